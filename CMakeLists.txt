@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(kc VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+option(KC_WERROR "Treat compiler warnings as errors" OFF)
+# The interpreter is the oracle, so the C++ compiler must not fuse its multiplies and adds.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare -ffp-contract=off
+                    $<$<BOOL:${KC_WERROR}>:-Werror>)
+
+find_package(fmt REQUIRED)
+find_package(TBB REQUIRED)
+find_package(Boost REQUIRED)
+
+include(cmake/library.cmake)
+foreach(folder ir frontend passes backends runtime driver tests)
+  add_subdirectory(${folder})
+endforeach()

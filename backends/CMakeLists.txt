@@ -1,0 +1,1 @@
+kc_library(kc_backends USES kc_passes)

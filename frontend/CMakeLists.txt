@@ -1,0 +1,5 @@
+kc_library(kc_frontend USES kc_ir)
+file(GLOB_RECURSE grammars CONFIGURE_DEPENDS *.g4)
+foreach(grammar ${grammars})
+  kc_grammar(kc_frontend ${grammar})
+endforeach()

@@ -1,0 +1,1 @@
+kc_library(kc_ir USES fmt::fmt Boost::headers)

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/traverse.h"
+
+namespace kc {
+
+enum class AxisKind {
+  Parallel,
+  Sequential,  ///< Visited in rising order, handing on the node's carries. A node has at most one.
+  Reduction,   ///< Its points add into the same elements: see Write::accumulate.
+};
+
+/// `index` is a Var that runs from 0 to extent - 1.
+struct Axis {
+  Expr index;
+  int64_t extent = 1;
+  AxisKind kind = AxisKind::Parallel;
+};
+
+[[nodiscard]] Axis make_axis(std::string name, int64_t extent, AxisKind kind = AxisKind::Parallel);
+
+struct Write {
+  TensorRef tensor;
+  std::vector<Expr> indices;
+  Expr value;
+  bool accumulate = false;  ///< The tensor starts as zeros, and each point adds its value.
+};
+
+/// A value handed along the sequential axis: the Var `state` is `initial` at index 0, and then the last `next`.
+struct Carry {
+  Expr state;
+  Expr initial;
+  Expr next;
+};
+
+/// The one form of computation: at each point of the axes, evaluate all the values and then do all the writes.
+/// In a graph, the writes of a node cover their tensors, and a node never reads what it writes. Two writes meet only
+/// where they accumulate or store the same value, within rounding.
+struct Node {
+  std::string name;
+  std::vector<Axis> axes;
+  std::vector<Write> writes;
+  std::vector<Carry> carries;
+  std::vector<Location> origins;  ///< The statements that it came from; its own is first.
+
+  [[nodiscard]] int64_t points() const;
+  [[nodiscard]] Location location() const { return origins.empty() ? Location{} : origins.front(); }
+};
+
+enum class TransformKind { Forward, Inverse, RealForward, RealInverse };
+
+/// A Fourier transform along one dimension, with NumPy's signs, scaling and shapes. A pass expands it into nodes.
+struct Transform {
+  TransformKind kind = TransformKind::Forward;
+  TensorRef input;
+  TensorRef output;
+  int dimension = 0;
+  Location location;
+};
+
+/// A `var` that a loop redefines. The body reads `current` and defines `next`; later steps read `result`.
+struct Carried {
+  TensorRef initial;
+  TensorRef current;
+  TensorRef next;
+  TensorRef result;
+};
+
+struct Step;
+
+/// A sequential `for`, with at least one iteration. Only its results are seen outside it.
+struct Repeat {
+  Axis counter;
+  std::vector<Carried> carried;
+  std::vector<Step> body;
+  Location location;
+};
+
+struct Step : std::variant<Node, Transform, Repeat> {
+  using variant::variant;
+};
+
+/// A kernel as a dataflow graph. Each tensor is defined by one step, which comes before all that read it.
+struct Graph {
+  std::string name;
+  std::vector<TensorRef> inputs;
+  std::vector<TensorRef> outputs;
+  std::vector<Step> steps;
+  Location location;
+};
+
+/// All of a node's expressions: the indices and value of each write, then each carry's initial and next value.
+[[nodiscard]] std::vector<Expr> expressions(const Node& node);
+/// The node with those expressions replaced, in the same order.
+[[nodiscard]] Node with_expressions(Node node, const std::vector<Expr>& replacements);
+/// The node with every expression substituted and simplified. The axes are the caller's to update.
+[[nodiscard]] Node simplify(const Node& node, const ExprMap& replacements = {});
+/// The node with every access to `from` going to `to`, at the indices that `reindex` gives (the same, if it is empty).
+using Reindex = std::function<std::vector<Expr>(const std::vector<Expr>&)>;
+[[nodiscard]] Node redirect(const Node& node, const TensorRef& from, const TensorRef& to, const Reindex& reindex = {});
+
+/// The tensors that a step takes from outside itself, and those that it defines for later steps; each once.
+[[nodiscard]] std::vector<TensorRef> inputs_of(const Node& node);
+[[nodiscard]] std::vector<TensorRef> outputs_of(const Node& node);
+[[nodiscard]] std::vector<TensorRef> inputs_of(const Step& step);
+[[nodiscard]] std::vector<TensorRef> outputs_of(const Step& step);
+
+}  // namespace kc

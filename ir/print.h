@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "ir/loops.h"
+
+namespace kc {
+
+[[nodiscard]] std::string to_string(Wide value);
+[[nodiscard]] std::string to_string(Type type);
+/// As `f32[3, 4]`, or `c64[3]` for a complex tensor.
+[[nodiscard]] std::string type_string(const Tensor& tensor);
+/// On one line, cut short if it is very long.
+[[nodiscard]] std::string to_string(const Expr& e);
+[[nodiscard]] std::string to_string(const Graph& graph);
+[[nodiscard]] std::string to_string(const Function& function);
+
+}  // namespace kc

@@ -1,0 +1,1 @@
+kc_library(kc_passes USES kc_ir)

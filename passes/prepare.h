@@ -1,0 +1,20 @@
+#pragma once
+
+#include "ir/diagnostic.h"
+#include "ir/graph.h"
+#include "ir/machine.h"
+
+// The rewrites of the dataflow graph that every target starts with, in the order in which they run.
+namespace kc {
+
+/// Unrolls each short `for` and each short reduction, simplifies every expression, computes what depends on no input
+/// into tables, and removes copies and dead steps. Keeps every result, but for the order of a reduction's terms.
+[[nodiscard]] Graph specialize(Graph graph);
+
+/// Replaces each Transform by one node for each radix stage, with radices and layouts that suit the machine.
+[[nodiscard]] Graph expand_transforms(Graph graph, const Machine& machine, Remarks& remarks);
+
+/// Computes a node inside its consumers when recomputing it costs less than storing it. Keeps every result.
+[[nodiscard]] Graph fuse(Graph graph, Remarks& remarks);
+
+}  // namespace kc

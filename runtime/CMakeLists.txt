@@ -1,0 +1,1 @@
+kc_library(kc_runtime USES kc_ir TBB::tbb)
