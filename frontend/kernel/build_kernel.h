@@ -1,0 +1,43 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/diagnostic.h"
+#include "ir/graph.h"
+
+namespace kc {
+
+/// What is known of a kernel's input before the constants have their values.
+struct InputDeclaration {
+  std::string name;
+  Scalar element = Scalar::F32;
+  bool complex = false;
+  int rank = 0;  ///< As the user sees it.
+};
+
+struct KernelOptions {
+  std::map<std::string, std::string>
+      defines;         ///< `-D NAME=VALUE`. A value is an untyped expression, such as `1 << 20`.
+  std::string kernel;  ///< `--kernel`. May be empty if the file has only one.
+  /// The extents of an input's data, `rank` of them, or nothing if they are unknown. A constant that stands alone as an
+  /// extent takes its value from the first input that has data, unless it is among the defines. Whether the data then
+  /// suits each input is for the caller to check. May throw Error.
+  std::function<std::optional<std::vector<int64_t>>(const InputDeclaration&)> extents_of;
+};
+
+/// Parses and checks file 0 of the sources, and builds one of its kernels. Gives nothing if it reported an error.
+/// Every read in the graph is in range whatever the data and whatever guards it, and no expression is simplified.
+[[nodiscard]] std::optional<Graph> build_kernel(const Sources& sources, const KernelOptions& options,
+                                                Diagnostics& diagnostics);
+
+/// Checks every kernel of the file, or only the one that the options name.
+void check_kernels(const Sources& sources, const KernelOptions& options, Diagnostics& diagnostics);
+
+/// As build_kernel, for a text that is expected to be right. Throws the first error as an Error.
+[[nodiscard]] Graph build_kernel(const std::string& text, const KernelOptions& options = {});
+
+}  // namespace kc

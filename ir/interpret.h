@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/array.h"
+#include "ir/graph.h"
+
+namespace kc {
+
+/// The reference meaning of a graph: its outputs, in order, from its inputs, in order. Float sums and transforms are
+/// carried in more precision than their type's. Throws std::logic_error if a read or write is out of range.
+[[nodiscard]] std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs);
+
+}  // namespace kc

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/loops.h"
+
+namespace kc {
+
+/// The widest floats that a math function may be computed in.
+enum class MathPrecision {
+  Widen,  ///< A scalar f32 call is computed in f64, so that it nearly always rounds as the interpreter does.
+  Keep,   ///< An f32 call uses no f64 operation: for machines whose f64 is slow.
+};
+
+/// Replaces Exp, Log, Sin, Cos, Tanh, Atan2 and Pow by ordinary operations, with the errors that docs/language.md
+/// states. Needs: no Node, Read or Reduce. Leaves that true, and may add tables, registers and If statements.
+[[nodiscard]] Function expand_math(Function function, MathPrecision precision = MathPrecision::Widen);
+
+}  // namespace kc
