@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "driver/request.h"
+#include "ir/diagnostic.h"
+#include "ir/graph.h"
+#include "ir/machine.h"
+
+namespace kc {
+
+struct PassRecord {
+  std::string name;
+  double seconds = 0;
+  std::string dump;  ///< Kept only if --dump-after or the page asks for it.
+};
+
+/// What one compilation gathers on its way.
+struct Compilation {
+  Request request;
+  Sources sources;  ///< File 0 is already read.
+  Diagnostics diagnostics;
+  Remarks remarks;
+  std::vector<PassRecord> passes;
+  Graph prepared;  ///< What `prepare` left, for the report.
+
+  /// Runs, times, verifies and perhaps prints one pass. `verify` throws std::logic_error, or is empty.
+  void run_pass(std::string_view name, const std::function<void()>& run, const std::function<std::string()>& print,
+                const std::function<void()>& verify);
+};
+
+/// A row of a target's pipeline table. `State` holds the forms of IR that the target goes through.
+template <class State>
+struct Pass {
+  std::string_view name;
+  void (*run)(State&, Compilation&);
+  std::string (*print)(const State&);
+  void (*verify)(const State&) = nullptr;
+};
+
+template <class State, size_t Count>
+void run_pipeline(const Pass<State> (&pipeline)[Count], State& state, Compilation& compilation) {
+  for (const Pass<State>& pass : pipeline) {
+    compilation.run_pass(
+        pass.name, [&] { pass.run(state, compilation); }, [&] { return pass.print(state); },
+        [&] {
+          if (pass.verify) pass.verify(state);
+        });
+  }
+}
+
+/// The rows that every kernel's pipeline starts with: specialize, expand-transforms and fuse.
+[[nodiscard]] Graph prepare(Graph graph, const Machine& machine, Compilation& compilation);
+
+}  // namespace kc

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Files and other programs. A failure is thrown as an Error that names the path and the cause.
+namespace kc {
+
+[[nodiscard]] std::string read_file(const std::string& path);
+void write_file(const std::string& path, std::string_view bytes);
+
+/// Files that appear together at `commit`, or not at all: until then they have other names, and an error or an
+/// interrupt removes them.
+class PendingFiles {
+ public:
+  PendingFiles() = default;
+  PendingFiles(const PendingFiles&) = delete;
+  PendingFiles& operator=(const PendingFiles&) = delete;
+  ~PendingFiles();
+
+  /// The file's contents are the pieces, one after another.
+  void add(const std::string& path, const std::vector<std::string_view>& pieces, bool executable = false);
+  void commit();
+
+ private:
+  struct Entry {
+    std::string temporary;
+    std::string path;
+  };
+  std::vector<Entry> entries_;
+};
+
+/// A new folder, removed with all that it holds.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string operator/(std::string_view name) const { return path_ + "/" + std::string(name); }
+
+ private:
+  std::string path_;
+};
+
+struct ProcessResult {
+  int status = 0;  ///< 128 plus the signal, if one ended it.
+  std::string out;
+  std::string err;
+};
+
+/// Runs a program from PATH, with no shell, and gathers what it prints.
+[[nodiscard]] ProcessResult run_process(const std::vector<std::string>& command, std::string_view input = {});
+/// Runs it on kc's own standard streams, and returns its status.
+[[nodiscard]] int run_attached(const std::vector<std::string>& command);
+
+/// A file that is installed with kc, in lib/kc beside its bin folder. It holds libkc_host.a (runtime/host),
+/// libkc_runtime.a (the rest of runtime/) and libkc_ir.a.
+[[nodiscard]] std::string support_file(std::string_view name);
+
+}  // namespace kc
