@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -7,7 +8,9 @@
 // Files and other programs. A failure is thrown as an Error that names the path and the cause.
 namespace kc {
 
-[[nodiscard]] std::string read_file(const std::string& path);
+/// Stops after `limit` bytes.
+[[nodiscard]] std::string read_file(const std::string& path, size_t limit = SIZE_MAX);
+void make_folders(const std::string& path);
 void write_file(const std::string& path, std::string_view bytes);
 
 /// Files that appear together at `commit`, or not at all: until then they have other names, and an error or an
@@ -45,6 +48,9 @@ class TemporaryFolder {
  private:
   std::string path_;
 };
+
+/// Removes every pending file and temporary folder, in a process that is about to end.
+void remove_unfinished_files();
 
 struct ProcessResult {
   int status = 0;  ///< 128 plus the signal, if one ended it.

@@ -1,0 +1,173 @@
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include <algorithm>
+
+#include "backends/cpu/emitter.h"
+
+namespace kc::cpu {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+
+/// An instruction that looks up each lane of a vector in a table held in registers.
+struct Permute {
+  std::string_view feature;
+  int element_bytes;
+  int lanes;
+  int registers;
+  int entries_per_register;  ///< Fewer than the lanes where each 16 bytes look only at themselves.
+  int most_steps;            ///< How many of them are still quicker than loading lane by lane.
+  bool wraps;                ///< It ignores the index's higher bits.
+  intrinsic::ID instruction;
+
+  [[nodiscard]] int entries() const { return registers * entries_per_register; }
+};
+
+constexpr Permute permutes[] = {
+    {"avx512vbmi", 1, 64, 2, 64, 8, true, intrinsic::x86_avx512_vpermi2var_qi_512},
+    {"avx512bw", 1, 64, 1, 16, 32, false, intrinsic::x86_avx512_pshuf_b_512},
+    {"avx512bw", 2, 32, 2, 32, 8, true, intrinsic::x86_avx512_vpermi2var_hi_512},
+    {"avx512bw", 4, 16, 2, 16, 8, true, intrinsic::x86_avx512_vpermi2var_d_512},
+    {"avx512bw", 8, 8, 2, 8, 4, true, intrinsic::x86_avx512_vpermi2var_q_512},
+    {"avx2", 1, 32, 1, 16, 16, false, intrinsic::x86_avx2_pshuf_b},
+    {"avx2", 4, 8, 1, 8, 4, true, intrinsic::x86_avx2_permd},
+    {"ssse3", 1, 16, 1, 16, 8, false, intrinsic::x86_ssse3_pshuf_b_128},
+    {"neon", 1, 16, 4, 16, 4, false, intrinsic::aarch64_neon_tbl4},
+};
+
+Value number(Value like, int64_t value) { return llvm::ConstantInt::get(like->getType(), value); }
+
+class Gatherer {
+ public:
+  Gatherer(Emitter& emitter, Buffer& buffer, const Expr& gather)
+      : emitter_(emitter),
+        ir_(emitter.ir),
+        buffer_(buffer),
+        size_(bytes_of(buffer.tensor->element)),
+        lanes_(gather->type.lanes),
+        first_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.lo, 0, buffer.tensor->elements() - 1))),
+        last_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.hi, first_, buffer.tensor->elements() - 1))) {}
+
+  /// The elements, as unsigned integers.
+  Value run(Value offsets) {
+    if (lanes_ == 1) return load(1, {resized(offsets, 8)});
+    if (const Permute* permute = best_permute()) return look_up(*permute, offsets);
+    offsets = resized(offsets, last_ * size_ <= INT32_MAX ? 4 : 8);
+    const bool by_words = size_ < 4 && lanes_ >= 8 && emitter_.processor.machine.has_masked_access &&
+                          buffer_.readable_bytes() >= 4 && last_ * size_ <= INT32_MAX;
+    return by_words ? gather_words(offsets) : gather(size_, size_, offsets);
+  }
+
+ private:
+  Value resized(Value integers, int bytes) {
+    return ir_.CreateZExtOrTrunc(integers, integers->getType()->getWithNewBitWidth(8 * bytes));
+  }
+
+  Value load(int lanes, const Offset& offset, uint64_t mask = ~uint64_t{0}) {
+    return emit_load(emitter_, buffer_, {integer_type(size_, false), lanes}, offset, mask);
+  }
+
+  /// Loads `bytes` for each lane, from its offset times `stride`.
+  Value gather(int bytes, int stride, Value offsets) {
+    const Value addresses = ir_.CreateGEP(ir_.getIntNTy(8 * stride), buffer_.address, offsets);
+    llvm::Type* type = emitter_.type_of({integer_type(bytes, false), lanes_});
+    return tag_access(emitter_, buffer_, ir_.CreateMaskedGather(type, addresses, llvm::Align(size_)));
+  }
+
+  /// The hardware gathers nothing narrower than a word. Near the tensor's end the word starts early.
+  Value gather_words(Value offsets) {
+    const int64_t last_word = buffer_.readable_bytes() - 4;
+    if (last_ * size_ <= last_word) return resized(gather(4, size_, offsets), size_);
+    const Value wanted = ir_.CreateMul(offsets, number(offsets, size_));
+    const Value start = ir_.CreateBinaryIntrinsic(intrinsic::umin, wanted, number(wanted, last_word));
+    return resized(ir_.CreateLShr(gather(4, 1, start), ir_.CreateShl(ir_.CreateSub(wanted, start), 3)), size_);
+  }
+
+  [[nodiscard]] int64_t steps(const Permute& permute) const { return ceil_div(last_ - first_ + 1, permute.entries()); }
+
+  [[nodiscard]] const Permute* best_permute() const {
+    for (const Permute& permute : permutes) {
+      if (permute.element_bytes != size_ || !emitter_.processor.has(permute.feature)) continue;
+      // A short vector costs as much to permute as a whole one, but less to load.
+      const int64_t budget = std::min(permute.most_steps, std::max(lanes_ / 2, 1));
+      if (steps(permute) <= budget) return &permute;
+    }
+    return nullptr;
+  }
+
+  Value table_register(const Permute& permute, int64_t first) {
+    const int count = permute.entries_per_register;
+    const auto fetch = [&] {
+      const int64_t readable = std::clamp<int64_t>(buffer_.readable_bytes() / size_ - first, 0, count);
+      const Value entries = load(count, {nullptr, first, {first, first}}, all_lanes(static_cast<int>(readable)));
+      std::vector<int> repeated(permute.lanes);
+      for (int lane = 0; lane < permute.lanes; ++lane) repeated[lane] = lane % count;
+      return emitter_.shuffle(entries, nullptr, repeated);
+    };
+    if (!buffer_.unchanged_since) return fetch();
+    Value& preloaded = buffer_.preloaded[{first, count}];
+    if (!preloaded) {
+      const llvm::IRBuilderBase::InsertPointGuard guard(ir_);
+      ir_.SetInsertPoint(buffer_.unchanged_since);
+      preloaded = fetch();
+    }
+    return preloaded;
+  }
+
+  Value permute_once(const Permute& permute, int64_t first, Value indices) {
+    llvm::SmallVector<Value, 5> operands;
+    for (int r = 0; r < permute.registers; ++r) {
+      operands.push_back(table_register(permute, first + r * permute.entries_per_register));
+    }
+    // The two-register permutes take their indices between the tables.
+    operands.insert(permute.registers == 2 ? operands.begin() + 1 : operands.end(), indices);
+    return ir_.CreateIntrinsic(indices->getType(), permute.instruction, operands);
+  }
+
+  /// One register of lanes: every part of the table is tried, and each higher bit of the index picks between two.
+  Value look_up_register(const Permute& permute, Value indices) {
+    Value low = resized(indices, size_);
+    if (!permute.wraps) low = ir_.CreateAnd(low, permute.entries() - 1);
+    std::vector<Value> candidates(steps(permute));
+    for (size_t step = 0; step < candidates.size(); ++step) {
+      candidates[step] = permute_once(permute, first_ + static_cast<int64_t>(step) * permute.entries(), low);
+    }
+    for (size_t apart = 1; apart < candidates.size(); apart *= 2) {
+      const Value upper = ir_.CreateIsNotNull(ir_.CreateAnd(indices, apart * permute.entries()));
+      for (size_t at = 0; at + apart < candidates.size(); at += 2 * apart) {
+        candidates[at] = ir_.CreateSelect(upper, candidates[at + apart], candidates[at]);
+      }
+    }
+    return candidates[0];
+  }
+
+  Value look_up(const Permute& permute, Value offsets) {
+    Value indices = resized(offsets, std::max(size_, last_ - first_ > 255 ? 2 : 1));
+    indices = ir_.CreateSub(indices, number(indices, first_));
+    std::vector<Value> parts;
+    for (int lane = 0; lane < lanes_; lane += permute.lanes) {
+      parts.push_back(look_up_register(permute, emitter_.slice(indices, lane, permute.lanes)));
+    }
+    return emitter_.slice(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts), 0, lanes_);
+  }
+
+  Emitter& emitter_;
+  llvm::IRBuilder<>& ir_;
+  Buffer& buffer_;
+  int size_;
+  int lanes_;
+  int64_t first_;  ///< The elements that the offsets can name.
+  int64_t last_;
+};
+
+}  // namespace
+
+Value emit_gather(Emitter& emitter, Buffer& buffer, const Expr& gather, Value offsets) {
+  const Value bits = Gatherer(emitter, buffer, gather).run(offsets);
+  if (gather->type.scalar == Scalar::Bool) return emitter.ir.CreateIsNotNull(bits);
+  return emitter.ir.CreateBitCast(bits, emitter.type_of(gather->type));
+}
+
+}  // namespace kc::cpu

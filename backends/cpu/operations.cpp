@@ -1,0 +1,266 @@
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "backends/cpu/emitter.h"
+
+namespace kc::cpu {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+
+Value number(Value like, Wide value) { return llvm::ConstantInt::get(like->getType(), static_cast<uint64_t>(value)); }
+Value real_number(Value like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
+
+Value emit_constant(Emitter& emitter, const Expr& e) {
+  const Scalar scalar = e->type.scalar;
+  llvm::SmallVector<llvm::Constant*, 16> lanes;
+  for (const int64_t bits : e->data) {
+    llvm::Constant* lane = emitter.ir.getInt(llvm::APInt(64, bits).zextOrTrunc(bits_of(scalar)));
+    lanes.push_back(llvm::ConstantExpr::getBitCast(lane, emitter.type_of(scalar)));
+  }
+  return e->type.lanes == 1 ? lanes[0] : llvm::ConstantVector::get(lanes);
+}
+
+/// Whether an Add, Sub or Mul gives its exact result for all operands in range.
+bool never_wraps(const Expr& e) {
+  for (const Wide a : {e[0]->range.lo, e[0]->range.hi}) {
+    for (const Wide b : {e[1]->range.lo, e[1]->range.hi}) {
+      Wide exact = e->op == Op::Add ? a + b : a - b;
+      if (e->op == Op::Mul && __builtin_mul_overflow(a, b, &exact)) return false;
+      if (!Range{exact, exact}.within(full_range(e->type.scalar))) return false;
+    }
+  }
+  return true;
+}
+
+/// In the narrowest lanes that hold both operands, since division costs more than in proportion to the width.
+Value unsigned_quotient(Emitter& emitter, Value a, Value b, Wide largest) {
+  auto& ir = emitter.ir;
+  const unsigned needed = largest < 65536 && lanes_of(a) > 1 ? 16 : largest <= UINT32_MAX ? 32 : 64;
+  llvm::Type* narrow = a->getType()->getWithNewBitWidth(std::min(needed, a->getType()->getScalarSizeInBits()));
+  return ir.CreateZExt(ir.CreateUDiv(ir.CreateTrunc(a, narrow), ir.CreateTrunc(b, narrow)), a->getType());
+}
+
+Wide magnitude(Range range) { return std::max(-range.lo, range.hi); }
+
+Value from_integer(Emitter& emitter, Value value, Scalar from, Range range, llvm::Type* to) {
+  auto& ir = emitter.ir;
+  // Signed 32-bit conversions are the only ones that every vector unit has.
+  if (range.within(full_range(Scalar::I32))) {
+    return ir.CreateSIToFP(ir.CreateIntCast(value, value->getType()->getWithNewBitWidth(32), is_signed(from)), to);
+  }
+  return is_signed(from) ? ir.CreateSIToFP(value, to) : ir.CreateUIToFP(value, to);
+}
+
+/// No vector unit divides integers, but a float quotient of numbers this small never rounds up to a whole number.
+Value quotient_by_floats(Emitter& emitter, const Expr& e, Value a, Value b) {
+  auto& ir = emitter.ir;
+  const Wide largest = std::max(magnitude(e[0]->range), magnitude(e[1]->range));
+  llvm::Type* real = emitter.type_of({largest < (1 << 23) ? Scalar::F32 : Scalar::F64, e->type.lanes});
+  const Value exact = ir.CreateFDiv(from_integer(emitter, a, e->type.scalar, e[0]->range, real),
+                                    from_integer(emitter, b, e->type.scalar, e[1]->range, real));
+  llvm::Type* whole = a->getType()->getWithNewBitWidth(largest <= INT32_MAX ? 32 : 64);
+  return ir.CreateSExtOrTrunc(ir.CreateFPToSI(ir.CreateUnaryIntrinsic(intrinsic::floor, exact), whole), a->getType());
+}
+
+/// Rounds toward minus infinity. `b` is not 0.
+Value floor_quotient(Emitter& emitter, const Expr& e, Value a, Value b) {
+  auto& ir = emitter.ir;
+  const Wide largest = std::max(magnitude(e[0]->range), magnitude(e[1]->range));
+  if (e->type.lanes > 1 && !llvm::isa<llvm::Constant>(b) && largest < Wide{1} << 52) {
+    return quotient_by_floats(emitter, e, a, b);
+  }
+  if (e[1]->range.lo >= 0) {
+    if (e[0]->range.lo >= 0) return unsigned_quotient(emitter, a, b, largest);
+    const Value sign = ir.CreateAShr(a, bits_of(e->type.scalar) - 1);
+    return ir.CreateXor(unsigned_quotient(emitter, ir.CreateXor(a, sign), b, largest), sign);
+  }
+  const Value by_minus_one = ir.CreateICmpEQ(b, number(b, -1));  // The least number over -1 would trap.
+  const Value divisor = ir.CreateSelect(by_minus_one, number(b, 1), b);
+  const Value truncated = ir.CreateSDiv(a, divisor);
+  const Value rounded_up = ir.CreateAnd(ir.CreateICmpNE(ir.CreateMul(truncated, divisor), a),
+                                        ir.CreateICmpSLT(ir.CreateXor(a, b), number(a, 0)));
+  return ir.CreateSelect(by_minus_one, ir.CreateNeg(a),
+                         ir.CreateSub(truncated, ir.CreateZExt(rounded_up, a->getType())));
+}
+
+Value emit_division(Emitter& emitter, const Expr& e, Value a, Value b) {
+  auto& ir = emitter.ir;
+  const std::optional<Wide> fixed = as_integer(e[1]);
+  if (fixed && *fixed > 0 && std::has_single_bit(static_cast<uint64_t>(*fixed))) {
+    const int shift = std::countr_zero(static_cast<uint64_t>(*fixed));
+    if (e->op == Op::Mod) return ir.CreateAnd(a, number(a, *fixed - 1));
+    return e[0]->range.lo < 0 ? ir.CreateAShr(a, shift) : ir.CreateLShr(a, shift);
+  }
+  // A lane that a shuffle left free may be 0, whatever the range says.
+  const bool guarded = (e[1]->range.lo <= 0 && e[1]->range.hi >= 0) || (e->type.lanes > 1 && e[1]->op != Op::Const);
+  Value by_zero = nullptr;
+  if (guarded) {
+    if (!llvm::isa<llvm::Constant>(b)) b = ir.CreateFreeze(b);
+    by_zero = ir.CreateICmpEQ(b, number(b, 0));
+    b = ir.CreateSelect(by_zero, number(b, 1), b);
+  }
+  const Value quotient = floor_quotient(emitter, e, a, b);
+  if (e->op == Op::Mod) return ir.CreateSub(a, ir.CreateMul(quotient, b));
+  return guarded ? ir.CreateSelect(by_zero, number(a, 0), quotient) : quotient;
+}
+
+Value emit_shift(Emitter& emitter, const Expr& e, Value a, Value count) {
+  auto& ir = emitter.ir;
+  const int bits = bits_of(e->type.scalar);
+  const bool in_range = e[1]->range.within({0, bits - 1});
+  if (e->op == Op::Shr && e[0]->range.lo < 0) {
+    return ir.CreateAShr(a, in_range ? count : ir.CreateBinaryIntrinsic(intrinsic::umin, count, number(a, bits - 1)));
+  }
+  const Value shifted = e->op == Op::Shl ? ir.CreateShl(a, count) : ir.CreateLShr(a, count);
+  return in_range ? shifted : ir.CreateSelect(ir.CreateICmpULT(count, number(a, bits)), shifted, number(a, 0));
+}
+
+Value emit_integer(Emitter& emitter, const Expr& e, Values args) {
+  auto& ir = emitter.ir;
+  const Scalar scalar = e[0]->type.scalar;
+  const bool sign = is_signed(scalar);
+  const int bits = bits_of(scalar);
+  const Value a = args[0];
+  const Value b = args.back();
+  const auto larger = sign ? intrinsic::smax : intrinsic::umax;
+  const bool exact = e->op >= Op::Add && e->op <= Op::Mul && never_wraps(e);
+  switch (e->op) {
+    case Op::Add: return ir.CreateAdd(a, b, "", exact && !sign, exact && sign);
+    case Op::Sub: return ir.CreateSub(a, b, "", exact && !sign, exact && sign);
+    case Op::Mul: return ir.CreateMul(a, b, "", exact && !sign, exact && sign);
+    case Op::Fma: return ir.CreateAdd(ir.CreateMul(a, args[1]), b);
+    case Op::Div:
+    case Op::Mod: return emit_division(emitter, e, a, b);
+    case Op::Min: return ir.CreateBinaryIntrinsic(sign ? intrinsic::smin : intrinsic::umin, a, b);
+    case Op::Max: return ir.CreateBinaryIntrinsic(larger, a, b);
+    case Op::Neg: return ir.CreateNeg(a);
+    case Op::Abs: return sign ? ir.CreateBinaryIntrinsic(intrinsic::abs, a, ir.getFalse()) : a;
+    case Op::And: return ir.CreateAnd(a, b);
+    case Op::Or: return ir.CreateOr(a, b);
+    case Op::Xor: return ir.CreateXor(a, b);
+    case Op::Not: return ir.CreateNot(a);
+    case Op::Shl:
+    case Op::Shr: return emit_shift(emitter, e, a, b);
+    case Op::Popcount: return ir.CreateUnaryIntrinsic(intrinsic::ctpop, a);
+    case Op::Ilog2: {
+      const Value positive = ir.CreateBinaryIntrinsic(larger, a, number(a, 1));
+      return ir.CreateSub(number(a, bits - 1), ir.CreateBinaryIntrinsic(intrinsic::ctlz, positive, ir.getFalse()));
+    }
+    case Op::Bitrev: {
+      const Value kept = ir.CreateBinaryIntrinsic(intrinsic::umin, b, number(b, bits));
+      const Value reversed = ir.CreateUnaryIntrinsic(intrinsic::bitreverse, a);
+      const Value some = sign ? ir.CreateICmpSGT(b, number(b, 0)) : ir.CreateICmpNE(b, number(b, 0));
+      return ir.CreateSelect(some, ir.CreateLShr(reversed, ir.CreateSub(number(a, bits), kept)), number(a, 0));
+    }
+    case Op::Eq: return ir.CreateICmpEQ(a, b);
+    case Op::Ne: return ir.CreateICmpNE(a, b);
+    case Op::Lt: return sign ? ir.CreateICmpSLT(a, b) : ir.CreateICmpULT(a, b);
+    case Op::Le: return sign ? ir.CreateICmpSLE(a, b) : ir.CreateICmpULE(a, b);
+    default: return nullptr;
+  }
+}
+
+bool never_nan(const Expr& e) {
+  if (e->op == Op::Broadcast) return never_nan(e[0]);
+  if (e->op == Op::Cast) return !is_float(e[0]->type.scalar);
+  return e->op == Op::Const &&
+         std::ranges::none_of(e->data, [&](Bits bits) { return std::isnan(to_double(e->type.scalar, bits)); });
+}
+
+Value emit_float_extreme(Emitter& emitter, const Expr& e, Value a, Value b) {
+  auto& ir = emitter.ir;
+  const bool least = e->op == Op::Min;
+  if (emitter.arm()) return ir.CreateBinaryIntrinsic(least ? intrinsic::minimum : intrinsic::maximum, a, b);
+  // x86 gives its second operand when either is NaN, so only the first needs a test.
+  if (never_nan(e[1])) std::swap(a, b);
+  const Value chosen = ir.CreateSelect(least ? ir.CreateFCmpOLT(a, b) : ir.CreateFCmpOGT(a, b), a, b);
+  return never_nan(e[0]) || never_nan(e[1]) ? chosen : ir.CreateSelect(ir.CreateFCmpUNO(a, a), a, chosen);
+}
+
+Value emit_float(Emitter& emitter, const Expr& e, Values args) {
+  auto& ir = emitter.ir;
+  const Value a = args[0];
+  const Value b = args.back();
+  switch (e->op) {
+    case Op::Add: return ir.CreateFAdd(a, b);
+    case Op::Sub: return ir.CreateFSub(a, b);
+    case Op::Mul: return ir.CreateFMul(a, b);
+    case Op::Div: return ir.CreateFDiv(a, b);
+    case Op::Mod:
+      return ir.CreateFSub(a, ir.CreateFMul(ir.CreateUnaryIntrinsic(intrinsic::floor, ir.CreateFDiv(a, b)), b));
+    case Op::Min:
+    case Op::Max: return emit_float_extreme(emitter, e, a, b);
+    case Op::Neg: return ir.CreateFNeg(a);
+    case Op::Abs: return ir.CreateUnaryIntrinsic(intrinsic::fabs, a);
+    case Op::Fma:
+      if (!emitter.processor.machine.has_fma) return ir.CreateFAdd(ir.CreateFMul(a, args[1]), b);
+      return ir.CreateIntrinsic(intrinsic::fma, {a->getType()}, args);
+    case Op::Eq: return ir.CreateFCmpOEQ(a, b);
+    case Op::Ne: return ir.CreateFCmpUNE(a, b);
+    case Op::Lt: return ir.CreateFCmpOLT(a, b);
+    case Op::Le: return ir.CreateFCmpOLE(a, b);
+    case Op::Floor: return ir.CreateUnaryIntrinsic(intrinsic::floor, a);
+    case Op::Ceil: return ir.CreateUnaryIntrinsic(intrinsic::ceil, a);
+    case Op::Round: return ir.CreateUnaryIntrinsic(intrinsic::roundeven, a);
+    case Op::Sqrt: return ir.CreateUnaryIntrinsic(intrinsic::sqrt, a);
+    default: return nullptr;
+  }
+}
+
+/// LLVM's saturating conversions go lane by lane on x86, so there they are spelled out.
+Value saturate(Emitter& emitter, const Expr& e, Value a) {
+  auto& ir = emitter.ir;
+  const bool sign = is_signed(e->type.scalar);
+  llvm::Type* type = emitter.type_of(e->type);
+  if (emitter.arm()) {
+    return ir.CreateIntrinsic(sign ? intrinsic::fptosi_sat : intrinsic::fptoui_sat, {type, a->getType()}, {a});
+  }
+  const Range limits = full_range(e->type.scalar);
+  const Value lowest = real_number(a, static_cast<double>(limits.lo));
+  const Value raised = ir.CreateSelect(ir.CreateFCmpOGT(a, lowest), a, lowest);
+  Value result = nullptr;
+  if (bits_of(e->type.scalar) < 32) {
+    const Value highest = real_number(a, static_cast<double>(limits.hi));
+    const Value clamped = ir.CreateSelect(ir.CreateFCmpOLT(raised, highest), raised, highest);
+    result = ir.CreateFPToSI(clamped, type->getWithNewBitWidth(32));
+  } else {
+    result = sign ? ir.CreateFPToSI(raised, type) : ir.CreateFPToUI(raised, type);
+    const Value too_large = ir.CreateFCmpOGE(a, real_number(a, static_cast<double>(limits.hi + 1)));
+    result = ir.CreateSelect(too_large, number(result, limits.hi), result);
+  }
+  if (sign && !never_nan(e[0])) result = ir.CreateSelect(ir.CreateFCmpORD(a, a), result, number(result, 0));
+  return ir.CreateTrunc(result, type);
+}
+
+Value emit_cast(Emitter& emitter, const Expr& e, Value a) {
+  auto& ir = emitter.ir;
+  const Scalar from = e[0]->type.scalar;
+  const Scalar to = e->type.scalar;
+  llvm::Type* type = emitter.type_of(e->type);
+  if (to == Scalar::Bool) return is_float(from) ? ir.CreateFCmpUNE(a, real_number(a, 0)) : ir.CreateIsNotNull(a);
+  if (is_float(from)) return is_float(to) ? ir.CreateFPCast(a, type) : saturate(emitter, e, a);
+  return is_float(to) ? from_integer(emitter, a, from, e[0]->range, type) : ir.CreateIntCast(a, type, is_signed(from));
+}
+
+}  // namespace
+
+Value emit_operation(Emitter& emitter, const Expr& e, Values args) {
+  auto& ir = emitter.ir;
+  switch (e->op) {
+    case Op::Const: return emit_constant(emitter, e);
+    case Op::Select: return ir.CreateSelect(args[0], args[1], args[2]);
+    case Op::Cast: return emit_cast(emitter, e, args[0]);
+    case Op::Bitcast: return ir.CreateBitCast(args[0], emitter.type_of(e->type));
+    case Op::Broadcast: return e->type.lanes == 1 ? args[0] : ir.CreateVectorSplat(e->type.lanes, args[0]);
+    case Op::Shuffle: return emitter.shuffle(args[0], args[1], std::vector<int>(e->data.begin(), e->data.end()));
+    default: break;
+  }
+  Value result = nullptr;
+  if (is_lanewise(e->op)) result = (is_float(e[0]->type.scalar) ? emit_float : emit_integer)(emitter, e, args);
+  if (!result) throw std::logic_error("the cpu code generator met '" + std::string(info(e->op).name) + "'");
+  return result;
+}
+
+}  // namespace kc::cpu

@@ -1,0 +1,322 @@
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include <deque>
+
+#include "backends/cpu/emitter.h"
+
+namespace kc::cpu {
+namespace {
+
+/// Callers' threads may have small stacks.
+constexpr int64_t stack_limit = 48 << 10;
+
+int64_t padded_bytes(const Tensor& tensor) { return round_up(tensor.bytes(), 64) + 64; }
+
+/// Splits an offset into a part that varies, which may be empty, and a number.
+std::pair<Expr, int64_t> split_offset(const Expr& offset) {
+  if (const auto fixed = as_integer(offset)) return {Expr(), static_cast<int64_t>(*fixed)};
+  if (offset->op == Op::Add) {
+    if (const auto fixed = as_integer(offset[1])) return {offset[0], static_cast<int64_t>(*fixed)};
+  }
+  return {offset, 0};
+}
+
+/// Emits one LLVM function: a kc function, or the body of a parallel loop in it.
+class Frame {
+ public:
+  /// A body takes what it uses from `outer` through its closure.
+  Frame(Emitter& emitter, Frame* outer) : emitter_(emitter), ir_(emitter.ir), outer_(outer) {
+    llvm::BasicBlock* start = emitter.new_block("start");
+    prologue_ = ir_.CreateBr(start);
+    ir_.SetInsertPoint(start);
+  }
+
+  void bind(const Function& function, Values buffers, Values indices) {
+    std::unordered_set<TensorRef> written;
+    for_each_statement(function.body, [&](const Stmt& stmt) {
+      if (const auto* assign = std::get_if<Assign>(&stmt)) {
+        for (const Store& store : assign->stores) written.insert(store.buffer);
+      }
+    });
+    for (size_t i = 0; i < buffers.size(); ++i) {
+      const TensorRef& tensor = function.buffers[i];
+      buffers_[tensor] = {tensor, buffers[i], false, llvm::isa<llvm::AllocaInst>(buffers[i]),
+                          written.contains(tensor) ? nullptr : prologue_};
+    }
+    for (size_t i = 0; i < indices.size(); ++i) indices_[function.indices[i]] = indices[i];
+  }
+
+  void emit(const Block& block) {
+    for (const Stmt& stmt : block) std::visit([this](const auto& one) { this->emit(one); }, stmt);
+  }
+
+  /// Returns the status, and settles the scratch memory now that its size is known.
+  void finish() {
+    if (streams_ && !emitter_.arm()) ir_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
+    if (scratch_) emitter_.release_scratch(scratch_);
+    ir_.CreateRet(status_ ? static_cast<Value>(ir_.CreateLoad(ir_.getInt32Ty(), status_)) : ir_.getInt32(0));
+    if (!scratch_) return;
+    llvm::BasicBlock* start = prologue_->getSuccessor(0);
+    ir_.SetInsertPoint(prologue_->getParent());
+    prologue_->eraseFromParent();
+    scratch_->replaceAllUsesWith(emitter_.take_scratch(ir_.getInt64(scratch_needed_)));
+    scratch_->eraseFromParent();
+    ir_.CreateBr(start);
+  }
+
+ private:
+  llvm::IRBuilder<> prologue() { return llvm::IRBuilder<>(prologue_); }
+
+  llvm::AllocaInst* stack_slot(llvm::Type* type) {
+    llvm::BasicBlock& entry = prologue_->getFunction()->getEntryBlock();
+    return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+  }
+
+  /// Loads a value of the outer function, which stores it into the closure once this body is complete.
+  Value capture(llvm::Type* type, std::function<Value()> outer_value) {
+    const int64_t bytes = round_up(emitter_.module.getDataLayout().getTypeAllocSize(type).getFixedValue(), 8);
+    captures_.emplace_back(closure_bytes_, std::move(outer_value));
+    const Value closure = prologue_->getFunction()->getArg(0);
+    const Value address = prologue().CreatePtrAdd(closure, ir_.getInt64(closure_bytes_));
+    closure_bytes_ += bytes;
+    return prologue().CreateAlignedLoad(type, address, llvm::Align(8));
+  }
+
+  Value table_address(const TensorRef& tensor) {
+    Value& address = emitter_.tables[tensor];
+    if (address) return address;
+    // As plain bytes, a table costs LLVM no more than a copy.
+    std::string bytes(reinterpret_cast<const char*>(tensor->data.data()), tensor->data.size());
+    bytes.resize(padded_bytes(*tensor));
+    llvm::Constant* contents = llvm::ConstantDataArray::getString(ir_.getContext(), bytes, false);
+    auto* global = llvm::cast<llvm::GlobalVariable>(
+        emitter_.module.getOrInsertGlobal("table." + std::to_string(emitter_.tables.size()), contents->getType()));
+    global->setInitializer(contents);
+    global->setConstant(true);
+    global->setLinkage(llvm::GlobalValue::PrivateLinkage);
+    global->setAlignment(llvm::Align(64));
+    return address = global;
+  }
+
+  Buffer& buffer(const TensorRef& tensor) {
+    if (const auto found = buffers_.find(tensor); found != buffers_.end()) return found->second;
+    if (outer_) {
+      const Buffer& outside = outer_->buffer(tensor);
+      const Value address = llvm::isa<llvm::Constant>(outside.address)
+                                ? outside.address
+                                : capture(ir_.getPtrTy(), [&outside] { return outside.address; });
+      return buffers_[tensor] = {tensor, address, outside.padded, false, outside.unchanged_since ? prologue_ : nullptr};
+    }
+    if (tensor->role != Role::Table) throw std::logic_error("'" + tensor->name + "' is used outside its life");
+    return buffers_[tensor] = {tensor, table_address(tensor), true, false, prologue_};
+  }
+
+  Value variable(const Expr& e) {
+    if (const auto found = indices_.find(e); found != indices_.end()) return found->second;
+    llvm::Type* type = emitter_.type_of(e->type);
+    if (const auto found = registers_.find(e); found != registers_.end()) return ir_.CreateLoad(type, found->second);
+    if (!outer_) throw std::logic_error("'" + e->name + "' is used before it is set");
+    return indices_[e] = capture(type, [this, e] { return outer_->variable(e); });
+  }
+
+  Offset offset_of(const Expr& offset, const std::unordered_map<Expr, Value>& values) {
+    const auto [varying, fixed] = split_offset(offset);
+    return {varying ? values.at(varying) : nullptr, fixed, offset->range};
+  }
+
+  Value emit(const Expr& e, const std::unordered_map<Expr, Value>& values) {
+    if (e->op == Op::Var) return variable(e);
+    if (e->op == Op::Load) return emit_load(emitter_, buffer(e->tensor), e->type, offset_of(e[0], values), e->data[0]);
+    if (e->op == Op::Gather) return emit_gather(emitter_, buffer(e->tensor), e, values.at(e[0]));
+    llvm::SmallVector<Value, 3> args;
+    for (const Expr& arg : e->args) args.push_back(values.at(arg));
+    return emit_operation(emitter_, e, args);
+  }
+
+  std::unordered_map<Expr, Value> evaluate_all(const Expr& root) {
+    std::unordered_map<Expr, Value> values;
+    for (const Expr& e : postorder({root})) values[e] = emit(e, values);
+    return values;
+  }
+
+  Value evaluate(const Expr& root) { return evaluate_all(root).at(root); }
+
+  /// Each store goes as early as its buffer's loads allow, so that its value holds no register meanwhile.
+  void emit(const Assign& assign) {
+    struct Waiting {
+      TensorRef buffer;
+      std::deque<const Store*> stores;
+      int loads = 0;
+    };
+    std::vector<Waiting> waiting;
+    const auto queue_of = [&](const TensorRef& tensor) { return std::ranges::find(waiting, tensor, &Waiting::buffer); };
+    std::vector<Expr> roots;
+    for (const Set& set : assign.sets) roots.push_back(set.value);
+    for (const Store& store : assign.stores) {
+      if (queue_of(store.buffer) == waiting.end()) waiting.push_back({store.buffer});
+      queue_of(store.buffer)->stores.push_back(&store);
+      roots.insert(roots.end(), {store.offset, store.value});
+      streams_ |= store.streaming;
+    }
+    const std::vector<Expr> order = postorder(roots);
+    const auto count_load = [&](const Expr& e, int change) {
+      if (e->tensor && queue_of(e->tensor) != waiting.end()) queue_of(e->tensor)->loads += change;
+    };
+    for (const Expr& e : order) count_load(e, 1);
+
+    std::unordered_map<Expr, Value> values(order.size());
+    const auto ready = [&](const Store* store) {
+      return values.contains(store->value) && values.contains(store->offset);
+    };
+    for (const Expr& e : order) {
+      values[e] = emit(e, values);
+      count_load(e, -1);
+      for (auto& [tensor, stores, loads] : waiting) {
+        for (; loads == 0 && !stores.empty() && ready(stores.front()); stores.pop_front()) {
+          const Store& store = *stores.front();
+          emit_store(emitter_, buffer(tensor), store, offset_of(store.offset, values), values.at(store.value));
+        }
+      }
+    }
+    for (const Set& set : assign.sets) {
+      Value& slot = registers_[set.variable];
+      if (!slot) slot = stack_slot(emitter_.type_of(set.variable->type));
+      ir_.CreateStore(values.at(set.value), slot);
+    }
+  }
+
+  void emit(const Prefetch& prefetch) {
+    emit_prefetch(emitter_, buffer(prefetch.buffer), offset_of(prefetch.offset, evaluate_all(prefetch.offset)));
+  }
+
+  void emit(const If& branch) {
+    const Value condition = evaluate(branch.condition);
+    llvm::BasicBlock* then = emitter_.new_block("then");
+    llvm::BasicBlock* otherwise = emitter_.new_block("else");
+    llvm::BasicBlock* join = emitter_.new_block("join");
+    ir_.CreateCondBr(condition, then, otherwise);
+    for (const auto& [start, block] : {std::pair{then, &branch.then}, std::pair{otherwise, &branch.otherwise}}) {
+      ir_.SetInsertPoint(start);
+      emit(*block);
+      ir_.CreateBr(join);
+    }
+    ir_.SetInsertPoint(join);
+  }
+
+  void emit(const Allocate& allocate) {
+    const TensorRef& tensor = allocate.buffer;
+    const int64_t bytes = padded_bytes(*tensor);
+    const bool on_stack = stack_used_ + bytes <= stack_limit;
+    int64_t& used = on_stack ? stack_used_ : scratch_used_;
+    const Value address = on_stack ? stack_buffer(bytes) : scratch_buffer(bytes);
+    buffers_[tensor] = {tensor, address, true, on_stack};
+    used += bytes;
+    emit(allocate.body);
+    used -= bytes;
+    buffers_.erase(tensor);
+    if (on_stack) ir_.CreateLifetimeEnd(address);
+  }
+
+  Value stack_buffer(int64_t bytes) {
+    llvm::AllocaInst* slot = stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), bytes));
+    slot->setAlignment(llvm::Align(64));
+    ir_.CreateLifetimeStart(slot);
+    return slot;
+  }
+
+  Value scratch_buffer(int64_t bytes) {
+    // It stands for the scratch memory until `finish`.
+    if (!scratch_) scratch_ = new llvm::FreezeInst(llvm::PoisonValue::get(ir_.getPtrTy()), "", prologue_);
+    // LLVM takes distinct tensors never to meet, so no access may cross the point where one takes another's place.
+    ir_.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(ir_.getVoidTy(), false), "", "~{memory}", true));
+    scratch_needed_ = std::max(scratch_needed_, scratch_used_ + bytes);
+    return ir_.CreatePtrAdd(scratch_, ir_.getInt64(scratch_used_));
+  }
+
+  void emit(const For& loop) {
+    const Value first = evaluate(loop.first);
+    const Value end = evaluate(loop.end);
+    if (loop.parallel && !loop.condition && !emitter_.processor.foreign) {
+      emit_parallel(loop, first, end);
+    } else {
+      emit_serial(loop, first, end, loop.first->range.hi < loop.end->range.lo);
+    }
+  }
+
+  void emit_serial(const For& loop, Value first, Value end, bool runs_once) {
+    llvm::BasicBlock* before = ir_.GetInsertBlock();
+    llvm::BasicBlock* top = emitter_.new_block("loop");
+    llvm::BasicBlock* after = emitter_.new_block("after");
+    ir_.CreateCondBr(runs_once ? ir_.getTrue() : ir_.CreateICmpSLT(first, end), top, after);
+    ir_.SetInsertPoint(top);
+    llvm::PHINode* index = ir_.CreatePHI(ir_.getInt64Ty(), 2);
+    indices_[loop.index] = index;
+    if (loop.condition) {
+      llvm::BasicBlock* body = emitter_.new_block("body");
+      ir_.CreateCondBr(evaluate(loop.condition), body, after);
+      ir_.SetInsertPoint(body);
+    }
+    emit(loop.body);
+    indices_.erase(loop.index);
+    const Value next = ir_.CreateNSWAdd(index, ir_.getInt64(1));
+    index->addIncoming(first, before);
+    index->addIncoming(next, ir_.GetInsertBlock());
+    ir_.CreateCondBr(ir_.CreateICmpNE(next, end), top, after);
+    ir_.SetInsertPoint(after);
+  }
+
+  void emit_parallel(const For& loop, Value first, Value end) {
+    llvm::Type* pointer = ir_.getPtrTy();
+    llvm::Type* index = ir_.getInt64Ty();
+    llvm::BasicBlock* here = ir_.GetInsertBlock();
+    llvm::Function* body =
+        emitter_.new_function(here->getParent()->getName().str() + ".part", {pointer, index, index}, false);
+    Frame inner(emitter_, this);
+    inner.emit_serial(loop, body->getArg(1), body->getArg(2), true);
+    inner.finish();
+
+    ir_.SetInsertPoint(here);
+    const Value closure = stack_slot(llvm::ArrayType::get(index, inner.closure_bytes_ / 8 + 1));
+    for (const auto& [offset, value] : inner.captures_) {
+      ir_.CreateAlignedStore(value(), ir_.CreatePtrAdd(closure, ir_.getInt64(offset)), llvm::Align(8));
+    }
+    if (!status_) prologue().CreateStore(ir_.getInt32(0), status_ = stack_slot(ir_.getInt32Ty()));
+    const auto share =
+        emitter_.module.getOrInsertFunction("kc_parallel_for", ir_.getInt32Ty(), pointer, pointer, index, index);
+    const Value failed = ir_.CreateCall(share, {body, closure, first, end});
+    ir_.CreateStore(ir_.CreateOr(ir_.CreateLoad(ir_.getInt32Ty(), status_), failed), status_);
+  }
+
+  template <class Other>
+  void emit(const Other&) {
+    throw std::logic_error("the cpu code generator met a tile or a transfer");
+  }
+
+  Emitter& emitter_;
+  llvm::IRBuilder<>& ir_;
+  Frame* outer_;
+  llvm::BranchInst* prologue_ = nullptr;
+  std::unordered_map<TensorRef, Buffer> buffers_;
+  std::unordered_map<Expr, Value> indices_;
+  std::unordered_map<Expr, Value> registers_;
+  std::vector<std::pair<int64_t, std::function<Value()>>> captures_;
+  int64_t closure_bytes_ = 0;
+  int64_t stack_used_ = 0;
+  int64_t scratch_used_ = 0;
+  int64_t scratch_needed_ = 0;
+  llvm::Instruction* scratch_ = nullptr;
+  Value status_ = nullptr;
+  bool streams_ = false;
+};
+
+}  // namespace
+
+void emit_body(Emitter& emitter, const Function& function, Values buffers, Values indices) {
+  Frame frame(emitter, nullptr);
+  frame.bind(function, buffers, indices);
+  frame.emit(function.body);
+  frame.finish();
+}
+
+}  // namespace kc::cpu

@@ -1,0 +1,198 @@
+#include "driver/system.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstring>
+#include <filesystem>
+#include <mutex>
+#include <set>
+
+#include "ir/diagnostic.h"
+
+namespace kc {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(const char* code, const char* action, const std::string& path, int cause = errno) {
+  throw Error({.code = code, .message = std::string(action) + " '" + path + "': " + std::strerror(cause)});
+}
+
+struct Descriptor {
+  int number;
+  explicit Descriptor(int opened) : number(opened) {}
+  Descriptor(const Descriptor&) = delete;
+  ~Descriptor() {
+    if (number >= 0) close(number);
+  }
+};
+
+std::string read_all(int file, const std::string& path, size_t limit) {
+  struct stat status{};
+  if (file < 0 || fstat(file, &status) != 0) fail("cannot-read", "cannot read", path);
+  std::string bytes(std::min<size_t>(std::max<size_t>(status.st_size + 1, 4096), limit), '\0');
+  size_t size = 0;
+  while (size < limit) {
+    if (size == bytes.size()) bytes.resize(std::min(2 * size, limit));
+    const ssize_t count = read(file, bytes.data() + size, bytes.size() - size);
+    if (count < 0) fail("cannot-read", "cannot read", path);
+    if (count == 0) break;
+    size += count;
+  }
+  bytes.resize(size);
+  return bytes;
+}
+
+void write_all(int file, std::string_view bytes, const std::string& path) {
+  if (file < 0) fail("cannot-write", "cannot write", path);
+  while (!bytes.empty()) {
+    const ssize_t count = write(file, bytes.data(), bytes.size());
+    if (count < 0) fail("cannot-write", "cannot write", path);
+    bytes.remove_prefix(count);
+  }
+}
+
+/// Holds back the signals that end a process, on this thread.
+class Uninterrupted {
+ public:
+  Uninterrupted() {
+    sigset_t ending;
+    sigemptyset(&ending);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&ending, signal);
+    pthread_sigmask(SIG_BLOCK, &ending, &before_);
+  }
+  Uninterrupted(const Uninterrupted&) = delete;
+  ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+/// The files and folders that an interrupt must not leave behind.
+struct Litter {
+  std::mutex changing;
+  std::set<std::string> paths;
+
+  void add(const std::string& path) {
+    const Uninterrupted whole;
+    const std::lock_guard lock(changing);
+    paths.insert(path);
+  }
+  void remove(const std::string& path) {
+    const Uninterrupted whole;
+    const std::lock_guard lock(changing);
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+    paths.erase(path);
+  }
+} litter;
+
+int spawn_and_wait(const std::vector<std::string>& command, const posix_spawn_file_actions_t* actions) {
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  pid_t child = 0;
+  if (const int cause = posix_spawnp(&child, argv[0], actions, nullptr, argv.data(), environ)) {
+    fail("cannot-run", "cannot run", command[0], cause);
+  }
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+}  // namespace
+
+std::string read_file(const std::string& path, size_t limit) {
+  return read_all(Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC)).number, path, limit);
+}
+
+void write_file(const std::string& path, std::string_view bytes) {
+  write_all(Descriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)).number, bytes, path);
+}
+
+PendingFiles::~PendingFiles() {
+  for (const Entry& entry : entries_) litter.remove(entry.temporary);
+}
+
+void PendingFiles::add(const std::string& path, const std::vector<std::string_view>& pieces, bool executable) {
+  static std::atomic<int> serial = 0;
+  struct stat old{};
+  const bool exists = stat(path.c_str(), &old) == 0;
+  std::string destination = path;
+  // A device or a pipe cannot be replaced, and has nothing to lose. A folder fails to open.
+  if (!exists || S_ISREG(old.st_mode)) {
+    if (exists && access(path.c_str(), W_OK) != 0) fail("cannot-write", "cannot write", path);
+    const fs::path real = exists ? fs::canonical(path) : fs::path(path);
+    destination = real.parent_path() / (".kc-" + std::to_string(getpid()) + "-" + std::to_string(serial++));
+    litter.add(destination);
+    entries_.push_back({destination, real});
+  }
+  const Descriptor file(open(destination.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, executable ? 0777 : 0666));
+  write_all(file.number, {}, path);
+  if (exists && S_ISREG(old.st_mode)) fchmod(file.number, old.st_mode);
+  for (const std::string_view piece : pieces) write_all(file.number, piece, path);
+}
+
+void PendingFiles::commit() {
+  const Uninterrupted whole;
+  for (const Entry& entry : entries_) {
+    if (rename(entry.temporary.c_str(), entry.path.c_str()) != 0) fail("cannot-write", "cannot write", entry.path);
+  }
+}
+
+TemporaryFolder::TemporaryFolder() {
+  const char* parent = std::getenv("TMPDIR");
+  path_ = std::string(parent && *parent ? parent : "/tmp") + "/kc-XXXXXX";
+  if (!mkdtemp(path_.data())) fail("cannot-write", "cannot make the folder", path_);
+  litter.add(path_);
+}
+
+TemporaryFolder::~TemporaryFolder() { litter.remove(path_); }
+
+void make_folders(const std::string& path) {
+  std::error_code error;
+  fs::create_directories(path, error);
+  if (error) fail("cannot-write", "cannot make the folder", path, error.value());
+}
+
+void remove_unfinished_files() {
+  litter.changing.lock();  // For good: the process is ending.
+  std::error_code ignored;
+  for (const std::string& path : litter.paths) fs::remove_all(path, ignored);
+}
+
+ProcessResult run_process(const std::vector<std::string>& command, std::string_view input) {
+  // Files in memory, unlike pipes, never fill up and block the child.
+  const auto stream = [] { return Descriptor(memfd_create("kc", MFD_CLOEXEC)); };
+  const Descriptor streams[] = {stream(), stream(), stream()};
+  write_all(streams[0].number, input, "the input of " + command[0]);
+  lseek(streams[0].number, 0, SEEK_SET);
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> owner(
+      &actions, posix_spawn_file_actions_destroy);
+  for (int i = 0; i < 3; ++i) posix_spawn_file_actions_adddup2(&actions, streams[i].number, i);
+  const int status = spawn_and_wait(command, &actions);
+  const auto printed = [&](const Descriptor& file) {
+    lseek(file.number, 0, SEEK_SET);
+    return read_all(file.number, "the output of " + command[0], SIZE_MAX);
+  };
+  return {status, printed(streams[1]), printed(streams[2])};
+}
+
+int run_attached(const std::vector<std::string>& command) { return spawn_and_wait(command, nullptr); }
+
+std::string support_file(std::string_view name) {
+  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "kc" / name;
+}
+
+}  // namespace kc

@@ -1,0 +1,1 @@
+kc_library(kc_host USES TBB::tbb)
