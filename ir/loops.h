@@ -66,7 +66,7 @@ struct Prefetch {
 /// A Node here is a scalar tile, whose expressions may use the indices of the loops around it. It may write part of a
 /// buffer, and a point may read elements that no other point writes; an accumulating write adds to what is there.
 /// The vectoriser turns each tile into For, If and Assign, with no Read or Reduce left, and code generators take that.
-struct Stmt : std::variant<For, If, Allocate, Assign, Prefetch, Node, Copy, Wait, Signal, Receive> {
+struct Stmt : std::variant<For, If, Allocate, Assign, Prefetch, Node, Copy, Wait, Signal, Receive, Invoke> {
   using variant::variant;
 };
 
