@@ -1,0 +1,111 @@
+#include "ir/graph.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/simplify.h"
+
+namespace kc {
+namespace {
+
+/// Without repeats and without those in `seen`, in order.
+std::vector<TensorRef> distinct(std::vector<TensorRef> tensors, std::unordered_set<TensorRef> seen = {}) {
+  std::erase_if(tensors, [&](const TensorRef& tensor) { return !seen.insert(tensor).second; });
+  return tensors;
+}
+
+std::vector<TensorRef> inputs_of(const Repeat& repeat) {
+  std::vector<TensorRef> used;
+  std::unordered_set<TensorRef> inside;
+  for (const Carried& carried : repeat.carried) {
+    used.insert(used.end(), {carried.initial, carried.next});
+    inside.insert(carried.current);
+  }
+  for (const Step& step : repeat.body) {
+    for (const TensorRef& tensor : inputs_of(step)) used.push_back(tensor);
+    for (const TensorRef& tensor : outputs_of(step)) inside.insert(tensor);
+  }
+  return distinct(std::move(used), std::move(inside));
+}
+
+}  // namespace
+
+Axis make_axis(std::string name, int64_t extent, AxisKind kind) {
+  return {index_variable(std::move(name), extent), extent, kind};
+}
+
+int64_t Node::points() const {
+  int64_t product = 1;
+  for (const Axis& axis : axes) product *= axis.extent;
+  return product;
+}
+
+std::vector<Expr> expressions(const Node& node) {
+  std::vector<Expr> all;
+  for (const Write& write : node.writes) {
+    all.insert(all.end(), write.indices.begin(), write.indices.end());
+    all.push_back(write.value);
+  }
+  for (const Carry& carry : node.carries) all.insert(all.end(), {carry.initial, carry.next});
+  return all;
+}
+
+Node with_expressions(Node node, const std::vector<Expr>& replacements) {
+  auto next = replacements.begin();
+  for (Write& write : node.writes) {
+    for (Expr& index : write.indices) index = *next++;
+    write.value = *next++;
+  }
+  for (Carry& carry : node.carries) {
+    carry.initial = *next++;
+    carry.next = *next++;
+  }
+  return node;
+}
+
+Node simplify(const Node& node, const ExprMap& replacements) {
+  return with_expressions(node, simplify(expressions(node), replacements));
+}
+
+Node redirect(const Node& node, const TensorRef& from, const TensorRef& to, const Reindex& reindex) {
+  const auto moved = [&](const std::vector<Expr>& indices) { return reindex ? reindex(indices) : indices; };
+  const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
+    return old->op == Op::Read && old->tensor == from ? read(to, moved(args)) : Expr();
+  };
+  Node result = with_expressions(node, rewrite(expressions(node), rule));
+  for (Write& write : result.writes) {
+    if (write.tensor != from) continue;
+    write.tensor = to;
+    write.indices = moved(write.indices);
+  }
+  return result;
+}
+
+std::vector<TensorRef> inputs_of(const Node& node) {
+  std::vector<TensorRef> tensors;
+  for (const Expr& e : find_all(expressions(node), Op::Read)) tensors.push_back(e->tensor);
+  return distinct(std::move(tensors));
+}
+
+std::vector<TensorRef> outputs_of(const Node& node) {
+  std::vector<TensorRef> tensors;
+  tensors.reserve(node.writes.size());
+  for (const Write& write : node.writes) tensors.push_back(write.tensor);
+  return distinct(std::move(tensors));
+}
+
+std::vector<TensorRef> inputs_of(const Step& step) {
+  if (const auto* node = std::get_if<Node>(&step)) return inputs_of(*node);
+  if (const auto* transform = std::get_if<Transform>(&step)) return {transform->input};
+  return inputs_of(std::get<Repeat>(step));
+}
+
+std::vector<TensorRef> outputs_of(const Step& step) {
+  if (const auto* node = std::get_if<Node>(&step)) return outputs_of(*node);
+  if (const auto* transform = std::get_if<Transform>(&step)) return {transform->output};
+  std::vector<TensorRef> results;
+  for (const Carried& carried : std::get<Repeat>(step).carried) results.push_back(carried.result);
+  return results;
+}
+
+}  // namespace kc
