@@ -35,6 +35,7 @@ struct Carry {
   Expr state;
   Expr initial;
   Expr next;
+  bool reorderable = false;  ///< `next` is `state` plus a term, and the terms may be added in any order.
 };
 
 /// The one form of computation: at each point of the axes, evaluate all the values and then do all the writes.
