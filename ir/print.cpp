@@ -202,7 +202,10 @@ class Printer {
   template <typename T>
   void print(const T& transfer) {
     std::string head = std::is_same_v<T, Wait> ? "wait" : std::is_same_v<T, Signal> ? "signal" : "receive";
-    if constexpr (std::is_same_v<T, Copy>) head = fmt::format("copy {} <- {}", name(transfer.to), name(transfer.from));
+    if constexpr (std::is_same_v<T, Invoke>) head = "invoke";
+    if constexpr (std::is_same_v<T, Copy>) {
+      head = (transfer.direction == cell::Direction::Get ? "get " : "put ") + name(transfer.local);
+    }
     const std::vector<std::string> texts = values(expressions(Stmt(transfer)));
     line(fmt::format("{}({})", head, join(texts, [](const std::string& one) { return one; })));
   }
