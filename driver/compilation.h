@@ -5,18 +5,13 @@
 #include <string_view>
 #include <vector>
 
+#include "backends/report/report.h"
 #include "driver/request.h"
 #include "ir/diagnostic.h"
 #include "ir/graph.h"
 #include "ir/machine.h"
 
 namespace kc {
-
-struct PassRecord {
-  std::string name;
-  double seconds = 0;
-  std::string dump;  ///< Kept only if --dump-after or the page asks for it.
-};
 
 /// What one compilation gathers on its way.
 struct Compilation {
@@ -51,6 +46,9 @@ void run_pipeline(const Pass<State> (&pipeline)[Count], State& state, Compilatio
         });
   }
 }
+
+/// Throws std::logic_error if a verifier found any faults.
+void require_sound(const std::vector<std::string>& faults);
 
 /// The rows that every kernel's pipeline starts with: specialize, expand-transforms and fuse.
 [[nodiscard]] Graph prepare(Graph graph, const Machine& machine, Compilation& compilation);

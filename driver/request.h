@@ -32,6 +32,7 @@ struct Request {
   std::vector<Binding> inputs;
   std::vector<Binding> outputs;
   bool check = false;
+  bool use_cache = false;
   int threads = 0;  ///< 0 for the default. The driver has already given it to kc_set_threads.
   /// The target's own options that were given, by name without dashes, and already checked against its table.
   std::map<std::string, std::vector<std::string>> options;

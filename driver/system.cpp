@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <atomic>
-#include <csignal>
 #include <cstring>
 #include <filesystem>
 #include <mutex>
@@ -59,34 +58,16 @@ void write_all(int file, std::string_view bytes, const std::string& path) {
   }
 }
 
-/// Holds back the signals that end a process, on this thread.
-class Uninterrupted {
- public:
-  Uninterrupted() {
-    sigset_t ending;
-    sigemptyset(&ending);
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&ending, signal);
-    pthread_sigmask(SIG_BLOCK, &ending, &before_);
-  }
-  Uninterrupted(const Uninterrupted&) = delete;
-  ~Uninterrupted() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
-
 /// The files and folders that an interrupt must not leave behind.
 struct Litter {
   std::mutex changing;
   std::set<std::string> paths;
 
   void add(const std::string& path) {
-    const Uninterrupted whole;
     const std::lock_guard lock(changing);
     paths.insert(path);
   }
   void remove(const std::string& path) {
-    const Uninterrupted whole;
     const std::lock_guard lock(changing);
     std::error_code ignored;
     fs::remove_all(path, ignored);
@@ -143,7 +124,7 @@ void PendingFiles::add(const std::string& path, const std::vector<std::string_vi
 }
 
 void PendingFiles::commit() {
-  const Uninterrupted whole;
+  const std::lock_guard uninterrupted(litter.changing);
   for (const Entry& entry : entries_) {
     if (rename(entry.temporary.c_str(), entry.path.c_str()) != 0) fail("cannot-write", "cannot write", entry.path);
   }

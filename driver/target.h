@@ -7,6 +7,7 @@
 
 #include "backends/report/report.h"
 #include "driver/compilation.h"
+#include "ir/loops.h"
 
 // How a target plugs into the command line. A fault of the user's is thrown as an Error or added to the diagnostics.
 namespace kc {
@@ -29,6 +30,13 @@ class Program {
   /// Takes a kernel's inputs and then its outputs, scalars by pointer too, or the `arrays` of a file of blocks.
   /// `kc bench` calls it many times, so the first call should keep what it compiles.
   virtual void run(std::span<void* const> arguments) = 0;
+
+  /// The memory that a run takes beside its arguments.
+  [[nodiscard]] virtual int64_t working_bytes() const { return 0; }
+  /// Gives a program that runs natively the time that the driver measured, for its report.
+  virtual void measured(double /*seconds*/) {}
+  /// The same as `run`, if the program is plain native code that any thread may call.
+  [[nodiscard]] virtual NativeCode native_code() { return nullptr; }
 };
 
 class BlockProgram : public Program {

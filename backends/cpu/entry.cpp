@@ -1,11 +1,10 @@
+#include "backends/c_interface.h"
 #include "backends/cpu/emitter.h"
 
 namespace kc::cpu {
 namespace {
 
 constexpr int outputs_overlap = 2;
-
-bool is_scalar(const Tensor& tensor) { return tensor.rank() == (tensor.complex ? 1 : 0); }
 
 /// A kernel's C parameters, as the platform's calling convention passes them.
 class Signature {

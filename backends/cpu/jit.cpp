@@ -3,22 +3,11 @@
 #include <llvm/ExecutionEngine/Orc/EPCDynamicLibrarySearchGenerator.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 
+#include "backends/cpu/expect.h"
+
 namespace kc::cpu {
-namespace {
 
 namespace orc = llvm::orc;
-
-void expect(llvm::Error error) {
-  if (error) throw std::runtime_error("cannot load compiled code: " + llvm::toString(std::move(error)));
-}
-
-template <class T>
-T expect(llvm::Expected<T> value) {
-  expect(value.takeError());
-  return std::move(*value);
-}
-
-}  // namespace
 
 struct LoadedObject::State {
   orc::ExecutionSession session{

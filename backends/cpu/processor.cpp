@@ -80,6 +80,7 @@ Processor describe(const std::string& triple, const std::string& name, std::vect
   machine.vector_registers = avx512 || arm ? 32 : 16;
   machine.has_fma = arm || processor.has("fma");
   machine.has_masked_access = avx512;
+  machine.has_adder_pipes = name.starts_with("znver");
   machine.far_bytes = avx512 ? 1 << 20 : 512 << 10;
   machine.workers = processor.foreign ? 1 : 2;  // The threads' runtime is built only for the host.
   return processor;

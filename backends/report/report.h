@@ -132,6 +132,12 @@ struct Roofline {
   double peak_bytes_per_second = 0;
 };
 
+struct PassRecord {
+  std::string name;
+  double seconds = 0;
+  std::string dump;  ///< Kept only if --dump-after or the page asks for it.
+};
+
 struct Report {
   std::string title;    ///< The kernel or program and its machine, as "fft_1d on 2 SPEs".
   std::string verdict;  ///< A line or three: the time, its share of the machine's limit, and the bound.
@@ -153,7 +159,9 @@ struct Report {
   std::vector<UnitGrid> grids;
 
   // The driver fills these in.
-  std::vector<Listing> passes;
+  std::string target;
+  std::vector<PassRecord> passes;
+  std::vector<std::pair<std::string, std::string>> results;  ///< Of a run: an output's name and its summary.
   Remarks remarks;
 };
 

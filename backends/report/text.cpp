@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <set>
+#include <sstream>
+
+#include "backends/report/render.h"
+#include "backends/report/units.h"
+
+namespace kc {
+namespace {
+
+constexpr size_t page_width = 100;
+constexpr size_t most_tracks = 16;
+
+struct Ink {
+  bool on;
+
+  std::string operator()(const char* code, std::string_view text) const {
+    return on && !text.empty() ? fmt::format("\033[{}m{}\033[0m", code, text) : std::string(text);
+  }
+  [[nodiscard]] std::string heading(std::string_view text) const { return (*this)("1;36", text); }
+};
+
+struct Mark {
+  char symbol;
+  const char* colour;
+  const char* name;
+};
+constexpr Mark marks[] = {
+    {'#', "32", "compute"}, {'=', "34", "transfer"}, {'.', "31", "stall"}, {'+', "33", "control"}};
+
+std::vector<std::string> lines_of(const std::string& text) {
+  std::vector<std::string> lines;
+  std::istringstream stream(text);
+  for (std::string line; std::getline(stream, line);) lines.push_back(line);
+  return lines;
+}
+
+std::string wrap(std::string lead, const std::string& text) {
+  const size_t indent = lead.size();
+  std::string wrapped;
+  std::string line = std::move(lead);
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    if (line.size() > indent && line.size() + 1 + word.size() > page_width) {
+      wrapped += line + "\n";
+      line.assign(indent, ' ');
+    }
+    line += (line.size() > indent ? " " : "") + word;
+  }
+  return wrapped + line + "\n";
+}
+
+/// Each column shows what takes most of its time.
+std::string draw_track(const Timeline::Track& track, double per_column, size_t columns, Ink ink) {
+  std::vector<std::array<double, std::size(marks)>> busy(columns);
+  for (const Timeline::Span& span : track.spans) {
+    const double start = span.start / per_column;
+    const double end = span.end / per_column;
+    for (double column = std::floor(std::max(start, 0.0)); column < std::min<double>(end, columns); ++column) {
+      busy[static_cast<size_t>(column)][static_cast<int>(span.activity)] +=
+          std::min(end, column + 1) - std::max(start, column);
+    }
+  }
+  std::string text;
+  for (auto& shares : busy) {
+    for (double& share : shares) share = std::min(share, 0.999);
+    const auto* most = std::ranges::max_element(shares);
+    const Mark& mark = marks[most - shares.begin()];
+    text += *most > 0 ? ink(mark.colour, {&mark.symbol, 1}) : " ";
+  }
+  return text;
+}
+
+std::string draw_timeline(const Timeline& timeline, Ink ink) {
+  double end = 0;
+  size_t name_width = 0;
+  std::set<Activity> seen;
+  for (const Timeline::Track& track : timeline.tracks) {
+    name_width = std::min<size_t>(std::max(name_width, track.name.size()), 24);
+    for (const Timeline::Span& span : track.spans) {
+      end = std::max(end, span.end);
+      seen.insert(span.activity);
+    }
+  }
+  if (end <= 0) return "";
+  const size_t columns = page_width - name_width - 6;
+  std::string text = "\n" + ink.heading(fmt::format("Timeline, 0 to {:.0f} {}", end, timeline.unit));
+  for (const Activity activity : seen) {
+    const Mark& mark = marks[static_cast<int>(activity)];
+    text += fmt::format("   {} {}", ink(mark.colour, {&mark.symbol, 1}), mark.name);
+  }
+  text += "\n";
+  for (size_t t = 0; t < std::min(timeline.tracks.size(), most_tracks); ++t) {
+    text += fmt::format("  {:<{}} |{}|\n", timeline.tracks[t].name.substr(0, name_width), name_width,
+                        draw_track(timeline.tracks[t], end / static_cast<double>(columns), columns, ink));
+  }
+  if (timeline.tracks.size() > most_tracks)
+    text += fmt::format("  and {} more\n", timeline.tracks.size() - most_tracks);
+  return timeline.note.empty() ? text : text + wrap("  ", timeline.note);
+}
+
+std::string list_decisions(const Remarks& remarks, Ink ink) {
+  std::string text;
+  std::set<std::pair<int, std::string>> said;
+  for (const Remark& remark : remarks) {
+    if (!said.emplace(remark.location.line, remark.text).second) continue;
+    text += wrap(remark.location.line > 0 ? fmt::format("  line {}: ", remark.location.line) : "  ", remark.text);
+  }
+  return text.empty() ? text : "\n" + ink.heading("Decisions") + "\n" + text;
+}
+
+std::string draw_table(const std::vector<std::vector<std::string>>& rows, Ink ink) {
+  std::vector<size_t> widths(rows[0].size());
+  for (const auto& row : rows) {
+    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], row[c].size());
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t c = 0; c + 1 < row.size(); ++c) line += fmt::format("  {:>{}}", row[c], widths[c]);
+    line += "  " + row.back();
+    line.erase(line.find_last_not_of(' ') + 1);
+    text += (text.empty() ? ink.heading(line) : line) + "\n";
+  }
+  return text;
+}
+
+/// How a point compares with the quickest that does the same work.
+std::string standing(const Sweep& sweep, const Sweep::Point& point) {
+  if (!point.seconds || sweep.constants == sweep.settings.size()) return point.refusal;
+  double best = *point.seconds;
+  for (const Sweep::Point& other : sweep.points) {
+    if (other.seconds &&
+        std::equal(point.values.begin(), point.values.begin() + sweep.constants, other.values.begin())) {
+      best = std::min(best, *other.seconds);
+    }
+  }
+  return best == *point.seconds ? "quickest" : fmt::format("{:.2f}x the time", *point.seconds / best);
+}
+
+}  // namespace
+
+double limit_seconds(const Roofline& roofline) {
+  const auto time = [](double amount, double rate) { return rate > 0 ? amount / rate : 0; };
+  return std::max(time(roofline.operations, roofline.peak_operations_per_second),
+                  time(roofline.bytes, roofline.peak_bytes_per_second));
+}
+
+std::string render_text(const Report& report, bool whole, bool colour) {
+  const Ink ink{colour};
+  std::string text = ink("1", report.title) + "\n";
+  for (const std::string& line : lines_of(report.verdict))
+    text += line.size() > page_width ? wrap("", line) : line + "\n";
+  for (const auto& [name, summary] : report.results) text += fmt::format("{}: {}\n", ink.heading(name), summary);
+  if (!whole) return text;
+  if (!report.plan.empty() && report.plan[0] != '\n') text += "\n";
+  for (const std::string& line : lines_of(report.plan))
+    text += (line.starts_with(' ') ? line : ink.heading(line)) + "\n";
+  return text + draw_timeline(report.timeline, ink) + list_decisions(report.remarks, ink);
+}
+
+std::string render_text(const Sweep& sweep, bool colour) {
+  const bool modelled =
+      std::ranges::any_of(sweep.points, [](const Sweep::Point& point) { return point.cycles.has_value(); });
+  std::vector<std::vector<std::string>> rows = {sweep.settings};
+  if (modelled) rows[0].emplace_back("modelled cycles");
+  rows[0].insert(rows[0].end(), {modelled ? "modelled time" : "time", "of the limit", ""});
+  for (const Sweep::Point& point : sweep.points) {
+    auto& row = rows.emplace_back(point.values);
+    if (modelled) row.push_back(point.cycles ? fmt::format("{:.0f}", *point.cycles) : "-");
+    row.push_back(point.seconds ? seconds_text(*point.seconds) : "-");
+    row.push_back(point.share_of_limit ? fmt::format("{:.0f}%", 100 * *point.share_of_limit) : "-");
+    row.push_back(standing(sweep, point));
+  }
+  return Ink{colour}("1", sweep.title) + "\n" + draw_table(rows, {colour});
+}
+
+}  // namespace kc

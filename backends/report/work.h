@@ -1,0 +1,23 @@
+#pragma once
+
+#include "backends/report/report.h"
+#include "ir/graph.h"
+
+namespace kc {
+
+/// What a graph asks of any machine.
+struct Work {
+  double operations = 0;       ///< Arithmetic on data, without that on indices. A multiply and an add are two.
+  double operation_bytes = 0;  ///< The sum of their widths.
+  double float_operations = 0;
+  double argument_bytes = 0;
+};
+
+/// Needs: no Transform. An operation counts once for each value of the indices that it depends on, and a reduction with
+/// unknown bounds as if it ran as long as it can.
+[[nodiscard]] Work count_work(const Graph& graph);
+
+/// The arguments, tables and steps of a graph.
+[[nodiscard]] Diagram diagram_of(const Graph& graph);
+
+}  // namespace kc

@@ -1,0 +1,95 @@
+#include "driver/build.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "backends/c_interface.h"
+#include "backends/report/work.h"
+#include "ir/print.h"
+#include "ir/verify.h"
+
+namespace kc {
+namespace {
+
+void check_value(const TargetOption& option, const std::string& value) {
+  if (!option.choices.empty() && std::ranges::count(option.choices, value) == 0) {
+    std::string choices;
+    for (const std::string& choice : option.choices) choices += (choices.empty() ? "" : ", ") + choice;
+    throw UsageError(fmt::format("--{} takes one of {}, and not '{}'", option.name, choices, value));
+  }
+  if (option.kind != TargetOption::Kind::Number) return;
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), number);
+  if (error != std::errc() || end != value.data() + value.size() || number < option.least || number > option.most) {
+    const std::string most = option.most == INT64_MAX ? "up" : fmt::format("to {}", option.most);
+    throw UsageError(
+        fmt::format("--{} takes a number from {} {}, and not '{}'", option.name, option.least, most, value));
+  }
+}
+
+}  // namespace
+
+const std::vector<Target>& all_targets() {
+  static const std::vector<Target> targets = {cpu_target(), cell_target(), imax_target()};
+  return targets;
+}
+
+const Target& find_target(const std::string& name) {
+  const auto found = std::ranges::find(all_targets(), name, &Target::name);
+  if (found == all_targets().end())
+    throw UsageError(fmt::format("the targets are cpu, cell and imax, and not '{}'", name));
+  return *found;
+}
+
+void check_options(const Request& request) {
+  const Target& target = find_target(request.target);
+  for (const auto& [name, values] : request.options) {
+    const auto option = std::ranges::find(target.options, name, &TargetOption::name);
+    if (option != target.options.end()) {
+      for (const std::string& value : values) check_value(*option, value);
+      continue;
+    }
+    for (const Target& other : all_targets()) {
+      if (std::ranges::count(other.options, name, &TargetOption::name) == 0) continue;
+      throw UsageError(fmt::format("--{} is for --target {}, and the target is {}", name, other.name, target.name));
+    }
+    throw UsageError(fmt::format("there is no option --{}", name));
+  }
+}
+
+KernelOptions kernel_options(const Request& request) {
+  KernelOptions options{.kernel = request.kernel};
+  for (const auto& [name, value] : request.defines) options.defines[name] = value;
+  return options;
+}
+
+Built build_program(Compilation& compilation, const KernelOptions& options) {
+  std::optional<Graph> graph;
+  compilation.run_pass(
+      "parse", [&] { graph = build_kernel(compilation.sources, options, compilation.diagnostics); },
+      [&] { return graph ? to_string(*graph) : ""; },
+      [&] { require_sound(graph ? verify(*graph) : std::vector<std::string>()); });
+  if (!graph) return {};
+  if (!compilation.request.output_folder.empty() && is_taken_in_c(graph->name)) {
+    compilation.diagnostics.add({.code = "name-taken",
+                                 .location = graph->location,
+                                 .message = fmt::format("C or its library has taken the name '{}'", graph->name),
+                                 .help = fmt::format("rename the kernel, say to 'my_{}_kernel'", graph->name)});
+    return {};
+  }
+  return {find_target(compilation.request.target).compile(*graph, compilation), *graph};
+}
+
+Report full_report(Program& program, const Compilation& compilation, Detail detail) {
+  Report report = program.report(detail);
+  report.target = compilation.request.target;
+  report.passes = compilation.passes;
+  report.remarks.insert(report.remarks.begin(), compilation.remarks.begin(), compilation.remarks.end());
+  if (detail == Detail::Everything && report.dataflow.vertices.empty())
+    report.dataflow = diagram_of(compilation.prepared);
+  return report;
+}
+
+}  // namespace kc

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+
+#include "driver/target.h"
+#include "frontend/kernel/build_kernel.h"
+
+// From source text to a Program, for the command line and the C++ interface alike.
+namespace kc {
+
+[[nodiscard]] const std::vector<Target>& all_targets();
+/// Throws UsageError for an unknown name.
+[[nodiscard]] const Target& find_target(const std::string& name);
+/// Throws UsageError for an option that the request's target lacks, or a value that the option does not take.
+void check_options(const Request& request);
+
+[[nodiscard]] KernelOptions kernel_options(const Request& request);
+
+struct Built {
+  std::unique_ptr<Program> program;  ///< Null only if the diagnostics say why.
+  Graph kernel;                      ///< As the front end gave it.
+};
+
+[[nodiscard]] Built build_program(Compilation& compilation, const KernelOptions& options);
+
+/// The program's report, with the parts that are the driver's.
+[[nodiscard]] Report full_report(Program& program, const Compilation& compilation, Detail detail);
+
+}  // namespace kc

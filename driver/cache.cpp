@@ -1,0 +1,91 @@
+#include "driver/cache.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "driver/system.h"
+#include "ir/diagnostic.h"
+
+namespace kc {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uintmax_t most_bytes = uintmax_t{512} << 20;
+constexpr const char* extension = ".kco";
+
+/// Empty if the cache is turned off.
+fs::path folder() {
+  if (const char* chosen = std::getenv("KC_CACHE_DIR")) return chosen;
+  if (const char* caches = std::getenv("XDG_CACHE_HOME"); caches && *caches) return fs::path(caches) / "kc";
+  const char* home = std::getenv("HOME");
+  return home && *home ? fs::path(home) / ".cache" / "kc" : fs::path();
+}
+
+/// The file that this code was loaded from stands for the compiler's version.
+std::string build_identity() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(reinterpret_cast<void*>(&find_cached), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  struct stat file{};
+  stat(object && *object->l_name ? object->l_name : "/proc/self/exe", &file);
+  return fmt::format("{} {} {}.{}\n", file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+}
+
+std::string digest(std::string_view bytes) { return fmt::format("{:016x}", std::hash<std::string_view>()(bytes)); }
+
+/// An entry is this heading, the value's digest and the value. Since it holds the whole key, names may collide.
+std::string heading(const std::string& key) {
+  static const std::string build = build_identity();
+  return fmt::format("{}{}\n{}", build, key.size(), key);
+}
+
+void trim(const fs::path& home) {
+  std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> entries;
+  for (const fs::directory_entry& entry : fs::directory_iterator(home)) {
+    if (entry.path().extension() == extension)
+      entries.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
+  }
+  std::ranges::sort(entries, std::greater<>());
+  uintmax_t total = 0;
+  for (const auto& [time, bytes, path] : entries) {
+    total += std::max<uintmax_t>(bytes, 256 << 10);  // So that there are never very many.
+    if (total > most_bytes) fs::remove(path);
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> find_cached(const std::string& key) try {
+  if (folder().empty()) return std::nullopt;
+  const std::string start = heading(key);
+  const fs::path path = folder() / (digest(start) + extension);
+  std::string entry = read_file(path);
+  const size_t value_at = start.size() + digest("").size();
+  if (entry.size() < value_at || !entry.starts_with(start + digest(std::string_view(entry).substr(value_at))))
+    return std::nullopt;
+  std::error_code read_only;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
+  return entry.erase(0, value_at);
+} catch (const Error&) {
+  return std::nullopt;
+}
+
+void store_cached(const std::string& key, const std::string& value) try {
+  if (folder().empty() || value.size() > most_bytes / 2) return;
+  const std::string start = heading(key);
+  make_folders(folder());
+  PendingFiles entry;
+  entry.add(folder() / (digest(start) + extension), {start, digest(value), value});
+  entry.commit();
+  trim(folder());
+} catch (const std::runtime_error&) {
+  return;  // A full disk, or another process that trims at the same time.
+}
+
+}  // namespace kc

@@ -1,0 +1,230 @@
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "driver/commands.h"
+#include "driver/job.h"
+
+namespace kc {
+namespace {
+
+constexpr const char* examples = R"(Examples:
+  kc compile fft.k --target cell --spes 2          print the schedule of each SPE
+  kc compile tone.emax                             print a block's placement on IMAX
+  kc compile blur.k -D W=640 -o out                write blur.h, libblur.a and libblur.so
+  kc compile fft.k --target cell --format html > fft.html
+  kc run edges.k --in src=photo.jpg --out dst=edges.png --check
+  kc bench fft.k --target cell --spes 1,2,4,8 -D N=64,1024,16384
+  kc cc -O2 program.c -o program                   build C whose blocks run on the IMAX model
+
+'kc COMMAND --help' lists a command's options.)";
+
+struct CommandInfo {
+  Command command;
+  const char* name;
+  const char* help;
+};
+
+constexpr CommandInfo commands[] = {
+    {Command::Compile, "compile", "Print the schedule or placement, and write code with -o"},
+    {Command::Run, "run", "Compile and run, on data files or on random values"},
+    {Command::Bench, "bench", "Time it beside the machine's limit; lists such as -D N=64,128 make a sweep"},
+    {Command::Check, "check", "Print only the diagnostics"},
+};
+
+/// The words of the command line, as CLI11 hands them over.
+struct Words {
+  Request request;
+  std::string target;
+  std::string format = "text";
+  std::string threads;
+  std::vector<std::string> defines;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+
+void add_target_option(CLI::App& app, const Target& target, const TargetOption& option, Request& request) {
+  const std::string name = "--" + option.name;
+  if (app.get_option_no_throw(name)) return;  // Targets may share an option.
+  const auto keep = [&request, &option](const std::vector<std::string>& values) {
+    request.options[option.name] = values;
+  };
+  CLI::Option* added = nullptr;
+  if (option.kind == TargetOption::Kind::Flag) {
+    added = app.add_flag_callback(name, [keep] { keep({}); }, option.help);
+  } else {
+    std::string choices;
+    for (const std::string& choice : option.choices) choices += (choices.empty() ? "" : "|") + choice;
+    added = app.add_option_function<std::vector<std::string>>(name, keep, option.help)->allow_extra_args(false);
+    added->option_text(!choices.empty() ? choices : option.kind == TargetOption::Kind::Number ? "N" : "NAME");
+  }
+  added->group("With --target " + target.name);
+}
+
+void add_options(CLI::App& app, Command command, Words& words) {
+  Request& request = words.request;
+  const auto add = [&](const char* name, auto& value, const char* text, const char* help) {
+    CLI::Option* option = app.add_option(name, value, help)->option_text(text)->allow_extra_args(false);
+    return option->multi_option_policy(std::is_same_v<decltype(value), std::string&> ? CLI::MultiOptionPolicy::TakeLast
+                                                                                     : CLI::MultiOptionPolicy::TakeAll);
+  };
+  app.add_option("FILE", request.file, "A .k kernel, a .emax file or a .c program")->required()->option_text(" ");
+  add("--target", words.target, "cpu|cell|imax", "By default cpu for a kernel, and imax for blocks");
+  add("-D", words.defines, "NAME=VALUE", "Set a constant, or a macro of C");
+  add("-I", request.include_folders, "DIR", "Look for C headers there");
+  add("--kernel", request.kernel, "NAME", "Pick one of the file's kernels");
+  if (command != Command::Check) {
+    add("--format", words.format, "text|json|html|dot|trace", "The form of the report");
+    add("--dump-after", request.dump_after, "PASS|all", "Print the IR after a pass, in place of the report");
+    add("-o", request.output_folder, "DIR", "Write the generated code there");
+    add("--in", words.inputs, "NAME=FILE|NUMBER", "An input: .npy, .png, .jpg, .ppm, .pgm or raw .bin");
+    add("--threads", words.threads, "N", "Use at most this many threads");
+  }
+  if (command == Command::Run) add("--out", words.outputs, "NAME=FILE", "Write an output; the others are summarised");
+  if (command == Command::Run || command == Command::Bench)
+    app.add_flag("--check", request.check, "Compare with the interpreter");
+  for (const Target& target : all_targets()) {
+    for (const TargetOption& option : target.options) add_target_option(app, target, option, request);
+  }
+}
+
+Binding split_binding(const std::string& word, const char* option) {
+  const size_t equals = word.find('=');
+  if (equals == 0 || equals == std::string::npos || equals + 1 == word.size()) {
+    throw UsageError(fmt::format("{} takes NAME=VALUE, and not '{}'", option, word));
+  }
+  return {word.substr(0, equals), word.substr(equals + 1)};
+}
+
+/// No two may agree in the `distinct` part.
+std::vector<Binding> split_bindings(const std::vector<std::string>& words, const char* option,
+                                    std::string Binding::* distinct) {
+  std::vector<Binding> bindings;
+  for (const std::string& word : words) {
+    Binding binding = split_binding(word, option);
+    if (std::ranges::count(bindings, binding.*distinct, distinct) > 0 && !binding.value.starts_with("/dev/")) {
+      throw UsageError(fmt::format("{} names '{}' twice", option, binding.*distinct));
+    }
+    bindings.push_back(std::move(binding));
+  }
+  return bindings;
+}
+
+Binding split_define(const std::string& word, bool for_c) {
+  if (for_c && word.find('=') == std::string::npos) return {word, "1"};
+  if (for_c && word.find('=') + 1 == word.size()) return {word.substr(0, word.size() - 1), ""};
+  return split_binding(word, "-D");
+}
+
+/// At the commas that are outside brackets.
+std::vector<std::string> split_list(const std::string& text) {
+  std::vector<std::string> items(1);
+  int depth = 0;
+  for (const char c : text) {
+    depth += c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
+    c == ',' && depth == 0 ? void(items.emplace_back()) : items.back().push_back(c);
+  }
+  return items;
+}
+
+int thread_count(const std::string& text) {
+  int count = 0;
+  if (!CLI::detail::lexical_cast(text, count) || count < 1)
+    throw UsageError(fmt::format("--threads takes a number from 1 up, and not '{}'", text));
+  return count;
+}
+
+/// Takes every list of values out of the words.
+std::vector<SweepAxis> take_axes(Words& words) {
+  std::vector<SweepAxis> axes;
+  const auto is_axis = [&](SweepAxis::Kind kind, const std::string& name, const std::string& text) {
+    std::vector<std::string> values = split_list(text);
+    if (values.size() < 2) return false;
+    axes.push_back({kind, name, std::move(values)});
+    return true;
+  };
+  std::erase_if(words.request.defines,
+                [&](const Binding& define) { return is_axis(SweepAxis::Kind::Constant, define.name, define.value); });
+  std::erase_if(words.request.options, [&](const auto& option) {
+    return !option.second.empty() && is_axis(SweepAxis::Kind::Option, option.first, option.second.back());
+  });
+  if (is_axis(SweepAxis::Kind::Threads, "threads", words.threads)) {
+    for (const std::string& count : axes.back().values) thread_count(count);
+    words.threads.clear();
+  }
+  return axes;
+}
+
+int dispatch(Words& words, const Console& console) {
+  static const std::map<std::string, Format> formats = {{"text", Format::Text},
+                                                        {"json", Format::Json},
+                                                        {"html", Format::Html},
+                                                        {"dot", Format::Dot},
+                                                        {"trace", Format::Trace}};
+  Request& request = words.request;
+  const bool kernels = holds_kernels(request.file);
+  request.target = find_target(!words.target.empty() ? words.target : kernels ? "cpu" : "imax").name;
+  if (!formats.contains(words.format))
+    throw UsageError(fmt::format("--format takes text, json, html, dot or trace, and not '{}'", words.format));
+  request.format = formats.at(words.format);
+  if (request.format == Format::Trace && request.target == "cpu" && request.command != Command::Run) {
+    throw UsageError("a trace of the cpu target is measured, so it comes from 'kc run'");
+  }
+  std::ranges::replace(request.dump_after, '_', '-');
+  for (const std::string& word : words.defines) request.defines.push_back(split_define(word, !kernels));
+  request.inputs = split_bindings(words.inputs, "--in", &Binding::name);
+  request.outputs = split_bindings(words.outputs, "--out", &Binding::value);
+  request.use_cache = request.command == Command::Run && request.dump_after.empty() && request.format == Format::Text;
+  const std::vector<SweepAxis> axes = request.command == Command::Bench ? take_axes(words) : std::vector<SweepAxis>();
+  if (!words.threads.empty()) request.threads = thread_count(words.threads);
+  return axes.empty() ? perform(request, console) : perform_sweep(request, axes, console);
+}
+
+int parse_and_perform(const std::vector<std::string>& arguments, const Console& console) {
+  if (!arguments.empty() && arguments[0] == "cc") return run_cc({arguments.begin() + 1, arguments.end()});
+  CLI::App app("kc compiles one kernel for the host's vector units, the Cell's SPEs or the IMAX array.", "kc");
+  app.set_version_flag("--version", "kc " KC_VERSION);
+  app.get_formatter()->column_width(38);
+  Words words;
+  for (const CommandInfo& info : commands) {
+    CLI::App* command = app.add_subcommand(info.name, info.help);
+    command->callback([&] { words.request.command = info.command; });
+    add_options(*command, info.command, words);
+  }
+  app.add_subcommand("cc", "Build a C program whose blocks run on the IMAX model");
+  app.footer(examples)->require_subcommand(0, 1);
+  try {
+    app.parse(std::vector(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::CallForVersion& version) {
+    console.print(std::string(version.what()) + "\n");
+    return 0;
+  } catch (const CLI::Success&) {
+    console.print(app.help());
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (!app.get_subcommands().empty()) return dispatch(words, console);
+  console.complain(app.help());
+  return 2;
+}
+
+}  // namespace
+
+int run_command_line(const std::vector<std::string>& arguments, const Console& console) try {
+  return parse_and_perform(arguments, console);
+} catch (const UsageError& error) {
+  console.complain(fmt::format("kc: error[usage]: {}\n  help: see 'kc --help'\n", error.what()));
+  return 2;
+} catch (const Error& error) {
+  console.complain(render(error.diagnostic, {}));
+  return 1;
+} catch (const std::exception& fault) {
+  console.complain(
+      fmt::format("kc: error[internal]: {}\n  note: this is a fault in kc, and not in your program\n", fault.what()));
+  return 1;
+}
+
+}  // namespace kc

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backends/cpu/processor.h"
+#include "driver/target.h"
+
+namespace kc::cpu {
+
+/// NAME.h, libNAME.a and libNAME.so, around an object that exports the kernel's C function.
+[[nodiscard]] std::vector<OutputFile> library_files(const Graph& kernel, const std::string& object,
+                                                    const Processor& processor);
+
+}  // namespace kc::cpu

@@ -1,0 +1,233 @@
+#include "driver/target.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "backends/cpu/codegen.h"
+#include "backends/cpu/loop_nest.h"
+#include "backends/report/render.h"
+#include "backends/report/units.h"
+#include "driver/cache.h"
+#include "driver/cpu/library.h"
+#include "driver/cpu/limits.h"
+#include "driver/native.h"
+#include "ir/print.h"
+#include "ir/verify.h"
+#include "passes/math/expand_math.h"
+#include "passes/schedule.h"
+#include "passes/vectorize.h"
+#include "runtime/host/runtime.h"
+#include "runtime/host/trace.h"
+
+namespace kc::cpu {
+namespace {
+
+constexpr const char* entry_name = "kc.entry";
+constexpr size_t most_plan_lines = 80;
+
+struct Lowering {
+  Graph graph;
+  Machine machine;
+  Function function;
+};
+
+std::string print(const Lowering& state) { return to_string(state.function); }
+void check(const Lowering& state) { require_sound(verify(state.function)); }
+
+constexpr Pass<Lowering> pipeline[] = {
+    {"schedule", [](Lowering& s, Compilation& c) { s.function = schedule(s.graph, s.machine, c.remarks); }, print,
+     check},
+    {"vectorize",
+     [](Lowering& s, Compilation& c) { s.function = vectorize(std::move(s.function), s.machine, c.remarks); }, print,
+     check},
+    {"expand-math", [](Lowering& s, Compilation&) { s.function = expand_math(std::move(s.function)); }, print, check},
+};
+
+/// What a run needs to know beside the code. It goes into the cache as it is.
+struct Facts {
+  Work work;
+  int64_t buffer_bytes = 0;
+  int64_t bytes_per_further_thread = 0;
+  int64_t threaded = 0;
+};
+
+std::string cache_key(const Graph& kernel, const Compilation& compilation, const Processor& processor) {
+  const Machine& machine = processor.machine;
+  std::string key = fmt::format("{} {} {} {}\n", kernel.name, processor.name, machine.near_bytes, machine.far_bytes);
+  for (const std::string& feature : processor.features) key += feature + " ";
+  for (const auto& [name, value] : compilation.request.defines)
+    key += fmt::format("\n{} {} {}", name, value.size(), value);
+  // Data files give their values to some constants.
+  for (const TensorRef& input : kernel.inputs) key += "\n" + type_string(*input);
+  return key + "\n\n" + compilation.sources.file(0).text;
+}
+
+std::string first_lines(const std::string& text) {
+  size_t end = 0;
+  for (size_t line = 0; line < most_plan_lines && end < text.size(); ++line) end = text.find('\n', end) + 1;
+  const auto left = std::count(text.begin() + end, text.end(), '\n');
+  return left == 0 ? text
+                   : fmt::format("{}  and {} more lines, which --format html shows\n", text.substr(0, end), left);
+}
+
+class CpuProgram : public Program {
+ public:
+  CpuProgram(Graph kernel, Compilation& compilation)
+      : compilation_(compilation),
+        kernel_(std::move(kernel)),
+        processor_(find_processor(request().text("cpu").value_or(""))) {
+    if (request().command == Command::Run || request().command == Command::Bench) require_runnable();
+    const std::string key = request().use_cache ? cache_key(kernel_, compilation, processor_) : "";
+    if (const auto cached = key.empty() ? std::nullopt : find_cached(key)) {
+      std::memcpy(&facts_, cached->data(), sizeof facts_);
+      object_ = cached->substr(sizeof facts_);
+      return;
+    }
+    object_ = generate(only_writes_library());
+    if (!key.empty()) store_cached(key, std::string(reinterpret_cast<const char*>(&facts_), sizeof facts_) + object_);
+  }
+
+  Report report(Detail detail) override {
+    Report report;
+    const Machine& machine = processor_.machine;
+    report.title = fmt::format("{} on {}, {}-bit vectors, {} thread{}", kernel_.name, machine.name,
+                               8 * machine.vector_bytes, threads(), threads() == 1 ? "" : "s");
+    report.seconds = seconds_;
+    if (runs_here() && (request().command == Command::Bench || detail == Detail::Everything)) {
+      report.roofline = measure_roofline(facts_.work, processor_, threads());
+    }
+    report.verdict = verdict(report.roofline);
+    report.json =
+        fmt::format(R"({{"cpu": "{}", "vector_bytes": {}, "threads": {}, "operations": {:.0f}, "buffer_bytes": {}}})",
+                    machine.name, machine.vector_bytes, threads(), facts_.work.operations, working_bytes());
+    report.timeline = timeline();
+    if (request().command == Command::Compile || detail == Detail::Everything) {
+      const Listing nest = loop_nest(function());
+      report.plan = "Loop nest\n" + first_lines(nest.text);
+      report.code = {nest};
+    }
+    return report;
+  }
+
+  std::vector<OutputFile> files() override {
+    return library_files(kernel_, only_writes_library() ? object_ : generate(true), processor_);
+  }
+
+  NativeCode native_code() override {
+    if (!loaded_) code_ = loaded_.emplace(load_object(object_)).find(entry_name);
+    return code_;
+  }
+
+  void run(std::span<void* const> arguments) override {
+    const bool traced =
+        request().command == Command::Run && (request().format == Format::Trace || request().format == Format::Html);
+    const NativeCode code = native_code();
+    if (traced) start_trace();
+    const int status = code(arguments.data(), nullptr);
+    if (traced) tasks_ = finish_trace();
+    if (status != 0) throw std::bad_alloc();
+  }
+
+  [[nodiscard]] int64_t working_bytes() const override {
+    return facts_.buffer_bytes + (threads() - 1) * facts_.bytes_per_further_thread;
+  }
+  void measured(double seconds) override { seconds_ = seconds; }
+
+ private:
+  [[nodiscard]] const Request& request() const { return compilation_.request; }
+  [[nodiscard]] int threads() const { return facts_.threaded != 0 && !processor_.foreign ? kc_threads() : 1; }
+  [[nodiscard]] bool runs_here() const { return !processor_.foreign && features_missing_here(processor_).empty(); }
+  [[nodiscard]] bool only_writes_library() const {
+    return request().command == Command::Compile && !request().output_folder.empty();
+  }
+
+  void require_runnable() const {
+    if (runs_here()) return;
+    const std::string lack =
+        processor_.foreign ? "is of another architecture" : "lacks " + features_missing_here(processor_).front();
+    throw Error({.code = "cannot-run-here",
+                 .message = fmt::format("code for {} cannot run on this processor, which {}", processor_.name, lack),
+                 .help = "write a library for it with 'kc compile -o DIR'"});
+  }
+
+  const Function& function() {
+    if (function_) return *function_;
+    Lowering state{prepare(kernel_, processor_.machine, compilation_), processor_.machine};
+    run_pipeline(pipeline, state, compilation_);
+    const int64_t alone = buffer_bytes(state.function.body, 1);
+    facts_ = {count_work(state.graph), alone, buffer_bytes(state.function.body, 2) - alone,
+              has_parallel_loop(state.function)};
+    return function_.emplace(std::move(state.function));
+  }
+
+  std::string generate(bool as_c_function) {
+    function();
+    function_->name = as_c_function ? kernel_.name : entry_name;
+    const auto build = [&] {
+      return as_c_function ? Module(*function_, kernel_.inputs.size(), processor_)
+                           : Module({&*function_, 1}, processor_);
+    };
+    std::optional<Module> module;
+    std::string object;
+    compilation_.run_pass("llvm", [&] { module = build(); }, [&] { return module->llvm_text(); }, nullptr);
+    compilation_.run_pass(
+        "asm", [&] { object = std::move(*module).object(); }, [&] { return build().assembly(); }, nullptr);
+    return object;
+  }
+
+  [[nodiscard]] std::string verdict(const std::optional<Roofline>& roofline) const {
+    const Work& work = facts_.work;
+    const char* unit = work.float_operations > work.operations / 2 ? "FLOP" : "op";
+    const std::string amounts =
+        fmt::format("{} on {} of arguments, with {} of buffers.", metric_text(work.operations, unit),
+                    bytes_text(work.argument_bytes), bytes_text(static_cast<double>(working_bytes())));
+    if (!seconds_) return amounts + " 'kc bench' times it.";
+    if (request().command != Command::Bench)
+      return fmt::format("{} for one cold run: {}", seconds_text(*seconds_), amounts);
+    const double limit = limit_seconds(*roofline);
+    const bool by_arithmetic = limit == roofline->operations / roofline->peak_operations_per_second;
+    const std::string rate = std::string(unit) + "/s";
+    return fmt::format(
+        "{} a call: {:.0f}% of this machine's limit of {}, which {} sets.\n{} of {} at best; {} of {} for a copy.\n{}",
+        seconds_text(*seconds_), 100 * limit / *seconds_, seconds_text(limit), by_arithmetic ? "arithmetic" : "memory",
+        metric_text(work.operations / *seconds_, rate), metric_text(roofline->peak_operations_per_second, rate),
+        metric_text(work.argument_bytes / *seconds_, "B/s"), metric_text(roofline->peak_bytes_per_second, "B/s"),
+        amounts);
+  }
+
+  [[nodiscard]] Timeline timeline() const {
+    if (!seconds_ || request().command != Command::Run) return {};
+    Timeline timeline{"ns", 1e9, {{"call", {{0, *seconds_ * 1e9, Activity::Control, kernel_.name, kernel_.location}}}}};
+    for (const TracedTask& task : tasks_) {
+      while (static_cast<int>(timeline.tracks.size()) < task.thread + 2) {
+        timeline.tracks.push_back({fmt::format("thread {}", timeline.tracks.size() - 1)});
+      }
+      timeline.tracks[task.thread + 1].spans.push_back({task.start * 1e9, task.end * 1e9, Activity::Compute,
+                                                        fmt::format("iterations {} to {}", task.first, task.last)});
+    }
+    return timeline;
+  }
+
+  Compilation& compilation_;
+  Graph kernel_;
+  Processor processor_;
+  Facts facts_;
+  std::optional<Function> function_;  ///< Not there if the code came from the cache.
+  std::string object_;
+  std::optional<LoadedObject> loaded_;
+  NativeCode code_ = nullptr;
+  std::optional<double> seconds_;
+  std::vector<TracedTask> tasks_;
+};
+
+}  // namespace
+}  // namespace kc::cpu
+
+kc::Target kc::cpu_target() {
+  return {"cpu",
+          {{"cpu", TargetOption::Kind::Text, "The processor: native, x86-64-v3, znver4, neoverse-n1 and so on"}},
+          [](Graph graph, Compilation& compilation) -> std::unique_ptr<Program> {
+            return std::make_unique<cpu::CpuProgram>(std::move(graph), compilation);
+          }};
+}

@@ -1,0 +1,168 @@
+#include "driver/data/convert.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include "ir/op.h"
+#include "ir/print.h"
+
+namespace kc {
+namespace {
+
+/// Red, green, blue and alpha.
+using Pixel = std::array<uint32_t, 4>;
+
+Tensor tensor_of(const Array& array) { return {"", array.element, array.shape, Role::Input, array.complex}; }
+
+bool is_packed(Scalar element, size_t rank) { return element == Scalar::U32 && rank == 2; }
+
+std::string number_text(Scalar type, Bits bits) {
+  return is_float(type) ? fmt::format("{}", to_double(type, bits)) : to_string(to_integer(type, bits));
+}
+
+/// The same value in another type, if it has one there.
+std::optional<Bits> convert_value(Scalar from, Bits bits, Scalar to) {
+  if (!is_float(from)) {
+    const Wide whole = to_integer(from, bits);
+    const Bits result = from_integer(to, whole);
+    const bool kept =
+        is_float(to) ? static_cast<Wide>(to_double(to, result)) == whole : Range{whole, whole}.within(full_range(to));
+    return kept ? std::optional(result) : std::nullopt;
+  }
+  const double value = to_double(from, bits);
+  if (is_float(to)) {
+    const Bits result = from_double(to, value);
+    return std::isinf(to_double(to, result)) == std::isinf(value) ? std::optional(result) : std::nullopt;
+  }
+  const Range limits = full_range(to);
+  const bool fits = value == std::floor(value) && value >= static_cast<double>(limits.lo) &&
+                    value < static_cast<double>(limits.hi + 1);
+  return fits ? std::optional(from_integer(to, static_cast<Wide>(value))) : std::nullopt;
+}
+
+uint32_t white_of(const Array& picture) { return picture.element == Scalar::U16 ? 65535 : 255; }
+
+Pixel pixel_at(const Array& picture, int64_t index) {
+  const int64_t channels = picture.shape[2];
+  const auto sample = [&](int64_t c) -> uint32_t {
+    return picture.element == Scalar::U16 ? picture.as<uint16_t>()[index * channels + c]
+                                          : picture.as<uint8_t>()[index * channels + c];
+  };
+  const uint32_t alpha = channels % 2 == 0 ? sample(channels - 1) : white_of(picture);
+  return channels < 3 ? Pixel{sample(0), sample(0), sample(0), alpha} : Pixel{sample(0), sample(1), sample(2), alpha};
+}
+
+/// The picture with other channels or another depth.
+Array recast(const Array& picture, int channels, Scalar element, Notes& notes) {
+  const int64_t had = picture.shape[2];
+  if (had == channels && element == picture.element) return picture;
+  if (had >= 3 && channels < 3) notes.emplace_back("its colours are turned to grey");
+  if (had % 2 == 0 && channels % 2 != 0) notes.emplace_back("its alpha is dropped");
+  if (element != picture.element) notes.emplace_back("its 16-bit samples are rounded to 8 bits");
+  Array result(element, {picture.shape[0], picture.shape[1], channels});
+  for (int64_t i = 0; i < picture.shape[0] * picture.shape[1]; ++i) {
+    Pixel pixel = pixel_at(picture, i);
+    if (channels < 3) pixel = {(299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000, pixel[3]};  // BT.601
+    for (int c = 0; c < channels; ++c) {
+      store_bits(element, result.data(), i * channels + c,
+                 element == picture.element ? pixel[c] : (pixel[c] + 128) / 257);
+    }
+  }
+  return result;
+}
+
+Bits sample_of(Scalar type, Bits bits, uint32_t white, int64_t& clipped) {
+  if (type == Scalar::Bool) return bits != 0 ? white : 0;
+  if (is_float(type)) {
+    const double scaled = std::round(to_double(type, bits) * white);
+    clipped += scaled >= 0 && scaled <= white ? 0 : 1;
+    return scaled > 0 ? static_cast<Bits>(std::min<double>(scaled, white)) : 0;
+  }
+  if (bits > white)
+    throw std::invalid_argument(
+        fmt::format("it holds {}, and a sample runs from 0 to {}", number_text(type, bits), white));
+  return bits;
+}
+
+}  // namespace
+
+std::string type_string(const Array& array) { return type_string(tensor_of(array)); }
+
+Array convert(Array array, const Tensor& tensor, Notes& notes) {
+  std::vector<int64_t> shape = array.shape;
+  if (tensor.complex && !array.complex) shape.push_back(2);
+  if (array.complex && !tensor.complex)
+    throw std::invalid_argument("it holds complex numbers, as " + type_string(array));
+  if (shape != tensor.shape) throw std::invalid_argument("it has another shape, " + type_string(array));
+  if (array.element == tensor.element && array.complex == tensor.complex) return array;
+  Array result(tensor);
+  const int64_t spread = array.complex == tensor.complex ? 1 : 2;
+  for (int64_t i = 0, count = array.elements(); i < count; ++i) {
+    const Bits bits = load_bits(array.element, array.data(), i);
+    const std::optional<Bits> converted = convert_value(array.element, bits, tensor.element);
+    if (!converted) {
+      throw std::invalid_argument(fmt::format("element {} is {}, which does not fit {}", array.complex ? i / 2 : i,
+                                              number_text(array.element, bits), name_of(tensor.element)));
+    }
+    store_bits(tensor.element, result.data(), i * spread, *converted);
+  }
+  notes.push_back(fmt::format("it is converted from {} to {}", type_string(array), type_string(tensor)));
+  return result;
+}
+
+int picture_channels(const Tensor& tensor) {
+  if (tensor.complex || tensor.rank() < 2 || tensor.rank() > 3 || (tensor.rank() == 3 && tensor.shape[2] > 4)) {
+    throw std::invalid_argument("a picture suits only a real [H, W], or [H, W, C] with up to 4 channels");
+  }
+  return tensor.rank() == 3 ? static_cast<int>(tensor.shape[2]) : is_packed(tensor.element, 2) ? 3 : 1;
+}
+
+Array from_picture(const Array& picture, const Tensor& tensor, Notes& notes) {
+  const int channels = picture_channels(tensor);
+  if (picture.shape[0] != tensor.shape[0] || picture.shape[1] != tensor.shape[1]) {
+    throw std::invalid_argument(
+        fmt::format("it has another shape: {} rows of {} pixels", picture.shape[0], picture.shape[1]));
+  }
+  const bool packed = is_packed(tensor.element, tensor.shape.size());
+  Array samples =
+      recast(picture, channels, packed || bytes_of(tensor.element) == 1 ? Scalar::U8 : picture.element, notes);
+  if (packed) {
+    Array words(tensor);
+    for (int64_t i = 0, count = words.elements(); i < count; ++i) {
+      const Pixel pixel = pixel_at(samples, i);
+      words.as<uint32_t>()[i] = pixel[0] << 24 | pixel[1] << 16 | pixel[2] << 8;
+    }
+    return words;
+  }
+  samples.shape = tensor.shape;
+  Notes widened;
+  if (is_integer(tensor.element)) return convert(std::move(samples), tensor, widened);
+  Array result(tensor);
+  for (int64_t i = 0, count = result.elements(); i < count; ++i) {
+    const double level = static_cast<double>(load_bits(samples.element, samples.data(), i)) / white_of(samples);
+    store_bits(tensor.element, result.data(), i,
+               is_float(tensor.element) ? from_double(tensor.element, level) : Bits{level > 0.5});
+  }
+  return result;
+}
+
+Array to_picture(const Array& array, int channels, bool allow_wide, Notes& notes) {
+  Array picture(allow_wide && array.element == Scalar::U16 ? Scalar::U16 : Scalar::U8,
+                {array.shape[0], array.shape[1], picture_channels(tensor_of(array))});
+  int64_t clipped = 0;
+  const bool packed = is_packed(array.element, array.shape.size());
+  for (int64_t i = 0, count = picture.elements(); i < count; ++i) {
+    const Bits sample =
+        packed ? array.as<uint32_t>()[i / 3] >> (24 - 8 * (i % 3)) & 255
+               : sample_of(array.element, load_bits(array.element, array.data(), i), white_of(picture), clipped);
+    store_bits(picture.element, picture.data(), i, sample);
+  }
+  if (clipped > 0) notes.push_back(fmt::format("{} values outside 0 to 1 are clipped", clipped));
+  return recast(picture, channels, picture.element, notes);
+}
+
+}  // namespace kc

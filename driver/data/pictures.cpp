@@ -1,0 +1,197 @@
+#include <fmt/core.h>
+#include <png.h>
+
+// libjpeg's headers need FILE from above, and this order.
+#include <jpeglib.h>
+// The codes of its messages.
+#include <jerror.h>
+
+#include <charconv>
+#include <cstring>
+#include <stdexcept>
+#include <utility>
+
+#include "driver/data/formats.h"
+
+// Both libraries report a fault by a call that must not return. Their frames hold nothing, so it may throw.
+namespace kc {
+namespace {
+
+constexpr int64_t most_pixels = int64_t{1} << 31;
+
+Array new_picture(bool wide, int64_t height, int64_t width, int channels) {
+  if (height < 1 || width < 1 || height > most_pixels / width) {
+    throw std::invalid_argument(fmt::format("it claims to be {} by {} pixels", width, height));
+  }
+  return {wide ? Scalar::U16 : Scalar::U8, {height, width, channels}};
+}
+
+std::vector<unsigned char*> rows_of(const Array& picture) {
+  std::vector<unsigned char*> rows(picture.shape[0]);
+  auto* row = const_cast<unsigned char*>(picture.as<unsigned char>());
+  const int64_t length = picture.bytes() / picture.shape[0];
+  for (unsigned char*& start : rows) start = std::exchange(row, row + length);
+  return rows;
+}
+
+template <class Action>
+struct Finally {
+  Action action;
+  ~Finally() { action(); }
+};
+template <class Action>
+Finally(Action) -> Finally<Action>;
+
+[[noreturn]] void png_fault(png_structp, const char* message) { throw std::invalid_argument(message); }
+void png_remark(png_structp, const char*) {}
+
+[[noreturn]] void jpeg_fault(j_common_ptr codec) {
+  char message[JMSG_LENGTH_MAX];
+  codec->err->format_message(codec, message);
+  throw std::invalid_argument(message);
+}
+
+jpeg_error_mgr strict_jpeg_errors() {
+  jpeg_error_mgr errors{};
+  jpeg_std_error(&errors);
+  errors.error_exit = jpeg_fault;
+  // libjpeg only warns of missing or corrupt data, and makes up pixels.
+  errors.emit_message = [](j_common_ptr codec, int level) {
+    const int code = codec->err->msg_code;
+    if (level < 0 && code != JWRN_EXTRANEOUS_DATA && code != JWRN_JFIF_MAJOR) jpeg_fault(codec);
+  };
+  return errors;
+}
+
+/// Takes a number, with the space and comments before it, off the front of a PGM or PPM file.
+int64_t take_number(std::string_view& bytes) {
+  while (!bytes.empty() && (bytes[0] == '#' || std::isspace(static_cast<unsigned char>(bytes[0])) != 0)) {
+    bytes.remove_prefix(bytes[0] == '#' ? std::min(bytes.find_first_of("\r\n"), bytes.size()) : 1);
+  }
+  uint32_t number = 0;
+  const auto [end, error] = std::from_chars(bytes.data(), bytes.data() + bytes.size(), number);
+  if (error != std::errc())
+    throw std::invalid_argument(bytes.empty() ? "it is truncated" : "it has something else where a number should be");
+  bytes.remove_prefix(end - bytes.data());
+  return number;
+}
+
+}  // namespace
+
+Array decode_png(std::string_view bytes) {
+  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, png_fault, png_remark);
+  png_infop info = png_create_info_struct(png);
+  const Finally release{[&] { png_destroy_read_struct(&png, &info, nullptr); }};
+  png_set_read_fn(png, &bytes, [](png_structp reader, png_bytep to, size_t count) {
+    auto& left = *static_cast<std::string_view*>(png_get_io_ptr(reader));
+    if (count > left.size()) throw std::invalid_argument("it is truncated");
+    std::memcpy(to, left.data(), count);
+    left.remove_prefix(count);
+  });
+  png_read_info(png, info);
+  png_set_expand(png);
+  png_set_swap(png);
+  png_set_interlace_handling(png);
+  png_read_update_info(png, info);
+  Array picture = new_picture(png_get_bit_depth(png, info) == 16, png_get_image_height(png, info),
+                              png_get_image_width(png, info), png_get_channels(png, info));
+  png_read_image(png, rows_of(picture).data());
+  png_read_end(png, nullptr);
+  return picture;
+}
+
+std::string encode_png(const Array& picture) {
+  constexpr int colour_types[] = {PNG_COLOR_TYPE_GRAY, PNG_COLOR_TYPE_GRAY_ALPHA, PNG_COLOR_TYPE_RGB,
+                                  PNG_COLOR_TYPE_RGBA};
+  png_structp png = png_create_write_struct(PNG_LIBPNG_VER_STRING, nullptr, png_fault, png_remark);
+  png_infop info = png_create_info_struct(png);
+  const Finally release{[&] { png_destroy_write_struct(&png, &info); }};
+  std::string bytes;
+  const png_rw_ptr append = [](png_structp writer, png_bytep from, size_t count) {
+    static_cast<std::string*>(png_get_io_ptr(writer))->append(reinterpret_cast<const char*>(from), count);
+  };
+  png_set_write_fn(png, &bytes, append, [](png_structp) {});
+  png_set_IHDR(png, info, picture.shape[1], picture.shape[0], bits_of(picture.element),
+               colour_types[picture.shape[2] - 1], PNG_INTERLACE_NONE, PNG_COMPRESSION_TYPE_DEFAULT,
+               PNG_FILTER_TYPE_DEFAULT);
+  png_set_compression_level(png, 2);  // Several times quicker than the default, and about a tenth larger.
+  png_write_info(png, info);
+  png_set_swap(png);
+  png_write_image(png, rows_of(picture).data());
+  png_write_end(png, nullptr);
+  return bytes;
+}
+
+Array decode_jpeg(std::string_view bytes) {
+  jpeg_error_mgr errors = strict_jpeg_errors();
+  jpeg_decompress_struct jpeg{.err = &errors};
+  jpeg_create_decompress(&jpeg);
+  const Finally release{[&] { jpeg_destroy_decompress(&jpeg); }};
+  jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  jpeg_read_header(&jpeg, TRUE);
+  if (jpeg.num_components != 1 && jpeg.num_components != 3) throw std::invalid_argument("it is neither grey nor RGB");
+  Array picture = new_picture(false, jpeg.image_height, jpeg.image_width, jpeg.num_components);
+  jpeg_start_decompress(&jpeg);
+  for (unsigned char* row : rows_of(picture)) jpeg_read_scanlines(&jpeg, &row, 1);
+  jpeg_finish_decompress(&jpeg);
+  return picture;
+}
+
+std::string encode_jpeg(const Array& picture) {
+  jpeg_error_mgr errors = strict_jpeg_errors();
+  jpeg_compress_struct jpeg{.err = &errors};
+  jpeg_create_compress(&jpeg);
+  unsigned char* bytes = nullptr;
+  unsigned long size = 0;
+  const Finally release{[&] {
+    jpeg_destroy_compress(&jpeg);
+    std::free(bytes);
+  }};
+  jpeg_mem_dest(&jpeg, &bytes, &size);
+  jpeg.image_height = picture.shape[0];
+  jpeg.image_width = picture.shape[1];
+  jpeg.input_components = static_cast<int>(picture.shape[2]);
+  jpeg.in_color_space = picture.shape[2] == 1 ? JCS_GRAYSCALE : JCS_RGB;
+  jpeg_set_defaults(&jpeg);
+  jpeg_set_quality(&jpeg, 95, TRUE);
+  jpeg_start_compress(&jpeg, TRUE);
+  for (unsigned char* row : rows_of(picture)) jpeg_write_scanlines(&jpeg, &row, 1);
+  jpeg_finish_compress(&jpeg);
+  return {reinterpret_cast<const char*>(bytes), size};
+}
+
+Array decode_pnm(std::string_view bytes) {
+  const std::string_view kind = bytes.substr(0, 2);
+  const bool plain = kind == "P2" || kind == "P3";
+  if (!plain && kind != "P5" && kind != "P6") throw std::invalid_argument("it is not a PNG, JPEG, PGM or PPM picture");
+  bytes.remove_prefix(2);
+  const int64_t width = take_number(bytes);
+  const int64_t height = take_number(bytes);
+  const int64_t white = take_number(bytes);
+  if (white < 1 || white > 65535) throw std::invalid_argument(fmt::format("its largest value is {}", white));
+  const bool wide = white > 255;
+  const int channels = kind == "P3" || kind == "P6" ? 3 : 1;
+  if (Wide{width} * height * channels * (wide ? 2 : 1) >= bytes.size()) throw std::invalid_argument("it is truncated");
+  Array picture = new_picture(wide, height, width, channels);
+  const auto* raw = reinterpret_cast<const unsigned char*>(bytes.data()) + 1;
+  const int64_t full = wide ? 65535 : 255;
+  for (int64_t i = 0, count = picture.elements(); i < count; ++i) {
+    int64_t sample = plain ? take_number(bytes) : wide ? raw[2 * i] << 8 | raw[2 * i + 1] : raw[i];
+    if (sample > white)
+      throw std::invalid_argument(fmt::format("it holds {}, above its largest value {}", sample, white));
+    if (white != full) sample = (sample * full + white / 2) / white;
+    wide ? void(picture.as<uint16_t>()[i] = sample) : void(picture.as<uint8_t>()[i] = sample);
+  }
+  return picture;
+}
+
+std::string encode_pnm(const Array& picture) {
+  const bool wide = picture.element == Scalar::U16;
+  std::string samples(picture.as<char>(), picture.bytes());
+  for (size_t i = 0; wide && i < samples.size(); i += 2) std::swap(samples[i], samples[i + 1]);
+  return fmt::format("P{}\n{} {}\n{}\n", picture.shape[2] == 1 ? 5 : 6, picture.shape[1], picture.shape[0],
+                     wide ? 65535 : 255) +
+         samples;
+}
+
+}  // namespace kc

@@ -1,0 +1,222 @@
+#include "driver/job.h"
+
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "backends/report/units.h"
+#include "driver/data/values.h"
+#include "driver/timing.h"
+#include "ir/compare.h"
+#include "ir/interpret.h"
+
+namespace kc {
+namespace {
+
+/// One byte past what the front ends take, so that they can say so.
+constexpr size_t most_source_bytes = (16 << 20) + 1;
+constexpr double benchmark_seconds = 0.3;
+
+double available_memory() {
+  rlimit cap{};
+  getrlimit(RLIMIT_AS, &cap);
+  const double installed = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGE_SIZE));
+  return std::min(installed, static_cast<double>(cap.rlim_cur));
+}
+
+std::vector<void*> pointers_to(std::vector<Array>& arrays) {
+  std::vector<void*> pointers;
+  pointers.reserve(arrays.size());
+  for (Array& array : arrays) pointers.push_back(array.data());
+  return pointers;
+}
+
+std::string names_of(std::span<const TensorRef> tensors) {
+  std::string names;
+  for (const TensorRef& tensor : tensors) names += (names.empty() ? "'" : ", '") + tensor->name + "'";
+  return names;
+}
+
+const Binding* binding_of(const std::vector<Binding>& bindings, const Tensor& tensor) {
+  const auto found = std::ranges::find(bindings, tensor.name, &Binding::name);
+  return found == bindings.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+bool holds_kernels(const std::string& path) { return !path.ends_with(".emax") && !path.ends_with(".c"); }
+
+Job::Job(Request request, const Console& console) : console_(console), compilation_{std::move(request)} {}
+
+void Job::read_source() {
+  check_options(compilation_.request);
+  compilation_.sources.add(compilation_.request.file, read_file(compilation_.request.file, most_source_bytes));
+}
+
+void Job::check_source() {
+  if (!holds_kernels(compilation_.request.file)) return compile();
+  read_source();
+  check_kernels(compilation_.sources, kernel_options(compilation_.request), compilation_.diagnostics);
+}
+
+void Job::compile() {
+  const Request& request = compilation_.request;
+  read_source();
+  for (const auto& [name, value] : request.inputs) given_.emplace(name, value);
+  if (holds_kernels(request.file)) {
+    KernelOptions options = kernel_options(request);
+    options.extents_of = [this](const InputDeclaration& input) {
+      const auto found = given_.find(input.name);
+      return found == given_.end() ? std::nullopt : found->second.extents(input);
+    };
+    Built built = build_program(compilation_, options);
+    program_ = std::move(built.program);
+    kernel_ = std::move(built.kernel);
+    tensors_ = kernel_.inputs;
+    inputs_end_ = outputs_begin_ = tensors_.size();
+    tensors_.insert(tensors_.end(), kernel_.outputs.begin(), kernel_.outputs.end());
+  } else if (request.target == "cell") {
+    throw Error(
+        {.code = "wrong-target",
+         .message = "blocks name IMAX's own units and local memories, which the Cell does not have",
+         .help = "use --target imax, or --target cpu for their plain C reading; a .k kernel runs on all three"});
+  } else {
+    std::unique_ptr<BlockProgram> blocks = compile_blocks(compilation_);
+    blocks_ = blocks.get();
+    program_ = std::move(blocks);
+  }
+}
+
+void Job::require_memory() const {
+  double needed = static_cast<double>(program_->working_bytes());
+  for (const TensorRef& tensor : tensors_) needed += static_cast<double>(tensor->bytes());
+  if (needed <= available_memory()) return;
+  throw Error({.code = "out-of-memory",
+               .message = fmt::format("this run needs {} of memory, and there is {}", bytes_text(needed),
+                                      bytes_text(available_memory()))});
+}
+
+void Job::check_names() const {
+  const auto check = [](const std::vector<Binding>& bindings, std::span<const TensorRef> tensors, const char* kind) {
+    for (const Binding& binding : bindings) {
+      if (std::ranges::any_of(tensors, [&](const TensorRef& tensor) { return tensor->name == binding.name; })) continue;
+      throw Error({.code = "unknown-argument",
+                   .message = fmt::format("there is no {} called '{}'", kind, binding.name),
+                   .help = tensors.empty() ? "" : "name one of " + names_of(tensors)});
+    }
+  };
+  check(compilation_.request.inputs, std::span(tensors_).first(inputs_end_), "input");
+  check(compilation_.request.outputs, std::span(tensors_).subspan(outputs_begin_), "output");
+  for (size_t i = outputs_begin_; i < tensors_.size(); ++i) {
+    if (const Binding* output = binding_of(compilation_.request.outputs, *tensors_[i]))
+      check_output_file(output->value, *tensors_[i]);
+  }
+}
+
+void Job::fill_arrays() {
+  if (blocks_) {
+    tensors_ = blocks_->arrays();
+    inputs_end_ = tensors_.size();
+  }
+  check_names();
+  require_memory();
+  Notes notes;
+  std::vector<TensorRef> random;
+  for (size_t i = 0; i < tensors_.size(); ++i) {
+    const Tensor& tensor = *tensors_[i];
+    if (const auto data = given_.find(tensor.name); data != given_.end() && i < inputs_end_) {
+      arrays_.push_back(std::move(data->second).into(tensor, notes));
+    } else if (i < outputs_begin_) {
+      arrays_.push_back(random_array(tensor));
+      random.push_back(tensors_[i]);
+    } else {
+      arrays_.emplace_back(tensor);
+    }
+  }
+  if (!random.empty() && compilation_.request.command == Command::Run) {
+    notes.push_back(fmt::format("no --in gives {}, so seeded random values do", names_of(random)));
+  }
+  for (const std::string& note : notes) console_.note(note);
+}
+
+std::vector<Array> Job::reference_results() {
+  if (!blocks_) return interpret(kernel_, {arrays_.begin(), arrays_.begin() + inputs_end_});
+  std::vector<Array> copies = arrays_;
+  blocks_->run_reference(pointers_to(copies));
+  return copies;
+}
+
+void Job::compare_with(const std::vector<Array>& expected) {
+  const char* reference = blocks_ ? "the plain C reading" : "the interpreter";
+  double worst = 0;
+  for (size_t i = outputs_begin_; i < tensors_.size(); ++i) {
+    const Comparison comparison = compare(arrays_[i], expected[i - outputs_begin_]);
+    worst = std::max(worst, comparison.error);
+    if (comparison.agrees) continue;
+    compilation_.diagnostics.error(
+        "check-failed", tensors_[i]->location,
+        fmt::format("'{}' differs from {}: {}", tensors_[i]->name, reference, comparison.message));
+  }
+  if (compilation_.diagnostics.has_errors()) return;
+  results_.emplace_back("check",
+                        fmt::format("agrees with {}{}", reference,
+                                    worst > 0 ? fmt::format(", to a relative error of {:.2g}", worst) : " exactly"));
+}
+
+void Job::run() {
+  fill_arrays();
+  const std::vector<Array> expected = compilation_.request.check ? reference_results() : std::vector<Array>();
+  const std::vector<void*> pointers = pointers_to(arrays_);
+  static_cast<void>(program_->native_code());  // Loading it is no part of the time.
+  program_->measured(seconds_of([&] { program_->run(pointers); }));
+  for (size_t i = outputs_begin_; i < tensors_.size(); ++i) {
+    const bool summarised =
+        !binding_of(compilation_.request.outputs, *tensors_[i]) && (!blocks_ || tensors_[i]->role == Role::Output);
+    if (summarised) results_.emplace_back(tensors_[i]->name, summarise(arrays_[i]));
+  }
+  if (compilation_.request.check) compare_with(expected);
+}
+
+void Job::benchmark() {
+  const Request& request = compilation_.request;
+  const bool modelled = request.target != "cpu";
+  if (modelled && !request.check && request.inputs.empty() && program_->report(Detail::Summary).cycles) return;
+  run();
+  results_.erase(results_.begin(), std::ranges::find(results_, "check", &decltype(results_)::value_type::first));
+  if (modelled) return;
+  const std::vector<void*> pointers = pointers_to(arrays_);
+  const NativeCode code = program_->native_code();
+  seconds_ = code ? best_seconds([&] { code(pointers.data(), nullptr); }, benchmark_seconds)
+                  : best_seconds([&] { program_->run(pointers); }, benchmark_seconds);
+  program_->measured(*seconds_);
+}
+
+Report Job::report(Detail detail) {
+  Report report = full_report(*program_, compilation_, detail);
+  report.results = results_;
+  if (seconds_ && !report.seconds) {
+    report.seconds = seconds_;
+    report.results.emplace_back("time", seconds_text(*seconds_) + " a run");
+  }
+  return report;
+}
+
+void Job::add_files(PendingFiles& files) {
+  const Request& request = compilation_.request;
+  if (!request.output_folder.empty()) {
+    const std::vector<OutputFile> code = program_->files();
+    make_folders(request.output_folder);
+    for (const OutputFile& file : code)
+      files.add(request.output_folder + "/" + file.name, {file.bytes}, file.executable);
+  }
+  Notes notes;
+  for (size_t i = outputs_begin_; i < arrays_.size(); ++i) {
+    for (const auto& [name, path] : request.outputs) {
+      if (name == tensors_[i]->name) add_output_file(path, *tensors_[i], arrays_[i], files, notes);
+    }
+  }
+  for (const std::string& note : notes) console_.note(note);
+}
+
+}  // namespace kc

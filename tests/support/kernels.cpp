@@ -1,0 +1,118 @@
+#include "tests/support/kernels.h"
+
+#include <deque>
+
+#include "driver/build.h"
+#include "driver/commands.h"
+#include "driver/data/values.h"
+#include "ir/compare.h"
+#include "ir/interpret.h"
+#include "runtime/host/runtime.h"
+#include "tests/support/guarded.h"
+
+namespace kc::test {
+namespace {
+
+class Capture {
+ public:
+  Capture() : file(open_memstream(&text_, &size_)) {}
+  Capture(const Capture&) = delete;
+  ~Capture() {
+    std::fclose(file);
+    std::free(text_);
+  }
+  std::string text() {
+    std::fflush(file);
+    return {text_, size_};
+  }
+
+ private:
+  char* text_ = nullptr;
+  size_t size_ = 0;
+
+ public:
+  std::FILE* file;
+};
+
+Request request_of(const std::vector<std::string>& words) {
+  Request request{.command = Command::Run};
+  for (size_t i = 0; i < words.size(); ++i) {
+    const std::string& word = words[i];
+    const std::string value = i + 1 < words.size() && !words[i + 1].starts_with('-') ? words[++i] : "";
+    if (word == "-D") {
+      request.defines.push_back({value.substr(0, value.find('=')), value.substr(value.find('=') + 1)});
+    } else if (word == "--target" || word == "--kernel") {
+      (word == "--target" ? request.target : request.kernel) = value;
+    } else if (word == "--threads") {
+      request.threads = std::stoi(value);
+    } else if (auto& values = request.options[word.substr(2)]; !value.empty()) {
+      values.push_back(value);
+    }
+  }
+  return request;
+}
+
+std::string run_guarded(const Built& built, const std::vector<Array>& inputs, const std::vector<Array>& expected,
+                        bool at_start) {
+  std::deque<Guarded> memory;
+  std::vector<void*> arguments;
+  arguments.reserve(inputs.size() + expected.size());
+  for (const Array& input : inputs) arguments.push_back(memory.emplace_back(input, at_start).data());
+  for (const TensorRef& output : built.kernel.outputs)
+    arguments.push_back(memory.emplace_back(random_array(*output), at_start).data());
+  built.program->run(arguments);
+  for (size_t i = 0; i < expected.size(); ++i) {
+    Array actual(*built.kernel.outputs[i]);
+    memory[inputs.size() + i].copy_to(actual);
+    const Comparison comparison = compare(actual, expected[i]);
+    if (!comparison.agrees) return built.kernel.outputs[i]->name + ": " + comparison.message;
+  }
+  return "";
+}
+
+std::string compile_and_compare(Compilation& compilation) {
+  check_options(compilation.request);
+  const Built built = build_program(compilation, kernel_options(compilation.request));
+  if (compilation.diagnostics.has_errors()) return render(compilation.diagnostics.all().front(), compilation.sources);
+  std::vector<Array> inputs;
+  inputs.reserve(built.kernel.inputs.size());
+  for (const TensorRef& input : built.kernel.inputs) inputs.push_back(random_array(*input));
+  const std::vector<Array> expected = interpret(built.kernel, inputs);
+  const std::string fault = run_guarded(built, inputs, expected, false);
+  return fault.empty() && built.program->native_code() ? run_guarded(built, inputs, expected, true) : fault;
+}
+
+}  // namespace
+
+ProcessResult kc(const std::vector<std::string>& arguments) {
+  Capture out;
+  Capture err;
+  const int status = run_command_line(arguments, {out.file, err.file});
+  return {status, out.text(), err.text()};
+}
+
+ProcessResult kc_on(const std::string& command, const std::string& source, const std::vector<std::string>& options,
+                    const std::string& name) {
+  const TemporaryFolder folder;
+  write_file(folder / name, source);
+  std::vector<std::string> arguments = {command, folder / name};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  return kc(arguments);
+}
+
+std::string kc_program() { return support_file("../../bin/kc"); }
+
+std::string disagreement(const std::string& source, const std::vector<std::string>& options) {
+  Compilation compilation{request_of(options)};
+  compilation.sources.add("test.k", source);
+  kc_set_threads(compilation.request.threads);
+  try {
+    return compile_and_compare(compilation);
+  } catch (const Error& error) {
+    return render(error.diagnostic, compilation.sources);
+  } catch (const std::exception& fault) {
+    return fault.what();
+  }
+}
+
+}  // namespace kc::test
