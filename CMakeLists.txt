@@ -22,3 +22,8 @@ include(cmake/library.cmake)
 foreach(folder ir frontend passes backends runtime driver tests)
   add_subdirectory(${folder})
 endforeach()
+
+option(KC_BENCH "Configure the benchmarks, which need FFTW, OpenBLAS, OpenCV and Halide" OFF)
+if(KC_BENCH)
+  add_subdirectory(bench EXCLUDE_FROM_ALL)
+endif()

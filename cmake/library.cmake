@@ -1,3 +1,7 @@
+# Links all of each library with only what it USES, so that a wrong dependency between folders fails.
+add_custom_target(layers)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cpp CONTENT "")
+
 # kc_library(NAME [EXCLUDE regex] USES libraries...): every .cpp below the current folder, as one library.
 function(kc_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "EXCLUDE" "USES")
@@ -5,14 +9,15 @@ function(kc_library name)
   if(arg_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
   endif()
-  if(NOT sources)
-    set(sources ${PROJECT_BINARY_DIR}/empty.cpp)
-    file(CONFIGURE OUTPUT ${sources} CONTENT "")
-  endif()
-  add_library(${name} STATIC ${sources})
+  add_library(${name} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.cpp)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE CXX)
   target_include_directories(${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(${name} PUBLIC ${arg_USES})
+
+  add_library(${name}_alone MODULE EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cpp)
+  target_link_libraries(${name}_alone PRIVATE "$<LINK_LIBRARY:WHOLE_ARCHIVE,${name}>")
+  target_link_options(${name}_alone PRIVATE LINKER:--no-undefined)
+  add_dependencies(layers ${name}_alone)
 endfunction()
 
 # kc_grammar(TARGET GRAMMAR): generates an ANTLR4 parser in namespace kc::grammar and adds it to TARGET.

@@ -1,0 +1,86 @@
+#include "bench/peers.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cstdlib>
+
+#include "driver/system.h"
+
+namespace kc::bench {
+namespace {
+
+Library load_peer(const std::string& file) {
+  const char* prefix = std::getenv("KC_PEERS");
+  return Library({std::string(prefix ? prefix : "/usr/local") + "/lib/" + file, file});
+}
+
+}  // namespace
+
+Library::Library(const std::vector<std::string>& paths) {
+  // Each binds to its own symbols: MKL has FFTW's names, and OpenCV brings in the system's BLAS.
+  for (size_t i = 0; i < paths.size() && !handle_; ++i)
+    handle_ = dlopen(paths[i].c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+}
+
+void* Library::address(const std::string& name) const {
+  void* found = handle_ ? dlsym(handle_, name.c_str()) : nullptr;
+  if (!found) throw std::runtime_error("cannot load " + name);
+  return found;
+}
+
+const Library& mkl() {
+  static const Library library = [] {
+    setenv("MKL_THREADING_LAYER", "SEQUENTIAL", 1);
+    const Library loaded = load_peer("libmkl_rt.so");
+    char version[256] = "MKL is not installed";
+    if (loaded) loaded.function<void(char*, int)>("MKL_Get_Version_String")(version, sizeof version - 1);
+    fmt::print("# {}\n", std::string_view(version).substr(0, std::string_view(version).find(" Build")));
+    return loaded;
+  }();
+  return library;
+}
+
+const Library& openblas() {
+  static const Library library = [] {
+    unsetenv("OPENBLAS_CORETYPE");
+    unsetenv("OPENBLAS_L2_SIZE");
+    setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    const Library loaded = load_peer("libopenblas.so.0");
+    loaded.function<void(int)>("openblas_set_num_threads")(1);
+    fmt::print("# {}, with its {} kernels\n", loaded.function<const char*()>("openblas_get_config")(),
+               loaded.function<const char*()>("openblas_get_corename")());
+    return loaded;
+  }();
+  return library;
+}
+
+std::string kept_file(const std::string& name) {
+  const std::string folder = support_file("../../peers");
+  make_folders(folder);
+  return folder + "/" + name;
+}
+
+std::string run_tool(const std::vector<std::string>& command) {
+  const ProcessResult result = run_process(command);
+  if (result.status != 0) throw std::runtime_error(command[0] + " failed: " + result.err);
+  return result.out;
+}
+
+Contender& add_plain_c(Trial& trial, const std::string& name) {
+  std::string library = name;
+  for (const int64_t extent : trial.size) library += fmt::format("-{}", extent);
+  library = kept_file(library + ".so");
+  std::vector<std::string> command = {"gcc", "-O3", "-march=native", "-shared", "-fPIC", "bench/plain/" + name + ".c",
+                                      "-lm", "-o",  library};
+  command.insert(command.end(), trial.defines.begin(), trial.defines.end());
+  run_tool(command);
+  // A function ignores the arguments beyond its own.
+  auto* plain = Library({library}).function<void(void*, void*, void*, void*, void*, void*, void*, void*)>("plain");
+  std::array<void*, 8> a{};
+  for (size_t i = 0; i < trial.arrays.size(); ++i) a.at(i) = trial.arrays[i].data();
+  return trial.add("gcc", [=] { plain(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]); });
+}
+
+}  // namespace kc::bench

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "bench/trial.h"
+
+// Libraries that are loaded as the benchmark runs, so that it builds without them.
+namespace kc::bench {
+
+class Library {
+ public:
+  /// The first of these paths that loads.
+  explicit Library(const std::vector<std::string>& paths);
+
+  explicit operator bool() const { return handle_ != nullptr; }
+  /// Throws if there is no such function.
+  template <class Signature>
+  [[nodiscard]] Signature* function(const std::string& name) const {
+    return reinterpret_cast<Signature*>(address(name));
+  }
+
+ private:
+  [[nodiscard]] void* address(const std::string& name) const;
+  void* handle_ = nullptr;
+};
+
+/// From the folder that KC_PEERS names, or else the system's; on one thread. Each says what it is when it first loads.
+[[nodiscard]] const Library& mkl();
+[[nodiscard]] const Library& openblas();
+
+/// A file in the folder that keeps plans and compiled peers between runs.
+[[nodiscard]] std::string kept_file(const std::string& name);
+/// Throws if it fails. Returns what it printed.
+std::string run_tool(const std::vector<std::string>& command);
+
+/// Adds the function `plain` of bench/plain/NAME.c, built by `gcc -O3 -march=native` with the size as macros. It takes
+/// a pointer for each argument, scalars too.
+Contender& add_plain_c(Trial& trial, const std::string& name);
+
+}  // namespace kc::bench

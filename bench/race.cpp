@@ -1,0 +1,192 @@
+#include "bench/race.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <sstream>
+
+#include "backends/report/units.h"
+#include "bench/peers.h"
+#include "driver/data/values.h"
+#include "driver/kernel.h"
+#include "driver/system.h"
+#include "ir/compare.h"
+#include "ir/op.h"
+
+namespace kc::bench {
+namespace {
+
+constexpr double turn_seconds = 0.002;
+constexpr int least_turns = 3;
+constexpr const char* library_name = "library";
+constexpr const char* threads_name = "2 threads";
+
+Tensor tensor_of(const Parameter& parameter) {
+  Tensor tensor{parameter.name, Scalar::Bool, parameter.shape, Role::Input, parameter.type[0] == 'c'};
+  const std::string element = parameter.type == "c64" ? "f32" : parameter.type == "c128" ? "f64" : parameter.type;
+  while (name_of(tensor.element) != element) tensor.element = static_cast<Scalar>(static_cast<int>(tensor.element) + 1);
+  if (tensor.complex) tensor.shape.push_back(2);
+  return tensor;
+}
+
+class Race {
+ public:
+  Race(const Family& family, const std::string& size, const Settings& settings) : family_(family), settings_(settings) {
+    CompileOptions options{
+        .kernel = family.kernel, .options = {{"cpu", settings.cpu}}, .path = family.file, .cache = false};
+    std::istringstream extents(size);
+    for (const std::string& constant : family.constants) {
+      std::string& value = options.constants[constant];
+      if (!std::getline(extents, value, 'x')) value = std::to_string(trial_.size.back());
+      trial_.size.push_back(std::stoll(value));
+      trial_.defines.push_back(fmt::format("-D{}={}", constant, value));
+    }
+    const std::string source = read_file(family.file);
+    outcome_.compile_seconds = seconds_of([&] { kernel_.emplace(source, options); });
+    for (const auto* list : {&kernel_->inputs(), &kernel_->outputs()}) {
+      for (const Parameter& parameter : *list)
+        pointers_.push_back(trial_.arrays.emplace_back(tensor_of(parameter)).data());
+    }
+    trial_.plan_seconds = settings.plan_seconds;
+  }
+
+  Outcome run() && {
+    add_kc();
+    family_.add_peers(trial_);
+    for (size_t i = 0; i < inputs(); ++i) {
+      const Array values = random_array(tensor_of(kernel_->inputs()[i]));
+      std::memcpy(pointers_[i], values.data(), values.bytes());
+    }
+    if (trial_.adjust_inputs) trial_.adjust_inputs();
+    if (settings_.library) add_library();
+    check_results();
+    describe(time_by_turns());
+    return outcome_;
+  }
+
+ private:
+  [[nodiscard]] size_t inputs() const { return kernel_->inputs().size(); }
+
+  void add_kc() {
+    const auto call = [entry = kernel_->entry(), arguments = pointers_.data()] { entry(arguments, nullptr); };
+    trial_.add("kc", call).is_rival = false;
+    if (settings_.scaling) trial_.add(threads_name, call).is_rival = false;
+  }
+
+  /// Integers and floats go in registers of their own, so one signature calls any kernel with few enough of each.
+  void add_library() {
+    const TemporaryFolder folder;
+    std::vector<std::string> command = {"compile", family_.file, "--cpu", settings_.cpu, "-o", folder.path()};
+    if (!family_.kernel.empty()) command.insert(command.end(), {"--kernel", family_.kernel});
+    command.insert(command.end(), trial_.defines.begin(), trial_.defines.end());
+    command.insert(command.begin(), support_file("../../bin/kc"));
+    const std::string report = run_tool(command);
+    const std::string name = report.substr(0, report.find(' '));
+    auto* function = Library({folder / ("lib" + name + ".so")})
+                         .function<int(Bits, Bits, Bits, Bits, Bits, Bits, double, double)>(name);
+    std::array<Bits, 6> w{};
+    std::array<double, 2> f{};
+    for (size_t i = 0, words = 0, floats = 0; i < pointers_.size(); ++i) {
+      const Array& array = trial_.arrays[i];
+      const bool by_value = i < inputs() && array.shape.empty();
+      const Bits bits = by_value ? load_bits(array.element, array.data(), 0) : reinterpret_cast<Bits>(pointers_[i]);
+      by_value&& is_float(array.element) ? void(f.at(floats++) = std::bit_cast<double>(bits))
+                                         : void(w.at(words++) = bits);
+    }
+    trial_.add(library_name, [=] { function(w[0], w[1], w[2], w[3], w[4], w[5], f[0], f[1]); }).is_rival = false;
+  }
+
+  static void prepare(const Contender& contender) { set_threads(contender.name == threads_name ? 2 : 1); }
+
+  [[nodiscard]] double error_against(const std::vector<long double>& exact) const {
+    const Array& output = trial_.arrays[inputs()];
+    long double error = 0, norm = 0;
+    for (int64_t i = 0; i < static_cast<int64_t>(exact.size()); ++i) {
+      const long double difference = to_double(output.element, load_bits(output.element, output.data(), i)) - exact[i];
+      error += difference * difference;
+      norm += exact[i] * exact[i];
+    }
+    return static_cast<double>(std::sqrt(error / norm));
+  }
+
+  void check_results() {
+    const std::vector<long double> exact =
+        settings_.accuracy && trial_.exact ? trial_.exact() : std::vector<long double>();
+    std::vector<Array> by_kc;
+    double error_of_kc = 0;
+    for (const Contender& contender : trial_.contenders) {
+      for (size_t i = inputs(); i < pointers_.size(); ++i) std::memset(pointers_[i], 0x5a, trial_.arrays[i].bytes());
+      prepare(contender);
+      contender.run();
+      if (contender.collect) contender.collect();
+      if (by_kc.empty()) {
+        by_kc.assign(trial_.arrays.begin() + inputs(), trial_.arrays.end());
+        error_of_kc = exact.empty() ? 0 : error_against(exact);
+        continue;
+      }
+      if (!exact.empty() && contender.name == "FFTW")
+        remarks_ += fmt::format("  error {:.1e}, {:.2f}x FFTW's", error_of_kc, error_of_kc / error_against(exact));
+      for (size_t i = 0; i < by_kc.size(); ++i) {
+        const Comparison comparison = compare(by_kc[i], trial_.arrays[inputs() + i]);
+        if (static_cast<double>(comparison.mismatches) <=
+            contender.wrong_share * static_cast<double>(by_kc[i].elements()))
+          continue;
+        outcome_.agrees = false;
+        remarks_ += fmt::format("\n  WRONG beside {}: {}", contender.name, comparison.message);
+      }
+    }
+  }
+
+  std::vector<double> time_by_turns() {
+    std::vector<double> best(trial_.contenders.size(), INFINITY);
+    double spent = 0;
+    for (int turn = 0; turn < least_turns || spent < settings_.seconds; ++turn) {
+      for (size_t c = 0; c < best.size(); ++c) {
+        prepare(trial_.contenders[c]);
+        spent += seconds_of([&] { best[c] = std::min(best[c], trial_.contenders[c].time(turn_seconds)); });
+      }
+    }
+    return best;
+  }
+
+  void describe(const std::vector<double>& best) {
+    double rival = INFINITY;
+    for (size_t c = 0; c < best.size(); ++c) rival = trial_.contenders[c].is_rival ? std::min(rival, best[c]) : rival;
+    outcome_.ratio = rival / best[0];
+    std::string rivals, others;
+    for (size_t c = 1; c < best.size(); ++c) {
+      const Contender& contender = trial_.contenders[c];
+      std::string& text = contender.is_rival ? rivals : others;
+      text += fmt::format("  {} {:>7}", contender.name, seconds_text(best[c]));
+      if (contender.name == library_name) {
+        outcome_.library_ratio = rival / best[c];
+      } else if (contender.name == threads_name) {
+        text += fmt::format(" ({:.2f}x)", best[0] / best[c]);
+        if (best[0] >= 1e-3) outcome_.scaling = best[0] / best[c];
+      } else if (!contender.is_rival) {
+        text += fmt::format(" ({:.2f}x)", best[c] / best[0]);
+      }
+    }
+    outcome_.line = fmt::format("{:5.2f}x  kc {:>7}{}{}  compile {:>7}{}", outcome_.ratio, seconds_text(best[0]),
+                                rivals, others, seconds_text(outcome_.compile_seconds), remarks_);
+  }
+
+  const Family& family_;
+  const Settings& settings_;
+  std::optional<Kernel> kernel_;
+  Trial trial_;
+  std::vector<void*> pointers_;
+  std::string remarks_;
+  Outcome outcome_;
+};
+
+}  // namespace
+
+Outcome race(const Family& family, const std::string& size, const Settings& settings) {
+  return Race(family, size, settings).run();
+}
+
+}  // namespace kc::bench

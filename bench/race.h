@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include "bench/trial.h"
+
+namespace kc::bench {
+
+struct Settings {
+  bool library = false;   ///< Time the library from -o too.
+  bool scaling = false;   ///< Time kc on two threads too.
+  bool accuracy = false;  ///< Measure the error of transforms.
+  std::string cpu = "native";
+  double seconds = 0.25;
+  double plan_seconds = 2;
+};
+
+struct Outcome {
+  double ratio = 0;  ///< The quickest rival's time over kc's.
+  double compile_seconds = 0;
+  std::optional<double> library_ratio;
+  std::optional<double> scaling;  ///< Only for work of a millisecond or more.
+  bool agrees = true;
+  std::string line;
+};
+
+/// Compiles a kernel, checks every contender's result against its, and times them by turns.
+[[nodiscard]] Outcome race(const Family& family, const std::string& size, const Settings& settings);
+
+}  // namespace kc::bench
