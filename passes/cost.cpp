@@ -1,0 +1,61 @@
+#include "passes/cost.h"
+
+#include <algorithm>
+
+#include "ir/simplify.h"
+
+namespace kc {
+
+double cost_of(const Expr& e) {
+  if (e->op == Op::Const || e->op == Op::Var || e->op == Op::Bitcast) return 0;
+  const Type operand = e->args.empty() ? e->type : e[0]->type;
+  if (!e->reads_memory && (operand == Scalar::I64 || operand == Scalar::Bool) && !is_float(e->type.scalar)) return 0;
+  if (is_transcendental(e->op)) return e->op == Op::Pow ? 50 : 20;
+  if (e->op == Op::Sqrt || ((e->op == Op::Div || e->op == Op::Mod) && is_float(operand.scalar))) return 8;
+  if (e->op == Op::Div || e->op == Op::Mod) return e[1]->op == Op::Const ? 3 : 40;
+  if (e->op == Op::Read) return std::ranges::any_of(e->args, [](const Expr& i) { return i->reads_memory; }) ? 8 : 1;
+  return 1;
+}
+
+std::optional<int64_t> constant_trips(const Expr& reduction) {
+  const auto first = as_integer(reduction[1]);
+  const auto end = as_integer(reduction[2]);
+  if (!first || !end) return std::nullopt;
+  return static_cast<int64_t>(std::max<Wide>(*end - *first, 0));
+}
+
+double expected_trips(const Expr& reduction) {
+  constexpr double guess_for_data = 32;
+  const Expr count = simplify(reduction[2] - reduction[1]);
+  const double mean = std::max(1.0, static_cast<double>(std::max<Wide>(count->range.lo, 0) + count->range.hi) / 2);
+  return count->reads_memory ? std::min(mean, guess_for_data) : mean;
+}
+
+std::unordered_map<Expr, double> evaluations(const std::vector<Expr>& roots) {
+  std::unordered_map<Expr, double> times;
+  for (const Expr& root : roots) times[root] = 1;
+  const std::vector<Expr> order = postorder(roots);
+  for (auto user = order.rbegin(); user != order.rend(); ++user) {
+    const Expr& e = *user;
+    const double own = times[e];
+    for (size_t i = 0; i < e->args.size(); ++i) {
+      double& theirs = times[e[i]];
+      theirs = std::max(theirs, e->op == Op::Reduce && i >= 3 ? own * expected_trips(e) : own);
+    }
+  }
+  return times;
+}
+
+double point_cost(const Node& node) {
+  const std::vector<Expr> roots = expressions(node);
+  const std::unordered_map<Expr, double> times = evaluations(roots);
+  double cost = 0;
+  for (const Expr& e : postorder(roots)) cost += cost_of(e) * times.at(e->op == Op::Reduce ? e[3] : e);
+  return cost;
+}
+
+double total_cost(const Node& node) {
+  return static_cast<double>(node.points()) * (point_cost(node) + static_cast<double>(node.writes.size()));
+}
+
+}  // namespace kc

@@ -1,0 +1,232 @@
+// Reduces every kind of Transform to forward complex transforms of smooth lengths.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/interpret.h"
+#include "passes/fft/stages.h"
+#include "passes/prepare.h"
+
+namespace kc {
+namespace {
+
+using namespace fft;
+
+Complex where(const Expr& condition, const Complex& value, Scalar type) {
+  const auto part = [&](const Term& term) {
+    return term.value ? Term{select(condition, term.value, real(type, 0)), term.scale} : term;
+  };
+  return {part(value.re), part(value.im)};
+}
+
+/// The spectrum of a sequence, computed now.
+Array spectrum_of(const Array& sequence) {
+  const TensorRef input = make_tensor({"sequence", Scalar::F64, sequence.shape, Role::Input, true});
+  const TensorRef output = make_tensor({"spectrum", Scalar::F64, sequence.shape, Role::Output, true});
+  const Graph graph{"spectrum", {input}, {output}, {Transform{TransformKind::Forward, input, output}}};
+  return std::move(interpret(graph, {sequence})[0]);
+}
+
+class Expansion {
+ public:
+  Expansion(const Transform& transform, const Machine& machine)
+      : transform_(transform),
+        type_(transform.input->element),
+        stages_(machine, type_, transform.output->name, transform.location) {
+    const Tensor& input = *transform.input;
+    batch_.extents.assign(input.shape.begin(), input.shape.end() - (input.complex ? 1 : 0));
+    batch_.extents.erase(batch_.extents.begin() + transform.dimension);
+    batch_.across = transform.dimension < batch_.extents.size() && batch_.extents.back() > 1;
+  }
+
+  std::vector<Step> run(Remarks& remarks) {
+    const bool from_spectrum = transform_.kind == TransformKind::RealInverse;
+    const int64_t length = (from_spectrum ? transform_.output : transform_.input)->shape[transform_.dimension];
+    const Source source = [&](const Indices& b, const Expr& n) { return Twiddled{input(b, n)}; };
+    switch (transform_.kind) {
+      case TransformKind::Forward: forward(length, source, output()); break;
+      case TransformKind::Inverse: inverse(length, source, scaled(output(), 1.0 / length)); break;
+      case TransformKind::RealForward: length % 2 == 0 ? even_real_forward(length) : odd_real_forward(length); break;
+      case TransformKind::RealInverse: length % 2 == 0 ? even_real_inverse(length) : odd_real_inverse(length); break;
+    }
+    remarks.push_back(
+        {transform_.location, fmt::format("transform of {} points: {}{}", length, method_, stages_.description())});
+    return stages_.take_steps();
+  }
+
+ private:
+  [[nodiscard]] Indices place(Indices batch, const Expr& n) const {
+    batch.insert(batch.begin() + transform_.dimension, n);
+    return batch;
+  }
+
+  /// Zero past the input's end, as NumPy pads it.
+  [[nodiscard]] Complex input(const Indices& batch, const Expr& n) const {
+    const TensorRef& tensor = transform_.input;
+    const int64_t count = tensor->shape[transform_.dimension];
+    const bool inside = n->range.hi < count;
+    const Indices indices = place(batch, inside ? n : minimum(n, integer(count - 1)));
+    const Complex value =
+        tensor->complex ? ComplexArray{tensor, tensor->rank() - 1}.at(indices) : Complex{{read(tensor, indices)}};
+    return inside ? value : where(less(n, integer(count)), value, type_);
+  }
+
+  /// A real output takes the real part.
+  [[nodiscard]] Sink output() const {
+    return [this](Node& node, const Indices& batch, const Expr& k, const Complex& value) {
+      const TensorRef& tensor = transform_.output;
+      if (tensor->complex) {
+        ComplexArray{tensor, tensor->rank() - 1}.write(node, place(batch, k), value);
+      } else {
+        node.writes.push_back({tensor, place(batch, k), value.re.expr(type_)});
+      }
+    };
+  }
+
+  static Sink scaled(const Sink& sink, double factor) {
+    return [=](Node& node, const Indices& b, const Expr& k, const Complex& value) { sink(node, b, k, value * factor); };
+  }
+
+  void forward(int64_t length, const Source& source, const Sink& sink) {
+    is_smooth(length) ? stages_.transform(length, batch_, source, sink) : bluestein(length, source, sink);
+  }
+
+  /// Without the scaling.
+  void inverse(int64_t length, const Source& source, const Sink& sink) {
+    const auto exchanged = [&](const Indices& b, const Expr& n) {
+      const Twiddled in = source(b, n);
+      return Twiddled{swapped(in.value), in.factor ? std::optional(conjugate(*in.factor)) : std::nullopt};
+    };
+    forward(length, exchanged,
+            [&](Node& node, const Indices& b, const Expr& k, const Complex& value) { sink(node, b, k, swapped(value)); });
+  }
+
+  /// n k = (n^2 + k^2 - (k - n)^2) / 2 makes the transform a convolution, which may have any longer length.
+  void bluestein(int64_t length, const Source& source, const Sink& sink) {
+    int64_t transforms = 1;
+    for (const int64_t extent : batch_.extents) transforms *= extent;
+    const int64_t padded = stages_.planner().quickest_from(2 * length - 1, transforms);
+    method_ += fmt::format("Bluestein's convolution of {}, ", padded);
+    const auto chirp_at = [&](int64_t n) { return root_of_unity(static_cast<int64_t>(Wide{n} * n % (2 * length)), 2 * length); };
+    const ComplexArray chirp = stages_.table(1, length, [&](int64_t, int64_t n) { return chirp_at(n); });
+    Array sequence(Scalar::F64, {padded, 2}, true);
+    auto* taps = sequence.as<std::complex<double>>();
+    for (int64_t n = 0; n < length; ++n) taps[n] = taps[(padded - n) % padded] = std::conj(chirp_at(n));
+    const Array response = spectrum_of(sequence);
+    const ComplexArray filter = stages_.table(1, padded, [&](int64_t, int64_t k) {
+      return response.as<std::complex<double>>()[k] / static_cast<double>(padded);
+    });
+
+    const auto spectrum = stages_.signal(padded, batch_);
+    const auto chirped = [&](const Indices& b, const Expr& n) {
+      if (n->range.lo >= length) return Twiddled{};
+      const Expr at = minimum(n, integer(length - 1));
+      return Twiddled{where(less(n, integer(length)), source(b, at).product() * chirp.at({integer(0), at}), type_)};
+    };
+    forward(padded, chirped, spectrum.sink());
+    const auto convolved = stages_.signal(padded, batch_);
+    const auto filtered = [&](const Indices& b, const Expr& k) {
+      return Twiddled{spectrum.at(b, k), filter.at({integer(0), k})};
+    };
+    inverse(padded, filtered, convolved.sink());
+    stages_.each_element("chirp", length, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+      sink(node, b, k, convolved.at(b, k) * chirp.at({integer(0), k}));
+    });
+  }
+
+  /// Even and odd samples are the parts of a transform of half the length, which a last stage tells apart.
+  void even_real_forward(int64_t length) {
+    const int64_t half = length / 2;
+    method_ = fmt::format("{} complex pairs, ", half);
+    const auto packed = stages_.signal(half, batch_);
+    const auto pairs = [&](const Indices& b, const Expr& n) {
+      return Twiddled{{input(b, n * 2).re, input(b, n * 2 + 1).re}};
+    };
+    forward(half, pairs, packed.sink());
+    const ComplexArray factors = stages_.table(
+        1, half / 2 + 1, [&](int64_t, int64_t k) { return root_of_unity(k, length) * std::complex<double>(0, -0.5); });
+    stages_.each_element("untangle", half / 2 + 1, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+      const Complex low = packed.at(b, k % half);
+      const Complex high = conjugate(packed.at(b, (integer(half) - k) % half));
+      const Complex even = (low + high) * 0.5;
+      const Complex odd = (low - high) * factors.at({integer(0), k});
+      output()(node, b, k, even + odd);
+      output()(node, b, integer(half) - k, conjugate(even - odd));
+    });
+  }
+
+  void odd_real_forward(int64_t length) {
+    const auto whole = stages_.signal(length, batch_);
+    forward(length, [&](const Indices& b, const Expr& n) { return Twiddled{input(b, n)}; }, whole.sink());
+    stages_.each_element("half", length / 2 + 1, batch_,
+                         [&](Node& node, const Indices& b, const Expr& k) { output()(node, b, k, whole.at(b, k)); });
+  }
+
+  /// The imaginary part of a coefficient that must be real is ignored, as in NumPy.
+  [[nodiscard]] Complex coefficient(const Indices& b, const Expr& k, const Expr& is_complex) const {
+    const Complex value = input(b, k);
+    return {value.re, where(is_complex, value, type_).im};
+  }
+
+  void even_real_inverse(int64_t length) {
+    const int64_t half = length / 2;
+    method_ = fmt::format("{} complex pairs, ", half);
+    const double scale = 1.0 / length;
+    const ComplexArray factors = stages_.table(
+        1, half / 2 + 1, [&](int64_t, int64_t k) { return root_of_unity(-k, length) * std::complex<double>(0, scale); });
+    const auto packed = stages_.signal(half + 1, batch_);
+    stages_.each_element("tangle", half / 2 + 1, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+      const Expr is_complex = less(integer(0), k);
+      const Complex low = coefficient(b, k, is_complex);
+      const Complex high = conjugate(coefficient(b, integer(half) - k, is_complex));
+      const Complex even = (low + high) * scale;
+      const Complex odd = (low - high) * factors.at({integer(0), k});
+      packed.sink()(node, b, k, even + odd);
+      packed.sink()(node, b, integer(half) - k, conjugate(even - odd));
+    });
+    inverse(
+        half, [&](const Indices& b, const Expr& k) { return Twiddled{packed.at(b, k)}; },
+        [&](Node& node, const Indices& b, const Expr& n, const Complex& value) {
+          output()(node, b, n * 2, value);
+          output()(node, b, n * 2 + 1, swapped(value));
+        });
+  }
+
+  void odd_real_inverse(int64_t length) {
+    const auto whole = stages_.signal(length + 1, batch_);
+    stages_.each_element("mirror", length / 2 + 1, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+      const Complex value = coefficient(b, k, less(integer(0), k)) * (1.0 / length);
+      whole.sink()(node, b, k, value);
+      whole.sink()(node, b, integer(length) - k, conjugate(value));
+    });
+    inverse(length, [&](const Indices& b, const Expr& k) { return Twiddled{whole.at(b, k)}; }, output());
+  }
+
+  const Transform& transform_;
+  Scalar type_;
+  StageBuilder stages_;
+  Batch batch_;
+  std::string method_;
+};
+
+std::vector<Step> expand(std::vector<Step> steps, const Machine& machine, Remarks& remarks) {
+  std::vector<Step> expanded;
+  for (Step& step : steps) {
+    if (auto* repeat = std::get_if<Repeat>(&step)) repeat->body = expand(std::move(repeat->body), machine, remarks);
+    if (const auto* transform = std::get_if<Transform>(&step)) {
+      std::ranges::move(Expansion(*transform, machine).run(remarks), std::back_inserter(expanded));
+    } else {
+      expanded.push_back(std::move(step));
+    }
+  }
+  return expanded;
+}
+
+}  // namespace
+
+Graph expand_transforms(Graph graph, const Machine& machine, Remarks& remarks) {
+  graph.steps = expand(std::move(graph.steps), machine, remarks);
+  return graph;
+}
+
+}  // namespace kc

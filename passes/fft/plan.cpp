@@ -1,0 +1,192 @@
+#include "passes/fft/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <map>
+#include <numeric>
+
+#include "ir/type.h"
+
+namespace kc::fft {
+namespace {
+
+constexpr int max_radix = 32;
+constexpr double twiddle_cost = 4;
+constexpr double pass_cost = 3;
+constexpr double never = std::numeric_limits<double>::infinity();
+
+/// Instructions for each point of a butterfly, with FMAs.
+double arithmetic(int radix) {
+  double cost = 0;
+  for (int prime = 2; radix > 1; ++prime) {
+    for (int power = 0; radix % prime == 0; radix /= prime, ++power) {
+      cost += prime == 2 ? (power < 2 ? 2 : 2.5) : prime + 1.5 + (power > 0 ? 1.5 : 0);
+    }
+  }
+  return cost;
+}
+
+std::vector<int64_t> divisors(int64_t n) {
+  std::vector<int64_t> found;
+  for (int64_t d = 1; d * d <= n; ++d) {
+    if (n % d != 0) continue;
+    found.push_back(d);
+    if (d * d < n) found.push_back(n / d);
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+}  // namespace
+
+bool is_smooth(int64_t length) {
+  for (int64_t prime = 2; prime <= max_prime_radix; ++prime) {
+    while (length % prime == 0) length /= prime;
+  }
+  return length == 1;
+}
+
+int64_t product(const std::vector<int>& radices) {
+  return std::accumulate(radices.begin(), radices.end(), int64_t{1}, std::multiplies<>());
+}
+
+Planner::Planner(const Machine& machine, int element_bytes)
+    : machine_(machine), point_bytes_(2 * element_bytes), lanes_(std::max(1, machine.vector_bytes / element_bytes)) {}
+
+double Planner::stage_cost(int radix) const {
+  const double spilled = std::max(0, 2 * radix + 4 - machine_.vector_registers);
+  return arithmetic(radix) + twiddle_cost * (radix - 1) / radix + pass_cost + 5 * spilled / radix;
+}
+
+double Planner::stages_cost(const std::vector<int>& radices) const {
+  double cost = 0;
+  for (const int radix : radices) cost += stage_cost(radix);
+  return cost;
+}
+
+std::vector<int> Planner::columns(int64_t length) const {
+  std::map<int64_t, std::vector<int>> best{{1, {}}};
+  for (const int64_t part : divisors(length)) {
+    double least = never;
+    for (int radix = 2; radix <= max_radix; ++radix) {
+      if (part % radix != 0) continue;
+      std::vector<int> radices = best.at(part / radix);
+      radices.push_back(radix);
+      if (const double cost = stages_cost(radices); cost < least - 1e-9) {
+        least = cost;
+        best[part] = std::move(radices);
+      }
+    }
+  }
+  std::vector<int> radices = best.at(length);
+  // The last stage may have to interleave its results, so it gets the fewest.
+  std::ranges::sort(radices, std::greater<>());
+  return radices;
+}
+
+double Planner::lane_use(int64_t width) const {
+  const double partial = width % lanes_ == 0 || machine_.has_masked_access ? 1 : 0.7;
+  return partial * static_cast<double>(width) / static_cast<double>(round_up(width, lanes_));
+}
+
+std::vector<std::vector<int>> Planner::heads(int64_t length) const {
+  std::vector<std::vector<int>> found;
+  for (int radix = 1; radix <= max_radix; ++radix) {
+    if (length % radix == 0) found.push_back({radix});
+  }
+  // Several stages fill the lanes together only while every width divides the next.
+  for (size_t i = 1; i < found.size(); ++i) {
+    const std::vector<int> head = found[i];
+    const int64_t width = product(head);
+    if (width >= lanes_ || !std::has_single_bit(static_cast<uint64_t>(width))) continue;
+    for (int radix = 2; radix <= lanes_ && length % (width * radix) == 0; radix *= 2) {
+      found.push_back(head);
+      found.back().push_back(radix);
+    }
+  }
+  return found;
+}
+
+double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
+  double cost = 0;
+  int64_t width = 1;
+  for (const int radix : head) {
+    const bool last = width * radix == length;
+    const double shuffles = last ? 0 : 2 * std::ceil(std::log2(std::min(radix, lanes_)));
+    cost += (stage_cost(radix) + shuffles - (width == 1 ? twiddle_cost * (radix - 1) / radix : 0)) /
+            lane_use(length / radix);
+    width *= radix;
+  }
+  return cost;
+}
+
+bool Planner::needs_four_steps(int64_t length, int64_t batch) const {
+  const int64_t bytes = length * point_bytes_;
+  if (machine_.has_caches) return bytes > machine_.far_bytes / 2;
+  return batch < machine_.workers || bytes > machine_.near_bytes / 4;
+}
+
+RowPlan Planner::rows(int64_t length, int64_t batch) const {
+  RowPlan best{.cost = never};
+  const auto consider = [&](RowPlan plan) {
+    if (plan.cost < best.cost) best = std::move(plan);
+  };
+  if (length <= max_radix) {
+    const double transposes = batch > 1 ? 4 * std::log2(lanes_) : 0;
+    const int radix = static_cast<int>(length);
+    consider({.head = {radix}, .cost = (arithmetic(radix) + pass_cost + transposes) / lane_use(batch)});
+  }
+  const bool four_step = needs_four_steps(length, batch);
+  const auto shares = static_cast<double>(batch < machine_.workers && !machine_.has_caches ? machine_.workers : 1);
+  for (const std::vector<int>& head : heads(length)) {
+    const int64_t width = product(head);
+    if (width == 1 || (four_step && head.size() > 1)) continue;
+    const double first = head_cost(head, length);
+    if (!four_step) {
+      const std::vector<int> tail = columns(length / width);
+      consider({head, {}, tail, false, first + stages_cost(tail) / lane_use(width)});
+      continue;
+    }
+    for (const int64_t middle : divisors(length / width)) {
+      const int64_t rest = length / width / middle;
+      const auto longer = static_cast<double>(std::max(width * middle, rest));
+      const auto shorter = static_cast<double>(std::min(width * middle, rest));
+      if (rest == 1) continue;
+      RowPlan plan{head, columns(middle), columns(rest), true};
+      // Even halves keep both blocks small, and each half must have a vector's worth for every worker.
+      const double idle = std::max(0.0, shares * lanes_ / shorter - 1);
+      plan.cost = first / lane_use(rest) + stages_cost(plan.middle) / lane_use(width) +
+                  stages_cost(plan.tail) / lane_use(width * middle) + std::log2(longer / shorter) + 30 * idle;
+      consider(std::move(plan));
+    }
+  }
+  return best;
+}
+
+int64_t Planner::quickest_from(int64_t least, int64_t batch) const {
+  int64_t best = 0;
+  double best_cost = never;
+  for (const int64_t odd : {1, 3, 5, 7, 9, 15, 21, 25, 27, 35, 45, 63, 75}) {
+    int64_t length = odd;
+    while (length < least) length *= 2;
+    if (const double cost = rows(length, batch).cost * static_cast<double>(length); cost < best_cost) {
+      best = length;
+      best_cost = cost;
+    }
+  }
+  return best;
+}
+
+int64_t Planner::block_width(int64_t length, int64_t count) const {
+  if (!machine_.has_caches) return count;
+  // A block's rows should be long enough to stream, and the block should stay in the cache.
+  int64_t width = std::max(lanes_, 512 / point_bytes_);
+  while (width > lanes_ && width * length * point_bytes_ > machine_.far_bytes / 4) width /= 2;
+  while (width > lanes_ && count % width != 0 && count < 16 * width) width /= 2;
+  return count < 2 * width ? count : width;
+}
+
+}  // namespace kc::fft

@@ -1,0 +1,328 @@
+#include "passes/fft/stages.h"
+
+#include <fmt/core.h>
+
+#include <numeric>
+
+#include "ir/simplify.h"
+
+namespace kc::fft {
+namespace {
+
+using Extents = std::vector<int64_t>;
+
+Extents join(Extents a, const Extents& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+template <typename T>
+std::vector<T> drop_last(const std::vector<T>& items, int count = 1) {
+  return {items.begin(), items.end() - count};
+}
+
+/// Adds an axis to the node, unless it would have one point.
+Expr add_axis(Node& node, const std::string& name, int64_t extent) {
+  return extent == 1 ? integer(0) : node.axes.emplace_back(make_axis(name, extent)).index;
+}
+
+Indices add_axes(Node& node, const std::string& name, const Extents& extents) {
+  Indices indices;
+  for (const int64_t extent : extents) indices.push_back(add_axis(node, name + std::to_string(indices.size()), extent));
+  return indices;
+}
+
+/// The first element of a block. The last block of a count that is no multiple overlaps the one before it.
+Expr block_start(const Expr& block, int64_t width, int64_t count) {
+  return minimum(block * width, integer(count - width));
+}
+
+std::string radix_list(const std::vector<int>& radices) {
+  std::string text;
+  for (const int radix : radices) text += (text.empty() ? "" : " x ") + std::to_string(radix);
+  return text;
+}
+
+}  // namespace
+
+Indices operator+(Indices a, const Indices& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+Complex ComplexArray::at(const Indices& indices) const {
+  Indices full = indices;
+  full.insert(full.begin() + parts, integer(0));
+  const Expr re = read(tensor, full);
+  full[parts] = integer(1);
+  return {{re}, {read(tensor, full)}};
+}
+
+void ComplexArray::write(Node& node, const Indices& indices, const Complex& value) const {
+  const Complex place = at(indices);
+  node.writes.push_back({tensor, place.re.value->args, value.re.expr(tensor->element)});
+  node.writes.push_back({tensor, place.im.value->args, value.im.expr(tensor->element)});
+}
+
+StageBuilder::StageBuilder(const Machine& machine, Scalar type, std::string name, Location location)
+    : machine_(machine), type_(type), name_(std::move(name)), location_(location), planner_(machine, bytes_of(type)) {}
+
+ComplexArray StageBuilder::temporary(Extents shape, int inner) {
+  const int parts = static_cast<int>(shape.size()) - inner;
+  shape.insert(shape.begin() + parts, 2);
+  return {make_tensor({.name = fmt::format("{}.{}", name_, steps_.size() + 1),
+                       .element = type_,
+                       .shape = std::move(shape),
+                       .location = location_}),
+          parts};
+}
+
+ComplexArray StageBuilder::table(int64_t rows, int64_t columns,
+                                 const std::function<std::complex<double>(int64_t, int64_t)>& value) const {
+  Tensor tensor{"twiddles", type_, {rows, 2, columns}, Role::Table, false, location_};
+  tensor.data.resize(tensor.bytes());
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t column = 0; column < columns; ++column) {
+      const std::complex<double> z = value(row, column);
+      store_bits(type_, tensor.data.data(), 2 * row * columns + column, from_double(type_, z.real()));
+      store_bits(type_, tensor.data.data(), (2 * row + 1) * columns + column, from_double(type_, z.imag()));
+    }
+  }
+  return {make_tensor(std::move(tensor)), 1};
+}
+
+ComplexArray StageBuilder::twiddles(int64_t rows, int64_t columns, int64_t order) const {
+  return table(rows, columns, [&](int64_t row, int64_t column) { return root_of_unity(row * column, order); });
+}
+
+Node StageBuilder::start_node(const std::string& role) const {
+  return {.name = fmt::format("{}.{}", name_, role), .origins = {location_}};
+}
+
+void StageBuilder::add_butterflies(Node& node, int radix, const std::function<Twiddled(int)>& input,
+                                   const std::function<void(int, const Complex&)>& output) {
+  const std::vector<Complex> results = butterfly(radix, input, machine_.has_fma && !machine_.has_adder_pipes);
+  for (int k = 0; k < radix; ++k) output(k, results[k]);
+  steps_.emplace_back(simplify(node));
+}
+
+void StageBuilder::each_element(const std::string& role, int64_t count, const Batch& batch,
+                                const std::function<void(Node&, const Indices&, const Expr&)>& body) {
+  Node node = start_node(role);
+  Indices indices = add_axes(node, "b", drop_last(batch.extents, batch.across ? 1 : 0));
+  const Expr k = add_axis(node, "k", count);
+  if (batch.across) indices.push_back(add_axis(node, "lane", batch.extents.back()));
+  body(node, indices, k);
+  steps_.emplace_back(simplify(node));
+}
+
+StageBuilder::Signal StageBuilder::signal(int64_t count, const Batch& batch) {
+  Extents shape = batch.extents;
+  shape.insert(shape.end() - (batch.across ? 1 : 0), count);
+  return {temporary(shape, 1), batch.across};
+}
+
+Complex StageBuilder::Signal::at(const Indices& batch, const Expr& k) const {
+  return array.at(across ? drop_last(batch) + Indices{k, batch.back()} : batch + Indices{k});
+}
+
+Sink StageBuilder::Signal::sink() const {
+  return [*this](Node& node, const Indices& batch, const Expr& k, const Complex& value) {
+    array.write(node, across ? drop_last(batch) + Indices{k, batch.back()} : batch + Indices{k}, value);
+  };
+}
+
+void StageBuilder::transform(int64_t length, const Batch& batch, const Source& source, const Sink& sink) {
+  const int64_t width = batch.across ? planner_.block_width(length, batch.extents.back()) : 0;
+  const bool fits = machine_.has_caches || length * planner_.lanes() * bytes_of(type_) <= machine_.near_bytes / 8;
+  if (!batch.across || !fits) {
+    rows(length, batch.extents, source, sink);
+    return;
+  }
+  const std::vector<int> radices = planner_.columns(length);
+  description_ = fmt::format("radices {}, with {} columns at a time", radix_list(radices), width);
+  blocked_columns(radices, batch.extents, width, source, sink);
+}
+
+/// Transforms that lie side by side along the last batch extent. Each stage turns one digit of the input's index into
+/// one of the output's, in the same place, so that the stages can share a buffer.
+void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch, const Source& source,
+                           const Sink& sink) {
+  const Extents digits = radices.empty() ? Extents{1} : Extents(radices.begin(), radices.end());
+  ComplexArray previous;
+  int64_t done = 1;
+  for (size_t stage = 0; stage < digits.size(); done *= digits[stage++]) {
+    const auto radix = static_cast<int>(digits[stage]);
+    const bool last = stage + 1 == digits.size();
+    Node node = start_node(fmt::format("radix{}", radix));
+    const Indices outer = add_axes(node, "b", drop_last(batch));
+    Indices place;
+    Expr k = integer(0);
+    Expr n = integer(0);
+    int64_t remaining = 1;
+    for (size_t d = 0, weight = 1; d < digits.size(); weight *= digits[d++]) {
+      place.push_back(d == stage ? Expr() : add_axis(node, fmt::format("{}{}", d < stage ? 'k' : 'n', d), digits[d]));
+      if (d < stage) k = k + place[d] * static_cast<int64_t>(weight);
+      if (d > stage) n = n * digits[d] + place[d];
+      if (d > stage) remaining *= digits[d];
+    }
+    const Indices lane{add_axis(node, "lane", batch.back())};
+    const auto element = [&](int digit) {
+      place[stage] = integer(digit);
+      return outer + place + lane;
+    };
+    const ComplexArray factors = stage > 0 ? twiddles(done, radix, done * radix) : ComplexArray{};
+    const ComplexArray next = last ? ComplexArray{} : temporary(join(join(drop_last(batch), digits), {batch.back()}), 1);
+    add_butterflies(
+        node, radix,
+        [&](int digit) -> Twiddled {
+          if (stage == 0) return source(outer + lane, n + digit * remaining);
+          const Complex value = previous.at(element(digit));
+          return digit == 0 ? Twiddled{value} : Twiddled{value, factors.at({k, integer(digit)})};
+        },
+        [&](int digit, const Complex& value) {
+          last ? sink(node, outer + lane, k + digit * done, value) : next.write(node, element(digit), value);
+        });
+    previous = next;
+  }
+}
+
+void StageBuilder::blocked_columns(const std::vector<int>& radices, Extents batch, int64_t width, const Source& source,
+                                   const Sink& sink) {
+  const int64_t count = batch.back();
+  if (radices.size() <= 1 || width == count) {
+    columns(radices, batch, source, sink);
+    return;
+  }
+  batch.back() = ceil_div(count, width);
+  batch.push_back(width);
+  const auto unblocked = [&](const Indices& indices) {
+    return drop_last(indices, 2) + Indices{block_start(indices[indices.size() - 2], width, count) + indices.back()};
+  };
+  columns(
+      radices, batch, [&](const Indices& indices, const Expr& n) { return source(unblocked(indices), n); },
+      [&](Node& node, const Indices& indices, const Expr& k, const Complex& value) {
+        sink(node, unblocked(indices), k, value);
+      });
+}
+
+/// Stockham stages, with vectors along the input. The sink gets element `rest * width + k` for output digit `k` of the
+/// column `rest`, which still needs its twiddle.
+void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, const Extents& batch,
+                               const Source& source, const Sink& sink) {
+  ComplexArray previous;
+  int64_t done = 1;
+  for (size_t stage = 0; stage < radices.size(); done *= radices[stage++]) {
+    const int radix = radices[stage];
+    const int64_t remaining = length / done / radix;
+    const bool last = stage + 1 == radices.size();
+    Node node = start_node(fmt::format("radix{}", radix));
+    const Indices outer = add_axes(node, "b", batch);
+    const Expr n = add_axis(node, "n", remaining);
+    const Expr k = add_axis(node, "k", done);
+    const ComplexArray factors = twiddles(radix, done, done * radix);
+    const ComplexArray next = last ? ComplexArray{} : temporary(join(batch, {remaining, done * radix}), 2);
+    add_butterflies(
+        node, radix,
+        [&](int digit) -> Twiddled {
+          if (stage == 0) return source(outer, n + digit * remaining);
+          const Complex value = previous.at(outer + Indices{n + digit * remaining, k});
+          return digit == 0 ? Twiddled{value} : Twiddled{value, factors.at({integer(digit), k})};
+        },
+        [&](int digit, const Complex& value) {
+          last ? sink(node, outer, n * (done * radix) + k + digit * done, value)
+               : next.write(node, outer + Indices{n, k + digit * done}, value);
+        });
+    previous = next;
+  }
+}
+
+void StageBuilder::rows(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
+  const RowPlan plan = planner_.rows(length, std::accumulate(batch.begin(), batch.end(), int64_t{1}, std::multiplies()));
+  const int64_t width = product(plan.head);
+  description_ = "radices " + radix_list(plan.head);
+  if (!plan.middle.empty()) description_ += " x " + radix_list(plan.middle);
+  if (!plan.tail.empty()) description_ += (plan.four_step ? ", then across, " : " x ") + radix_list(plan.tail);
+  if (plan.four_step) {
+    four_steps(plan, batch, source, sink);
+    return;
+  }
+  if (plan.tail.empty()) {
+    head_stages(plan.head, length, batch, source, sink);
+    return;
+  }
+  const ComplexArray turned = temporary(join(batch, {length / width, width}), 1);
+  head_stages(plan.head, length, batch, source, [&](Node& node, const Indices& b, const Expr& i, const Complex& value) {
+    turned.write(node, b + Indices{i / width, i % width}, value);
+  });
+  const ComplexArray factors = twiddles(length / width, width, length);
+  columns(
+      plan.tail, join(batch, {width}),
+      [&](const Indices& b, const Expr& n) {
+        const Complex value = turned.at(drop_last(b) + Indices{n, b.back()});
+        return simplify(n) == integer(0) ? Twiddled{value} : Twiddled{value, factors.at({n, b.back()})};
+      },
+      [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
+        sink(node, drop_last(b), k * width + b.back(), value);
+      });
+}
+
+/// The input is a matrix of `height` rows and `count` columns. The first half transforms its columns, the second its
+/// rows; the very first stage transposes, so that all later vectors lie along the output.
+void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const Source& source, const Sink& sink) {
+  const int radix = plan.head[0];
+  const int64_t middle = product(plan.middle);
+  const int64_t height = radix * middle;
+  const int64_t count = product(plan.tail);
+  const int64_t length = height * count;
+  const int64_t width = planner_.block_width(height, count);
+  const int64_t blocks = ceil_div(count, width);
+  int64_t rows = machine_.has_caches ? middle : 0;
+  while (rows > 1 && (middle % rows != 0 || rows * radix > planner_.block_width(count, height))) --rows;
+  rows = rows == 0 ? height : rows * radix;
+
+  const ComplexArray crossing = temporary(join(batch, {height / rows, count, rows}), 1);
+  const bool factored = length * bytes_of(type_) * 2 > machine_.far_bytes / 2 && middle > 1;
+  const ComplexArray by_lane = twiddles(count, factored ? radix : height, length);
+  const ComplexArray by_row = factored ? twiddles(count, middle, length / radix) : ComplexArray{};
+  const auto cross = [&](Node& node, const Indices& b, const Expr& column, const Expr& k, const Complex& value) {
+    crossing.write(node, b + Indices{k / rows, column, k % rows},
+                   factored ? value * by_lane.at({column, k % radix}) * by_row.at({column, k / radix})
+                            : value * by_lane.at({column, k}));
+  };
+
+  Node first = start_node(fmt::format("radix{}", radix));
+  const Indices outer = add_axes(first, "b", batch);
+  const Expr block = add_axis(first, "block", blocks);
+  const Expr row = add_axis(first, "n", middle);
+  const Expr lane = add_axis(first, "column", width);
+  const Expr column = block_start(block, width, count) + lane;
+  const ComplexArray turned = temporary(join(batch, {blocks, width, middle, radix}), 1);
+  add_butterflies(
+      first, radix, [&](int digit) { return source(outer, (row + digit * middle) * count + column); },
+      [&](int digit, const Complex& value) {
+        middle == 1 ? cross(first, outer, column, integer(digit), value)
+                    : turned.write(first, outer + Indices{block, lane, row, integer(digit)}, value);
+      });
+  if (middle > 1) {
+    const ComplexArray factors = twiddles(middle, radix, height);
+    columns(
+        plan.middle, join(batch, {blocks, width, radix}),
+        [&](const Indices& b, const Expr& n) {
+          const Complex value = turned.at(drop_last(b) + Indices{n, b.back()});
+          return simplify(n) == integer(0) ? Twiddled{value} : Twiddled{value, factors.at({n, b.back()})};
+        },
+        [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
+          const Expr at = block_start(b[batch.size()], width, count) + b[batch.size() + 1];
+          cross(node, drop_last(b, 3), at, k * radix + b.back(), value);
+        });
+  }
+  columns(
+      plan.tail, join(batch, {height / rows, rows}),
+      [&](const Indices& b, const Expr& n) { return Twiddled{crossing.at(drop_last(b) + Indices{n, b.back()})}; },
+      [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
+        sink(node, drop_last(b, 2), k * height + b[batch.size()] * rows + b.back(), value);
+      });
+}
+
+}  // namespace kc::fft

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <string>
+
+#include "ir/graph.h"
+#include "passes/fft/butterfly.h"
+#include "passes/fft/plan.h"
+
+// Builds the nodes of complex transforms. They read through a Source and write through a Sink, so that whatever comes
+// before or after a transform is part of its first or last stage.
+namespace kc::fft {
+
+using Indices = std::vector<Expr>;
+
+/// Element `n` of the transform at these batch indices.
+using Source = std::function<Twiddled(const Indices& batch, const Expr& n)>;
+/// Adds the writes of element `k` of the result to a node.
+using Sink = std::function<void(Node& node, const Indices& batch, const Expr& k, const Complex& value)>;
+
+/// The independent transforms. If `across`, the last extent lies along memory, so that its transforms share vectors.
+struct Batch {
+  std::vector<int64_t> extents;
+  bool across = false;
+};
+
+/// An array of complex numbers with the two parts at one of its dimensions.
+struct ComplexArray {
+  TensorRef tensor;
+  int parts;
+
+  [[nodiscard]] Complex at(const Indices& indices) const;
+  void write(Node& node, const Indices& indices, const Complex& value) const;
+};
+
+[[nodiscard]] Indices operator+(Indices a, const Indices& b);
+
+class StageBuilder {
+ public:
+  StageBuilder(const Machine& machine, Scalar type, std::string name, Location location);
+
+  /// The forward transform, of a smooth length.
+  void transform(int64_t length, const Batch& batch, const Source& source, const Sink& sink);
+
+  /// Adds a node over the batch and `count` elements, whose writes come from `body`.
+  void each_element(const std::string& role, int64_t count, const Batch& batch,
+                    const std::function<void(Node&, const Indices& batch, const Expr& k)>& body);
+
+  /// A temporary with `count` elements for each transform of the batch.
+  struct Signal {
+    ComplexArray array;
+    bool across;
+
+    [[nodiscard]] Complex at(const Indices& batch, const Expr& k) const;
+    [[nodiscard]] Sink sink() const;
+  };
+  [[nodiscard]] Signal signal(int64_t count, const Batch& batch);
+
+  /// A table of rows x columns values. Neighbours along the columns are consecutive reals.
+  [[nodiscard]] ComplexArray table(int64_t rows, int64_t columns,
+                                   const std::function<std::complex<double>(int64_t, int64_t)>& value) const;
+
+  [[nodiscard]] const Planner& planner() const { return planner_; }
+  [[nodiscard]] const std::string& description() const { return description_; }
+  [[nodiscard]] std::vector<Step> take_steps() { return std::move(steps_); }
+
+ private:
+  void rows(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
+  void head_stages(const std::vector<int>& radices, int64_t length, const std::vector<int64_t>& batch,
+                   const Source& source, const Sink& sink);
+  void four_steps(const RowPlan& plan, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
+  void columns(const std::vector<int>& radices, const std::vector<int64_t>& batch, const Source& source,
+               const Sink& sink);
+  void blocked_columns(const std::vector<int>& radices, std::vector<int64_t> batch, int64_t width,
+                       const Source& source, const Sink& sink);
+
+  /// A temporary whose parts lie before its last `inner` dimensions.
+  [[nodiscard]] ComplexArray temporary(std::vector<int64_t> shape, int inner);
+  [[nodiscard]] Node start_node(const std::string& role) const;
+  void add_butterflies(Node& node, int radix, const std::function<Twiddled(int)>& input,
+                       const std::function<void(int, const Complex&)>& output);
+  /// root_of_unity(row * column, order).
+  [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order) const;
+
+  Machine machine_;
+  Scalar type_;
+  std::string name_;
+  Location location_;
+  Planner planner_;
+  std::string description_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace kc::fft

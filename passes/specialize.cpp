@@ -1,0 +1,251 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/dataflow.h"
+#include "ir/interpret.h"
+#include "ir/simplify.h"
+#include "passes/cost.h"
+#include "passes/prepare.h"
+#include "passes/unroll.h"
+
+namespace kc {
+namespace {
+
+constexpr int64_t max_unrolled_iterations = 64;
+constexpr size_t max_unrolled_steps = 2048;
+constexpr double max_unrolled_cost = 512;
+constexpr double max_table_cost = 2e8;
+
+/// Whether a node, at any depth, has an expression that depends on the variable.
+bool mentions(const std::vector<Step>& steps, const Expr& var) {
+  return std::ranges::any_of(steps, [&](const Step& step) {
+    if (const auto* repeat = std::get_if<Repeat>(&step)) return mentions(repeat->body, var);
+    const auto* node = std::get_if<Node>(&step);
+    return node && std::ranges::any_of(expressions(*node), [&](const Expr& e) { return depends_on(e, var); });
+  });
+}
+
+/// A window sums the neighbours of a point: some index moves both with the point and with the sum.
+bool is_window(const Expr& reduction, const Node& node) {
+  for (const Expr& access : find_all({reduction}, Op::Read)) {
+    for (const Expr& index : access->args) {
+      const auto moves_it = [&](const Axis& axis) { return depends_on(index, axis.index); };
+      if (depends_on(index, reduction[0]) && std::ranges::any_of(node.axes, moves_it)) return true;
+    }
+  }
+  return false;
+}
+
+/// Unrolls whole nests only. A short sum inside a long one is left to the vectoriser, which shares their accumulator.
+Node unroll_short_reductions(const Node& node) {
+  ExprMap unrolled;
+  const auto outside = [](const Expr& e) { return e->reduces && e->op != Op::Reduce; };
+  for (const Expr& e : postorder(expressions(node), outside)) {
+    if (e->op != Op::Reduce) continue;
+    const auto times = evaluations({e});
+    double terms = 0;
+    bool plain = true;
+    for (const Expr& inner : find_all({e}, Op::Reduce)) {
+      terms = std::max(terms, times.at(inner[3]));
+      plain = plain && constant_trips(inner) && reduction_of(inner) <= Reduction::Any;
+    }
+    if (!plain || terms > (is_window(e, node) ? 64 : 8)) continue;
+    if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
+    unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
+      return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();
+    })[0];
+  }
+  return unrolled.empty() ? node : simplify(with_expressions(node, substitute(expressions(node), unrolled)));
+}
+
+/// The tensor that a node copies, or nothing.
+TensorRef copied_tensor(const Node& node) {
+  const TensorRef source = node.writes[0].value->tensor;
+  const bool copies = std::ranges::all_of(node.writes, [&](const Write& write) {
+    return write.value->op == Op::Read && write.value->tensor == source && write.value->args == write.indices &&
+           write.tensor == node.writes[0].tensor && write.tensor->shape == source->shape && !write.accumulate;
+  });
+  return copies ? source : nullptr;
+}
+
+/// The period of a one-axis node whose values see their index only as `index % period`.
+std::optional<int64_t> period_of(const Node& node) {
+  if (node.axes.size() != 1 || !node.carries.empty() || outputs_of(node).size() != 1) return std::nullopt;
+  const Expr& index = node.axes[0].index;
+  std::vector<Expr> values;
+  for (const Write& write : node.writes) {
+    if (write.accumulate || write.indices.empty() || write.indices[0] != index) return std::nullopt;
+    values.push_back(write.value);
+  }
+  std::optional<int64_t> period;
+  for (const Expr& e : postorder(values)) {
+    if (std::ranges::count(e->args, index) == 0) continue;
+    const auto divisor = e->op == Op::Mod ? as_integer(e[1]) : std::nullopt;
+    if (!divisor || *divisor < 1 || period.value_or(*divisor) != *divisor) return std::nullopt;
+    period = *divisor;
+  }
+  if (std::ranges::count(values, index) > 0) return std::nullopt;
+  return period.value_or(1) < node.axes[0].extent ? std::optional(period.value_or(1)) : std::nullopt;
+}
+
+TensorRef table_of(const Tensor& tensor, const Array& contents) {
+  Tensor table = tensor;
+  table.role = Role::Table;
+  table.data.assign(contents.data(), contents.data() + contents.bytes());
+  if (!is_float(table.element)) {
+    Range values{full_range(table.element).hi, full_range(table.element).lo};
+    for (int64_t i = 0; i < table.elements(); ++i) {
+      const Wide value = to_integer(table.element, load_bits(table.element, contents.data(), i));
+      values = {std::min(values.lo, value), std::max(values.hi, value)};
+    }
+    table.values = values;
+  }
+  return make_tensor(std::move(table));
+}
+
+void remove_dead_steps(std::vector<Step>& steps, const std::vector<TensorRef>& results) {
+  const std::vector<bool> needed = Dataflow(steps).needed_for(results);
+  std::vector<Step> live;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (needed[i]) live.push_back(std::move(steps[i]));
+  }
+  steps = std::move(live);
+}
+
+/// Lets the step that computes a result write it, in place of a copy.
+void remove_final_copies(std::vector<Step>& steps, const std::vector<TensorRef>& results) {
+  const Dataflow flow(steps);
+  TensorMap promoted;
+  std::vector<Step> kept;
+  for (const Step& step : steps) {
+    const auto* node = std::get_if<Node>(&step);
+    const TensorRef source = node ? copied_tensor(*node) : nullptr;
+    const auto producer = source ? flow.producer(source) : std::nullopt;
+    const bool promote = producer && !std::holds_alternative<Repeat>(steps[*producer]) && !source->values &&
+                         std::ranges::count(results, source) == 0 && source->complex == node->writes[0].tensor->complex;
+    if (!promote || !promoted.emplace(source, node->writes[0].tensor).second) kept.push_back(step);
+  }
+  if (promoted.empty()) return;
+  for (Step& step : kept) step = rename(step, promoted);
+  steps = std::move(kept);
+}
+
+/// Specialises the steps of one scope, in order.
+class Specializer {
+ public:
+  /// `results` must stay the tensors they are. `counters` are those of the loops around the scope.
+  static std::vector<Step> run(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
+                               const std::vector<Expr>& counters) {
+    Specializer scope(results, counters);
+    for (const Step& step : steps) scope.add(step);
+    remove_dead_steps(scope.steps_, results);
+    remove_final_copies(scope.steps_, results);
+    return std::move(scope.steps_);
+  }
+
+ private:
+  Specializer(const std::vector<TensorRef>& results, std::vector<Expr> counters)
+      : results_(results.begin(), results.end()), counters_(std::move(counters)) {}
+
+  void add(const Step& original) {
+    Step step = rename(original, renames_);
+    if (auto* repeat = std::get_if<Repeat>(&step)) {
+      add_loop(std::move(*repeat));
+    } else if (const auto* node = std::get_if<Node>(&step)) {
+      add_node(unroll_short_reductions(*node));
+    } else {
+      steps_.push_back(std::move(step));
+    }
+  }
+
+  void add_node(Node node) {
+    const std::vector<TensorRef> outputs = outputs_of(node);
+    const bool replaceable = std::ranges::none_of(outputs, [&](const TensorRef& t) { return results_.contains(t); });
+    if (const TensorRef source = copied_tensor(node); source && replaceable && source->complex == outputs[0]->complex) {
+      renames_[outputs[0]] = source;
+    } else if (!replaceable || !is_constant(node) || !fold(node, outputs)) {
+      steps_.emplace_back(std::move(node));
+    }
+  }
+
+  [[nodiscard]] bool is_constant(const Node& node) const {
+    return std::ranges::all_of(inputs_of(node), [](const TensorRef& t) { return t->role == Role::Table; }) &&
+           std::ranges::none_of(counters_, [&](const Expr& counter) { return mentions({node}, counter); });
+  }
+
+  /// Makes tables of a constant node, unless it is as quick to compute as to read, or too slow to compute now.
+  bool fold(const Node& node, const std::vector<TensorRef>& outputs) {
+    constexpr double cheap = 6;
+    if (const auto period = period_of(node)) {
+      fold_one_period(node, *period);
+      return true;
+    }
+    const bool tiny = std::ranges::all_of(outputs, [](const TensorRef& t) { return t->elements() <= 256; });
+    const bool vast = std::ranges::any_of(outputs, [](const TensorRef& t) { return t->bytes() > 16 << 20; });
+    if (vast || total_cost(node) > max_table_cost || (!tiny && point_cost(node) < cheap)) return false;
+    const std::vector<Array> contents = interpret({.outputs = outputs, .steps = {node}}, {});
+    for (size_t i = 0; i < outputs.size(); ++i) renames_[outputs[i]] = table_of(*outputs[i], contents[i]);
+    return true;
+  }
+
+  /// Splits the node into its first period, and a node that repeats that, which fuses into its consumers.
+  void fold_one_period(const Node& node, int64_t period) {
+    const TensorRef whole = node.writes[0].tensor;
+    Tensor shorter = *whole;
+    shorter.shape[0] = period;
+    const TensorRef part = make_tensor(std::move(shorter));
+    const Axis axis = make_axis(node.axes[0].index->name, period);
+    Node first = simplify(redirect(node, whole, part), {{node.axes[0].index, axis.index}});
+    first.axes = {axis};
+    add_node(std::move(first));
+    Node repeated = node;
+    for (Write& write : repeated.writes) {
+      std::vector<Expr> indices = write.indices;
+      indices[0] = indices[0] % period;
+      write.value = read(part, indices);
+    }
+    steps_.push_back(rename(repeated, renames_));
+  }
+
+  void add_loop(Repeat repeat) {
+    const int64_t count = repeat.counter.extent;
+    const bool is_short = count <= max_unrolled_iterations &&
+                          unrolled_steps_ + count * repeat.body.size() <= max_unrolled_steps &&
+                          std::ranges::none_of(repeat.body, [&](const Step& step) {
+                            return std::holds_alternative<Repeat>(step) && count > 8;
+                          });
+    if (count > 1 && (!is_short || !mentions(repeat.body, repeat.counter.index))) {
+      std::vector<TensorRef> results;
+      results.reserve(repeat.carried.size());
+      for (const Carried& carried : repeat.carried) results.push_back(carried.next);
+      std::vector<Expr> counters = counters_;
+      counters.push_back(repeat.counter.index);
+      repeat.body = run(repeat.body, results, counters);
+      steps_.emplace_back(std::move(repeat));
+      return;
+    }
+    unrolled_steps_ += count * repeat.body.size();
+    std::vector<TensorRef> state;
+    state.reserve(repeat.carried.size());
+    for (const Carried& carried : repeat.carried) state.push_back(carried.initial);
+    std::vector<Step> iterations;
+    for (int64_t i = 0; i < count; ++i) append_iteration(repeat, integer(i), state, iterations);
+    for (size_t i = 0; i < state.size(); ++i) iterations.emplace_back(copy_node(state[i], repeat.carried[i].result));
+    for (const Step& step : iterations) add(step);
+  }
+
+  std::unordered_set<TensorRef> results_;
+  std::vector<Expr> counters_;
+  TensorMap renames_;
+  std::vector<Step> steps_;
+  size_t unrolled_steps_ = 0;
+};
+
+}  // namespace
+
+Graph specialize(Graph graph) {
+  graph.steps = Specializer::run(graph.steps, graph.outputs, {});
+  return graph;
+}
+
+}  // namespace kc

@@ -1,0 +1,79 @@
+#include "passes/unroll.h"
+
+#include "ir/simplify.h"
+#include "passes/cost.h"
+
+namespace kc {
+namespace {
+
+TensorRef renamed(const TensorRef& tensor, const TensorMap& tensors) {
+  const auto found = tensors.find(tensor);
+  return found == tensors.end() ? tensor : found->second;
+}
+
+/// Maps every tensor that the steps define, at any depth, to a new one.
+void add_copies(const std::vector<Step>& steps, TensorMap& tensors) {
+  for (const Step& step : steps) {
+    for (const TensorRef& tensor : outputs_of(step)) tensors[tensor] = make_tensor(*tensor);
+    if (const auto* repeat = std::get_if<Repeat>(&step)) {
+      for (const Carried& carried : repeat->carried) tensors[carried.current] = make_tensor(*carried.current);
+      add_copies(repeat->body, tensors);
+    }
+  }
+}
+
+}  // namespace
+
+Step rename(const Step& step, const TensorMap& tensors, const ExprMap& values) {
+  Step result = step;
+  if (auto* node = std::get_if<Node>(&result)) {
+    const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
+      return old->op == Op::Read ? read(renamed(old->tensor, tensors), args) : Expr();
+    };
+    *node = with_expressions(*node, simplify(rewrite(expressions(*node), rule), values));
+    for (Write& write : node->writes) write.tensor = renamed(write.tensor, tensors);
+  } else if (auto* transform = std::get_if<Transform>(&result)) {
+    for (TensorRef* tensor : {&transform->input, &transform->output}) *tensor = renamed(*tensor, tensors);
+  } else {
+    auto& repeat = std::get<Repeat>(result);
+    for (Carried& c : repeat.carried) {
+      for (TensorRef* tensor : {&c.initial, &c.current, &c.next, &c.result}) *tensor = renamed(*tensor, tensors);
+    }
+    for (Step& inner : repeat.body) inner = rename(inner, tensors, values);
+  }
+  return result;
+}
+
+void append_iteration(const Repeat& repeat, const Expr& counter, std::vector<TensorRef>& state,
+                      std::vector<Step>& steps) {
+  TensorMap tensors;
+  for (size_t i = 0; i < state.size(); ++i) tensors[repeat.carried[i].current] = state[i];
+  add_copies(repeat.body, tensors);
+  for (const Step& step : repeat.body) steps.push_back(rename(step, tensors, {{repeat.counter.index, counter}}));
+  for (size_t i = 0; i < state.size(); ++i) state[i] = renamed(repeat.carried[i].next, tensors);
+}
+
+Expr unroll_reduction(const Expr& reduction) {
+  const Reduction kind = reduction_of(reduction);
+  Expr total;
+  for (int64_t k = 0; k < *constant_trips(reduction); ++k) {
+    const Expr term = simplify(reduction[3], {{reduction[0], reduction[1] + k}});
+    total = total ? make(combiner(kind), {total, term}) : term;
+  }
+  return total ? total : constant_bits(reduction->type, identity(kind, reduction->type.scalar));
+}
+
+Node copy_node(const TensorRef& from, const TensorRef& to) {
+  Node node{.name = to->name, .origins = {to->location}};
+  std::vector<Expr> indices;
+  for (const int64_t extent : to->shape) indices.push_back(node.axes.emplace_back(make_axis("i", extent)).index);
+  node.writes = {{to, indices, read(from, indices)}};
+  return node;
+}
+
+TensorRef temporary_like(const Tensor& tensor) {
+  return make_tensor(
+      {tensor.name, tensor.element, tensor.shape, Role::Temporary, tensor.complex, tensor.location, tensor.values});
+}
+
+}  // namespace kc

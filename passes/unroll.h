@@ -1,0 +1,28 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "ir/graph.h"
+
+namespace kc {
+
+using TensorMap = std::unordered_map<TensorRef, TensorRef>;
+
+/// The step with tensors exchanged, and with variables substituted and its expressions simplified.
+[[nodiscard]] Step rename(const Step& step, const TensorMap& tensors, const ExprMap& values = {});
+
+/// Appends one iteration of the loop to `steps`, with tensors of its own. `state` holds the value of each carried
+/// variable, before and after.
+void append_iteration(const Repeat& repeat, const Expr& counter, std::vector<TensorRef>& state,
+                      std::vector<Step>& steps);
+
+/// A Reduce with constant bounds, other than a complex product or a search, as a chain of its operation.
+[[nodiscard]] Expr unroll_reduction(const Expr& reduction);
+
+/// A node that copies a tensor.
+[[nodiscard]] Node copy_node(const TensorRef& from, const TensorRef& to);
+
+/// A new temporary of the same name, type and shape.
+[[nodiscard]] TensorRef temporary_like(const Tensor& tensor);
+
+}  // namespace kc
