@@ -100,7 +100,8 @@ Node inline_into(const Node& producer, const Node& consumer) {
 /// Reading a converted or moved element costs what reading a stored one does.
 bool is_view(const Node& node) {
   return std::ranges::all_of(node.writes, [](const Write& write) {
-    const Expr& value = write.value->op == Op::Cast && is_integer(write.value->type.scalar) ? write.value[0] : write.value;
+    const Expr& value =
+        write.value->op == Op::Cast && is_integer(write.value->type.scalar) ? write.value[0] : write.value;
     return value->op == Op::Read && cost_of(value) == 1;
   });
 }
@@ -185,7 +186,8 @@ class Fuser {
       for (Node* consumer : consumers) *consumer = inline_into(producer, *consumer);
       return true;
     }
-    if (consumers.size() > 1 || point_cost(*consumers[0]) * producer.writes.size() > max_fused_expressions) return false;
+    if (consumers.size() > 1 || point_cost(*consumers[0]) * producer.writes.size() > max_fused_expressions)
+      return false;
     std::optional<Node> fused = is_pointwise(producer) ? std::nullopt : sink_into(producer, *consumers[0]);
     if (fused) *consumers[0] = std::move(*fused);
     return fused.has_value();
@@ -204,8 +206,9 @@ class Fuser {
     const double cost = is_view(producer) ? writes : point_cost(producer);
     if (recomputed * cost <= points * (cost + store_cost * writes) + recomputed * writes) return true;
     if (points > 1 && producer.writes.size() <= 2) {
-      remarks_.push_back({producer.location(), fmt::format("'{}' is stored: fusing it would compute it {:.3g} times over",
-                                                           producer.name, recomputed / points)});
+      remarks_.push_back(
+          {producer.location(), fmt::format("'{}' is stored: fusing it would compute it {:.3g} times over",
+                                            producer.name, recomputed / points)});
     }
     return false;
   }

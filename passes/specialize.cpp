@@ -209,11 +209,10 @@ class Specializer {
 
   void add_loop(Repeat repeat) {
     const int64_t count = repeat.counter.extent;
-    const bool is_short = count <= max_unrolled_iterations &&
-                          unrolled_steps_ + count * repeat.body.size() <= max_unrolled_steps &&
-                          std::ranges::none_of(repeat.body, [&](const Step& step) {
-                            return std::holds_alternative<Repeat>(step) && count > 8;
-                          });
+    const bool is_short =
+        count <= max_unrolled_iterations && unrolled_steps_ + count * repeat.body.size() <= max_unrolled_steps &&
+        std::ranges::none_of(repeat.body,
+                             [&](const Step& step) { return std::holds_alternative<Repeat>(step) && count > 8; });
     if (count > 1 && (!is_short || !mentions(repeat.body, repeat.counter.index))) {
       std::vector<TensorRef> results;
       results.reserve(repeat.carried.size());

@@ -25,7 +25,8 @@ Term operator+(const Term& a, const Term& b) {
   const Term& outer = keep_a ? a : b;
   const Term& inner = keep_a ? b : a;
   const double size = std::abs(outer.scale);
-  return {fma(inner.value, real(a.value->type, inner.scale / size), outer.scale < 0 ? -outer.value : outer.value), size};
+  return {fma(inner.value, real(a.value->type, inner.scale / size), outer.scale < 0 ? -outer.value : outer.value),
+          size};
 }
 
 /// sum + a * b.
@@ -101,7 +102,8 @@ class Builder {
     std::vector<std::vector<Complex>> columns;
     columns.reserve(second);
     for (int b = 0; b < second; ++b) {
-      columns.push_back(transform(first, [&](int a) { return input((a * second + b * (coprime ? first : 1)) % size); }));
+      columns.push_back(
+          transform(first, [&](int a) { return input((a * second + b * (coprime ? first : 1)) % size); }));
     }
     std::vector<Complex> result(size);
     for (int a = 0; a < first; ++a) {

@@ -97,8 +97,9 @@ class Expansion {
       const Twiddled in = source(b, n);
       return Twiddled{swapped(in.value), in.factor ? std::optional(conjugate(*in.factor)) : std::nullopt};
     };
-    forward(length, exchanged,
-            [&](Node& node, const Indices& b, const Expr& k, const Complex& value) { sink(node, b, k, swapped(value)); });
+    forward(length, exchanged, [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
+      sink(node, b, k, swapped(value));
+    });
   }
 
   /// n k = (n^2 + k^2 - (k - n)^2) / 2 makes the transform a convolution, which may have any longer length.
@@ -107,7 +108,9 @@ class Expansion {
     for (const int64_t extent : batch_.extents) transforms *= extent;
     const int64_t padded = stages_.planner().quickest_from(2 * length - 1, transforms);
     method_ += fmt::format("Bluestein's convolution of {}, ", padded);
-    const auto chirp_at = [&](int64_t n) { return root_of_unity(static_cast<int64_t>(Wide{n} * n % (2 * length)), 2 * length); };
+    const auto chirp_at = [&](int64_t n) {
+      return root_of_unity(static_cast<int64_t>(Wide{n} * n % (2 * length)), 2 * length);
+    };
     const ComplexArray chirp = stages_.table(1, length, [&](int64_t, int64_t n) { return chirp_at(n); });
     Array sequence(Scalar::F64, {padded, 2}, true);
     auto* taps = sequence.as<std::complex<double>>();
@@ -172,8 +175,9 @@ class Expansion {
     const int64_t half = length / 2;
     method_ = fmt::format("{} complex pairs, ", half);
     const double scale = 1.0 / length;
-    const ComplexArray factors = stages_.table(
-        1, half / 2 + 1, [&](int64_t, int64_t k) { return root_of_unity(-k, length) * std::complex<double>(0, scale); });
+    const ComplexArray factors = stages_.table(1, half / 2 + 1, [&](int64_t, int64_t k) {
+      return root_of_unity(-k, length) * std::complex<double>(0, scale);
+    });
     const auto packed = stages_.signal(half + 1, batch_);
     stages_.each_element("tangle", half / 2 + 1, batch_, [&](Node& node, const Indices& b, const Expr& k) {
       const Expr is_complex = less(integer(0), k);

@@ -172,7 +172,8 @@ void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch
       return outer + place + lane;
     };
     const ComplexArray factors = stage > 0 ? twiddles(done, radix, done * radix) : ComplexArray{};
-    const ComplexArray next = last ? ComplexArray{} : temporary(join(join(drop_last(batch), digits), {batch.back()}), 1);
+    const ComplexArray next =
+        last ? ComplexArray{} : temporary(join(join(drop_last(batch), digits), {batch.back()}), 1);
     add_butterflies(
         node, radix,
         [&](int digit) -> Twiddled {
@@ -238,7 +239,8 @@ void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, 
 }
 
 void StageBuilder::rows(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
-  const RowPlan plan = planner_.rows(length, std::accumulate(batch.begin(), batch.end(), int64_t{1}, std::multiplies()));
+  const RowPlan plan =
+      planner_.rows(length, std::accumulate(batch.begin(), batch.end(), int64_t{1}, std::multiplies()));
   const int64_t width = product(plan.head);
   description_ = "radices " + radix_list(plan.head);
   if (!plan.middle.empty()) description_ += " x " + radix_list(plan.middle);

@@ -70,8 +70,8 @@ class StageBuilder {
   void four_steps(const RowPlan& plan, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
   void columns(const std::vector<int>& radices, const std::vector<int64_t>& batch, const Source& source,
                const Sink& sink);
-  void blocked_columns(const std::vector<int>& radices, std::vector<int64_t> batch, int64_t width,
-                       const Source& source, const Sink& sink);
+  void blocked_columns(const std::vector<int>& radices, std::vector<int64_t> batch, int64_t width, const Source& source,
+                       const Sink& sink);
 
   /// A temporary whose parts lie before its last `inner` dimensions.
   [[nodiscard]] ComplexArray temporary(std::vector<int64_t> shape, int inner);
