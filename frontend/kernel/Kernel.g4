@@ -1,0 +1,34 @@
+// The kernel language. screen.cpp blanks the comments first, since they may hold bytes of any encoding.
+// Expressions are flat, so that a long one costs no stack: parse.cpp applies the precedences and finds the binders.
+grammar Kernel;
+
+file: (constant | function | kernel)* EOF;
+lone: expression EOF;
+
+constant: 'const' Name (':' type)? '=' expression Semicolon;
+function: 'fn' Name parameters '->' type '=' expression Semicolon;
+kernel: 'kernel' Name parameters '->' parameters block;
+
+parameters: '(' (parameter (',' parameter)* ','?)? ')';
+parameter: Name ':' type;
+type: Name brackets?;
+
+block: '{' (constant | definition | loop)* '}';
+definition: keyword=('let' | 'var')? Name brackets? '=' expression Semicolon;
+loop: 'for' Name '<' expression block;
+
+expression: operand ((operators+=('||' | '&&' | '|' | '^' | '&' | '==' | '!=' | '<' | '<=' | '>' | '>=' | '<<' | '>>'
+                                  | '+' | '-' | '*' | '/' | '%')
+                      | operators+='?' arms+=expression ':') operand)*;
+operand: prefixes+=('-' | '!' | '~')* (Number | Name brackets? arguments? | '(' binding* expression ')' | brackets);
+binding: 'let' Name '=' expression Semicolon;
+brackets: '[' expression (',' expression)* ','? ']';
+arguments: '(' (argument (separators+=(',' | Semicolon) argument)*)? ')';
+argument: (Name '=')? expression;
+
+Semicolon: ';';
+Name: [a-zA-Z_] [a-zA-Z_0-9]*;
+// Takes in any suffix, so that parse.cpp can say what is wrong with it.
+Number: ([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) ([eE] [+-]? [0-9]+)? [a-zA-Z_0-9]*;
+Space: [ \n]+ -> skip;
+Stray: .;

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "frontend/kernel/value.h"
+#include "ir/graph.h"
+
+// The language's arrays as the graph's tensors, in which a complex number is a last extent of 2.
+namespace kc::lang {
+
+/// Gives an array new indices, as a node that runs over all of its elements has.
+[[nodiscard]] std::vector<Axis> axes_over(const std::vector<int64_t>& shape);
+[[nodiscard]] std::vector<Expr> indices_of(const std::vector<Axis>& axes);
+[[nodiscard]] std::vector<int64_t> extents_of(const std::vector<Axis>& axes);
+/// The shape and type of a tensor as the user sees them.
+[[nodiscard]] std::vector<int64_t> shape_of(const Tensor& tensor);
+[[nodiscard]] inline ValueType type_of(const Tensor& tensor) { return {tensor.element, tensor.complex}; }
+[[nodiscard]] std::string shape_text(const std::vector<int64_t>& shape);
+/// Throws Error if it is past the limits.
+[[nodiscard]] Tensor describe_tensor(const syntax::Word& name, ValueType type, std::vector<int64_t> shape, Role role);
+[[nodiscard]] Value element_of(const TensorRef& tensor, const std::vector<Expr>& indices, Location location);
+/// The tensor of which this value is just the element at these axes, if there is one.
+[[nodiscard]] TensorRef whole_tensor(const Value& value, const std::vector<Axis>& axes);
+[[nodiscard]] std::vector<Write> writes_of(const TensorRef& tensor, const std::vector<Expr>& indices,
+                                           const Value& value, bool accumulate = false);
+
+}  // namespace kc::lang

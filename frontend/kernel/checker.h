@@ -1,0 +1,188 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <utility>
+
+#include "frontend/kernel/arrays.h"
+#include "frontend/kernel/names.h"
+#include "frontend/kernel/prover.h"
+
+namespace kc::lang {
+
+/// Gives a variable another value for as long as it lives.
+template <typename T>
+class Override {
+ public:
+  Override(T& variable, std::type_identity_t<T> value)
+      : variable_(variable), saved_(std::exchange(variable, std::move(value))) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { variable_ = std::move(saved_); }
+
+ private:
+  T& variable_;
+  T saved_;
+};
+
+[[nodiscard]] std::optional<Reduction> reduction_named(std::string_view name);
+
+/// Thrown to give up once there are too many errors to be of use.
+struct TooManyErrors {};
+
+/// Checks the declarations of a file, in order, and builds the graphs of its kernels as it goes.
+class Checker {
+ public:
+  /// `overrides` take the place of the values that the file gives to constants.
+  Checker(const Sources& sources, Diagnostics& diagnostics, std::map<std::string, Value> overrides = {})
+      : sources_(sources), diagnostics_(diagnostics), overrides_(std::move(overrides)) {}
+
+  void declare(const syntax::Constant& constant);
+  void declare(const syntax::Function& function);
+  /// The graph means nothing if an error was reported.
+  Graph build(const syntax::Kernel& kernel);
+  /// The value of an expression that must be known at compile time.
+  Value constant_value(const syntax::Expression& e, const std::string& what);
+
+ private:
+  using Expression = syntax::Expression;
+  using Word = syntax::Word;
+
+  /// Where whole arrays may be named: each stands for its element at these axes.
+  struct Elementwise {
+    std::vector<Axis> axes;  ///< Empty until the first array is met.
+    std::string first;       ///< The name of that array.
+  };
+
+  /// The conditions under which the expression at hand is evaluated.
+  struct Path {
+    Prover prover;
+    std::vector<Prover::Fact> guards;
+    std::vector<Expr> conjunctions;  ///< Of the first guard, the first two, and so on; filled in when needed.
+  };
+  class Branch;
+
+  /// The i64 index of a reduction, and its bounds.
+  struct Sweep {
+    Expr index;
+    Expr first;
+    Expr end;
+    Wide most_terms = 0;
+  };
+
+  // checker.cpp: faults, names, constants and functions.
+  void report(Diagnostic fault);
+  /// Runs `action`. If that throws an Error, reports it and gives an empty result.
+  template <typename Action>
+  auto attempt(const Action& action) -> decltype(action()) {
+    try {
+      return action();
+    } catch (const Error& error) {
+      report(error.diagnostic);
+      return decltype(action())();
+    }
+  }
+  void bind(const Word& name, Symbol symbol);
+  [[noreturn]] void unknown(const Word& name, const std::string& what);
+  std::optional<int64_t> constant_integer(const Expression& e, const std::string& what);
+  std::optional<int64_t> extent(const Expression& e);
+  TensorRef declared_tensor(const Word& name, const syntax::TypeName& type, Role role);
+  ValueType element_type(const Word& name);
+  Symbol typed_constant(const syntax::Constant& constant);
+  bool fill_table(Tensor& table, const Expression& e, size_t dimension);
+  Value call_function(const Expression& e, const Symbol& function);
+
+  // expressions.cpp
+  Value evaluate(const Expression& e);
+  Value evaluate_form(const Expression& e);
+  Value evaluate_scalar(const Expression& e);
+  Value evaluate_name(const Word& name);
+  Value evaluate_binary(const Expression& e);
+  Value evaluate_logic(const Expression& e);
+  Value evaluate_conditional(const Expression& e);
+  Value evaluate_let(const Expression& e);
+  Value evaluate_call(const Expression& e);
+  Value evaluate_read(const Expression& e);
+  Values evaluate_arguments(const Expression& e);
+  Expr condition(const Expression& e, const std::string& what);
+  Value whole_array(const TensorRef& tensor, const Word& name);
+  Expr proved_index(const Value& index, const Word& array, const Tensor& tensor, int dimension);
+  void explain_range(const Expr& e, Diagnostic& fault);
+
+  // reductions.cpp
+  Value evaluate_reduction(const Expression& e);
+  Value reduce_from(const Expression& e, Reduction reduction, size_t binder);
+  std::optional<Sweep> open_sweep(const syntax::Binder& binder);
+  Expr guard();
+  /// Bounds of every partial sum, unless it can wrap. A narrow one that can is reported.
+  std::optional<Range> range_of_total(const Word& name, const Value& term, Wide most_terms, Severity severity);
+
+  // whole_arrays.cpp: steps that are more than one value for each element.
+  Value evaluate_array_call(const Expression& e);
+  std::optional<size_t> axis_argument(const Expression& e, size_t position, size_t rank);
+  TensorRef running_sum(const Word& name, const Value& term, std::vector<Axis> axes, size_t dimension);
+  TensorRef transform(const Expression& e, const Value& value, const std::vector<Axis>& axes, size_t dimension);
+  TensorRef stored(const Word& name, const Value& value, const std::vector<Axis>& axes);
+  TensorRef scan(const syntax::Declaration& declaration, std::vector<Axis> axes);
+  Values scan_steps(const Expression& e, const Values& states);
+  Values scan_states(const Expression& e, Values& initial);
+  TensorRef scatter(const syntax::Declaration& declaration);
+
+  // statements.cpp
+  void run(const std::vector<syntax::Statement>& body);
+  void run(const syntax::Constant& constant) { declare(constant); }
+  void run(const syntax::Declaration& declaration);
+  void run(const syntax::Assignment& assignment);
+  void run(const syntax::Loop& loop);
+  Symbol declared_symbol(const syntax::Declaration& declaration);
+  std::optional<Axis> bind_axis(const syntax::Binder& binder);
+  void bind_index(const Word& name, const Expr& index);
+  Symbol* assignable(const Word& name);
+  TensorRef intermediate(const syntax::Declaration& declaration, const Value& value, const std::vector<Axis>& axes);
+  void define(const TensorRef& tensor, const Value& value, const std::vector<Axis>& axes);
+  std::optional<Range> values_of(const Value& value);
+
+  const Sources& sources_;
+  Diagnostics& diagnostics_;
+  std::map<std::string, Value> overrides_;
+  std::set<std::pair<Location, std::string>> reported_;
+  size_t errors_ = 0;
+  bool silent_ = false;                   ///< This is a trial, to learn a type or a range.
+  bool expanding_ = true;                 ///< Calls are not expanded while a function is checked by itself.
+  const Word* outermost_call_ = nullptr;  ///< Of those being expanded.
+  std::string function_;                  ///< The function being checked.
+
+  Names names_;
+  std::unique_ptr<Path> path_ = std::make_unique<Path>();
+  Elementwise* elementwise_ = nullptr;
+  std::vector<Step> steps_;
+  TensorRef unnamed_;  ///< What the last step defines, if nothing has read it or named it yet.
+  Location statement_;
+  int loops_ = 0;
+};
+
+/// Takes back, when it ends, the guards and facts that were added while it lived.
+class Checker::Branch {
+ public:
+  explicit Branch(Path& path) : path_(path), facts_(path.prover), guards_(path.guards.size()) {}
+  Branch(const Branch&) = delete;
+  Branch& operator=(const Branch&) = delete;
+  ~Branch() {
+    path_.guards.resize(guards_);
+    path_.conjunctions.resize(std::min(path_.conjunctions.size(), guards_));
+  }
+
+  /// After a faulty condition nothing needs a proof, since the condition might have given it.
+  void where(const Expr& condition, bool holds) {
+    path_.guards.push_back(condition ? Prover::Fact{condition, holds} : Prover::Fact{constant(Scalar::Bool, 0)});
+    path_.prover.assume(path_.guards.back().condition, path_.guards.back().holds);
+  }
+  void unreachable() { where({}, true); }
+
+ private:
+  Path& path_;
+  Prover::Scope facts_;
+  size_t guards_;
+};
+
+}  // namespace kc::lang

@@ -1,0 +1,274 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numbers>
+
+#include "frontend/kernel/checker.h"
+#include "frontend/kernel/operators.h"
+#include "ir/print.h"
+
+namespace kc::lang {
+namespace {
+
+using syntax::Form;
+
+bool is_array_function(std::string_view name) {
+  return name == "fft" || name == "ifft" || name == "rfft" || name == "irfft" || name == "cumsum";
+}
+
+void require_defined(const Symbol& symbol, const syntax::Word& name) {
+  if (symbol.kind == Symbol::Kind::Function) {
+    throw Error({"type-mismatch",
+                 name.location,
+                 fmt::format("'{}' is a function, not a value", name.text),
+                 {},
+                 fmt::format("call it, as in {}(x)", name.text)});
+  }
+  if (symbol.defined) return;
+  throw Error({"read-before-defined",
+               name.location,
+               fmt::format("the output '{}' is read before it is defined", name.text),
+               {},
+               "to build each element from the one before it, use 'scan' or 'cumsum'"});
+}
+
+}  // namespace
+
+Value Checker::evaluate(const Expression& e) {
+  Value value = attempt([&] { return evaluate_form(e); });
+  value.location = e.location;
+  return value;
+}
+
+Value Checker::evaluate_scalar(const Expression& e) {
+  const Override no_arrays(elementwise_, nullptr);
+  return evaluate(e);
+}
+
+Value Checker::evaluate_form(const Expression& e) {
+  switch (e.form) {
+    case Form::Number: return {.number = Number::parse(e.word)};
+    case Form::Name: return evaluate_name(e.word);
+    case Form::Unary: return apply_unary(e.word, evaluate(e.operands[0]));
+    case Form::Binary:
+      return e.words[0].text == "&&" || e.words[0].text == "||" ? evaluate_logic(e) : evaluate_binary(e);
+    case Form::Conditional: return evaluate_conditional(e);
+    case Form::Read: return evaluate_read(e);
+    case Form::Call: return evaluate_call(e);
+    case Form::Reduction: return evaluate_reduction(e);
+    case Form::Let: return evaluate_let(e);
+    case Form::List: break;
+  }
+  throw Error({"shape-mismatch",
+               e.location,
+               "a single value is needed here, not a list",
+               {},
+               "a list is only the value of a table, as in const T: f32[2] = [1, 2];"});
+}
+
+Value Checker::evaluate_name(const Word& name) {
+  const Symbol* symbol = names_.find(name.text);
+  if (symbol == nullptr) {
+    if (name.text == "pi") return {.number = Number(std::numbers::pi)};
+    if (name.text == "true" || name.text == "false") return {{}, constant(Scalar::Bool, name.text == "true" ? 1 : 0)};
+    unknown(name, "value");
+  }
+  require_defined(*symbol, name);
+  return symbol->tensor ? whole_array(symbol->tensor, name) : symbol->value;
+}
+
+Value Checker::whole_array(const TensorRef& tensor, const Word& name) {
+  const std::vector<int64_t> shape = shape_of(*tensor);
+  if (shape.empty()) return element_of(tensor, {}, name.location);
+  if (elementwise_ == nullptr) {
+    throw Error({"index-count",
+                 name.location,
+                 fmt::format("'{}' is {}, but a single value is needed here", name.text, type_string(*tensor)),
+                 {},
+                 "give it an index for each dimension"});
+  }
+  if (elementwise_->axes.empty()) *elementwise_ = {axes_over(shape), name.text};
+  if (extents_of(elementwise_->axes) != shape) {
+    throw Error({"shape-mismatch",
+                 name.location,
+                 fmt::format("'{}' has the shape {}, but '{}' has {}", name.text, shape_text(shape),
+                             elementwise_->first, shape_text(extents_of(elementwise_->axes))),
+                 {},
+                 "whole arrays combine only if their shapes are equal; otherwise write the indices"});
+  }
+  return element_of(tensor, indices_of(elementwise_->axes), name.location);
+}
+
+Value Checker::evaluate_binary(const Expression& e) {
+  Value value = evaluate(e.operands[0]);
+  for (size_t i = 0; i < e.words.size(); ++i) {
+    const Value right = evaluate(e.operands[i + 1]);
+    value = attempt([&] { return apply_binary(e.words[i], value, right); });
+    value.location = syntax::spanning(e.operands[0].location, right.location);
+  }
+  return value;
+}
+
+Expr Checker::condition(const Expression& e, const std::string& what) {
+  return attempt([&] { return expect(evaluate(e), {Scalar::Bool}, what).re; });
+}
+
+Value Checker::evaluate_logic(const Expression& e) {
+  const bool conjunction = e.words[0].text == "&&";
+  Branch branch(*path_);
+  Expr result;
+  bool faulty = false;
+  for (const Expression& operand : e.operands) {
+    const Expr side = condition(operand, conjunction ? "an operand of '&&'" : "an operand of '||'");
+    branch.where(side, conjunction);
+    faulty |= !side;
+    if (!faulty) result = result ? compute(conjunction ? Op::And : Op::Or, {result, side}) : side;
+  }
+  return faulty ? Value{} : Value{e.location, result};
+}
+
+Value Checker::evaluate_conditional(const Expression& e) {
+  std::vector<Expr> conditions;
+  Values arms;
+  {
+    Branch otherwise(*path_);
+    for (size_t i = 0; i < e.words.size(); ++i) {
+      conditions.push_back(condition(e.operands[2 * i], "the condition of '?:'"));
+      {
+        Branch then(*path_);
+        then.where(conditions[i], true);
+        arms.push_back(evaluate(e.operands[2 * i + 1]));
+      }
+      otherwise.where(conditions[i], false);
+    }
+    arms.push_back(evaluate(e.operands.back()));
+  }
+  Value value = arms.back();
+  for (size_t i = conditions.size(); i-- > 0;) {
+    if (!conditions[i]) return {};
+    value = choose(e.words[i], conditions[i], arms[i], value);
+  }
+  return value;
+}
+
+Value Checker::evaluate_let(const Expression& e) {
+  const Names::Scope scope(names_);
+  for (size_t i = 0; i < e.words.size(); ++i) {
+    bind(e.words[i], {.value = attempt([&] { return without_context(evaluate_scalar(e.operands[i])); })});
+  }
+  return evaluate(e.operands.back());
+}
+
+Values Checker::evaluate_arguments(const Expression& e) {
+  Values args;
+  for (size_t a = 0; a < e.operands.size(); ++a) {
+    if (!e.words[a].text.empty()) {
+      report({"argument-count", e.words[a].location, fmt::format("'{}' takes no argument by name", e.word.text)});
+    }
+    args.push_back(evaluate(e.operands[a]));
+  }
+  return args;
+}
+
+Value Checker::evaluate_call(const Expression& e) {
+  const std::string& name = e.word.text;
+  const Symbol* symbol = names_.find(name);
+  if (symbol != nullptr && symbol->kind == Symbol::Kind::Function) return call_function(e, *symbol);
+  if (is_array_function(name)) return evaluate_array_call(e);
+  if (is_scalar_builtin(name)) return call_builtin(e.word, evaluate_arguments(e));
+  if (name == "bitcast") {
+    require_count(e.word, e.operands.size(), 2);
+    if (e.operands[0].form != Form::Name) {
+      throw Error({"type-mismatch", e.operands[0].location, "the first argument of 'bitcast' must be a type"});
+    }
+    return reinterpret(e.word, element_type(e.operands[0].word), evaluate(e.operands[1]));
+  }
+  if (name == function_) {
+    throw Error({"recursion",
+                 e.word.location,
+                 fmt::format("'{}' calls itself", name),
+                 {},
+                 "repeat with a reduction, a 'scan' or a 'for'"});
+  }
+  if (symbol != nullptr || reduction_named(name)) {
+    throw Error({"type-mismatch",
+                 e.word.location,
+                 fmt::format("'{}' is not a function", name),
+                 {},
+                 symbol != nullptr ? fmt::format("read an array with brackets, as in {}[i]", name)
+                                   : fmt::format("give it an index, as in {}[k < N](x[k])", name)});
+  }
+  evaluate_arguments(e);
+  unknown(e.word, "function");
+}
+
+Value Checker::evaluate_read(const Expression& e) {
+  Values given;
+  for (const Expression& index : e.operands) given.push_back(evaluate_scalar(index));
+  const Symbol* symbol = names_.find(e.word.text);
+  if (symbol == nullptr) unknown(e.word, "array");
+  require_defined(*symbol, e.word);
+  if (!symbol->tensor && symbol->value.faulty()) return {};
+  const size_t rank = symbol->tensor ? shape_of(*symbol->tensor).size() : 0;
+  if (given.size() != rank) {
+    throw Error({"index-count", e.location,
+                 rank == 0
+                     ? fmt::format("'{}' is a scalar, so it takes no index", e.word.text)
+                     : fmt::format("'{}' is {}, so it takes {} {}, not {}", e.word.text, type_string(*symbol->tensor),
+                                   rank, rank == 1 ? "index" : "indices", given.size())});
+  }
+  std::vector<Expr> indices;
+  for (size_t d = 0; d < rank; ++d) indices.push_back(proved_index(given[d], e.word, *symbol->tensor, d));
+  return element_of(symbol->tensor, indices, e.location);
+}
+
+/// An i64 that is in range unconditionally. After a fault it is some such index, so that checking goes on.
+Expr Checker::proved_index(const Value& index, const Word& array, const Tensor& tensor, int dimension) {
+  const Range allowed{0, tensor.shape[dimension] - 1};
+  const Expr given = attempt([&] { return expect_integer(index, "an index").re; });
+  if (!given) return index_variable("?", tensor.shape[dimension]);
+  if (!silent_ && !path_->prover.proves(given, allowed)) {
+    const Range range = path_->prover.bounds(given).value_or(given->range);
+    const std::string name = shape_of(tensor).size() == 1 ? fmt::format("'{}'", array.text)
+                                                          : fmt::format("axis {} of '{}'", dimension, array.text);
+    Diagnostic fault{"read-out-of-range", index.location};
+    fault.message =
+        fmt::format("this index {}, but {} runs from 0 to {}",
+                    range.lo == range.hi ? "is " + to_string(range.lo)
+                                         : "may run from " + to_string(range.lo) + " to " + to_string(range.hi),
+                    name, to_string(allowed.hi));
+    explain_range(given, fault);
+    const std::string_view line = sources_.line(index.location);
+    const std::string_view text =
+        line.substr(std::min<size_t>(index.location.column - 1, line.size()), index.location.length);
+    fault.help = fmt::format("write clamp({}, 0, {}), or guard it with ?:", text.size() > 60 ? "..." : text,
+                             to_string(std::min(allowed.hi, full_range(given->type.scalar).hi)));
+    report(fault);
+  }
+  const Expr wide = convert(Scalar::I64, given);
+  if (wide->range.within(allowed)) return wide;
+  return wide->op == Op::Const ? integer(0) : clamp(wide, 0, allowed.hi);
+}
+
+/// Notes the ranges of the indices and the data that an integer comes from.
+void Checker::explain_range(const Expr& e, Diagnostic& fault) {
+  constexpr size_t most_notes = 4;
+  const auto is_source = [](const Expr& part) {
+    return !is_lanewise(part->op) || is_float(part->args.back()->type.scalar);
+  };
+  for (const Expr& part : postorder({e}, std::not_fn(is_source))) {
+    if (fault.notes.size() == most_notes) return;
+    if (!is_integer(part->type.scalar)) continue;
+    std::string note;
+    if (part->op == Op::Var || part->op == Op::Read) {
+      const Range range = path_->prover.bounds(part).value_or(part->range);
+      note = fmt::format("'{}' {} from {} to {}", part->op == Op::Var ? part->name : part->tensor->name,
+                         part->op == Op::Var ? "runs" : "may hold anything", to_string(range.lo), to_string(range.hi));
+    } else if (part->op == Op::Cast && is_source(part)) {
+      note = fmt::format("a float may convert to any {}, so clamp after converting", kc::name_of(part->type.scalar));
+    }
+    if (!note.empty() && std::ranges::count(fault.notes, note) == 0) fault.notes.push_back(note);
+  }
+}
+
+}  // namespace kc::lang

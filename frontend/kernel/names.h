@@ -1,0 +1,62 @@
+#pragma once
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "frontend/kernel/value.h"
+
+namespace kc::lang {
+
+/// A function that has been checked. It is expanded at each call.
+struct Callee {
+  const syntax::Function* source = nullptr;
+  std::vector<ValueType> parameters;
+  ValueType result;
+};
+
+/// What a name stands for: a value, a tensor or a function. After a fault in its declaration it is none of them.
+struct Symbol {
+  enum class Kind { Constant, Function, Input, Output, Let, Var, Index };
+
+  Kind kind = Kind::Let;
+  Value value;
+  TensorRef tensor;
+  std::optional<Callee> callee;
+  bool defined = true;  ///< An output is not, until its statement.
+  Location location;
+  size_t position = 0;  ///< In the order of declaration.
+};
+
+/// The names in scope. No name hides another, except that a function's body sees only what came before the function.
+class Names {
+ public:
+  /// Ends, when it ends, the names that were declared while it lived.
+  class Scope {
+   public:
+    explicit Scope(Names& names) : names_(names), count_(names.declared_.size()), hidden_(names.hidden_) {}
+    /// For the body of the function that has this symbol.
+    Scope(Names& names, const Symbol& function) : Scope(names) { names.hidden_ = {function.position, count_}; }
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    Names& names_;
+    size_t count_;
+    std::pair<size_t, size_t> hidden_;
+  };
+
+  [[nodiscard]] Symbol* find(const std::string& name);
+  /// Declares it even if the name is taken, so that later uses make sense.
+  void declare(const syntax::Word& name, Symbol symbol);
+  /// The nearest in spelling among the names in scope and `others`, if one is near enough.
+  [[nodiscard]] std::optional<std::string> similar_to(const std::string& name, std::vector<std::string> others);
+
+ private:
+  std::unordered_map<std::string, std::vector<std::unique_ptr<Symbol>>> symbols_;
+  std::vector<std::string> declared_;
+  std::pair<size_t, size_t> hidden_;  ///< The positions that the function being expanded cannot see.
+};
+
+}  // namespace kc::lang

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string_view>
+
+#include "frontend/kernel/syntax.h"
+#include "ir/diagnostic.h"
+
+// Each gives nothing if it reported an error. What it gives is within the limits, and its locations are in file 0.
+namespace kc::lang {
+
+[[nodiscard]] std::optional<syntax::File> parse_file(std::string_view text, Diagnostics& diagnostics);
+[[nodiscard]] std::optional<syntax::Expression> parse_expression(std::string_view text, Diagnostics& diagnostics);
+
+}  // namespace kc::lang

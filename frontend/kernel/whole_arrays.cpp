@@ -1,0 +1,281 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "frontend/kernel/checker.h"
+#include "frontend/kernel/limits.h"
+#include "frontend/kernel/operators.h"
+
+namespace kc::lang {
+namespace {
+
+std::vector<Carry> carries_of(const Value& state, const Value& initial, const Value& next) {
+  std::vector<Carry> carries{{state.re, initial.re, next.re}};
+  if (state.im) carries.push_back({state.im, initial.im, next.im});
+  return carries;
+}
+
+Value zero_of(ValueType type) {
+  const Expr zero = constant(type.scalar, 0);
+  return {{}, zero, type.complex ? zero : Expr()};
+}
+
+/// Takes an argument by position or by this name, and no other.
+void require_label(const syntax::Expression& call, size_t position, std::string_view allowed) {
+  const syntax::Word& label = call.words[position];
+  if (label.text.empty() || label.text == allowed) return;
+  throw Error({"argument-count", label.location,
+               fmt::format("argument {} of '{}' is not named '{}'", position + 1, call.word.text, label.text)});
+}
+
+}  // namespace
+
+Value Checker::evaluate_array_call(const Expression& e) {
+  const Word& name = e.word;
+  if (elementwise_ == nullptr) {
+    throw Error({"misplaced",
+                 name.location,
+                 fmt::format("'{}' gives a whole array, but a single value is needed here", name.text),
+                 {},
+                 fmt::format("name it first, as in let t = {}(...);, and read its elements here", name.text)});
+  }
+  const size_t needed = name.text == "irfft" ? 2 : 1;
+  const size_t given = std::ranges::count_if(e.words, [](const Word& label) { return label.text != "axis"; });
+  require_count(name, e.operands.size() > needed + 1 ? e.operands.size() - 1 : given, needed);
+  for (size_t a = 0; a < e.operands.size(); ++a) require_label(e, a, a == 0 ? "" : a < needed ? "n" : "axis");
+
+  TensorRef result;
+  {
+    // Every element of the argument is computed, whatever guards the elements of the result.
+    const bool reachable = path_->prover.reachable();
+    const Override unguarded(path_, std::make_unique<Path>());
+    if (!reachable) path_->prover.assume(constant(Scalar::Bool, 0));
+    Elementwise argument;
+    const Override inner(elementwise_, &argument);
+    const Value value = without_context(evaluate(e.operands[0]));
+    if (value.faulty()) return {};
+    if (argument.axes.empty()) {
+      throw Error({"shape-mismatch", value.location, fmt::format("'{}' takes an array, not a scalar", name.text)});
+    }
+    const std::optional<size_t> dimension = axis_argument(e, needed, argument.axes.size());
+    if (!dimension) return {};
+    result = name.text == "cumsum" ? running_sum(name, value, argument.axes, *dimension)
+                                   : transform(e, value, argument.axes, *dimension);
+  }
+  unnamed_ = result;
+  return result ? whole_array(result, {name.text + "(...)", e.location}) : Value{};
+}
+
+std::optional<size_t> Checker::axis_argument(const Expression& e, size_t position, size_t rank) {
+  if (position == e.operands.size()) return rank - 1;
+  const std::optional<int64_t> axis = constant_integer(e.operands[position], "an axis");
+  if (!axis) return std::nullopt;
+  const auto count = static_cast<int64_t>(rank);
+  if (*axis >= -count && *axis < count) return (*axis + count) % count;
+  throw Error({"bad-axis", e.operands[position].location,
+               fmt::format("there is no axis {}: those of this array run from 0 to {}", *axis, count - 1)});
+}
+
+TensorRef Checker::running_sum(const Word& name, const Value& term, std::vector<Axis> axes, size_t dimension) {
+  if (!term.im) require(Domain::Number, term, name);
+  Tensor sums = describe_tensor(name, term.type(), extents_of(axes), Role::Temporary);
+  sums.values = range_of_total(name, term, axes[dimension].extent, Severity::Warning);
+  const Value state = unknown_value({"total", name.location}, term.type(), sums.values);
+  const Value next = apply_binary({"+", name.location}, state, term);
+  const TensorRef result = make_tensor(std::move(sums));
+  axes[dimension].kind = AxisKind::Sequential;
+  steps_.emplace_back(Node{name.text,
+                           axes,
+                           writes_of(result, indices_of(axes), next),
+                           carries_of(state, zero_of(term.type()), next),
+                           {name.location}});
+  return result;
+}
+
+TensorRef Checker::transform(const Expression& e, const Value& value, const std::vector<Axis>& axes, size_t dimension) {
+  const Word& name = e.word;
+  const TransformKind kind = name.text == "fft"    ? TransformKind::Forward
+                             : name.text == "ifft" ? TransformKind::Inverse
+                             : name.text == "rfft" ? TransformKind::RealForward
+                                                   : TransformKind::RealInverse;
+  const ValueType type = value.type();
+  if (kind == TransformKind::RealForward) {
+    require(Domain::Float, value, name);
+  } else if (!type.complex) {
+    throw Error({"type-mismatch",
+                 value.location,
+                 fmt::format("'{}' takes c64 or c128, but this is {}", name.text, name_of(type)),
+                 {},
+                 fmt::format("convert it with {}(...){}", type.scalar == Scalar::F64 ? "c128" : "c64",
+                             kind == TransformKind::Forward ? ", or use rfft" : "")});
+  }
+  const Word input_name{name.text + "_input", name.location};
+  TensorRef input = stored(input_name, value, axes);
+  std::vector<int64_t> shape = extents_of(axes);
+  const int64_t given = shape[dimension];
+  if (kind == TransformKind::RealForward) shape[dimension] = given / 2 + 1;
+  if (kind == TransformKind::RealInverse) {
+    const std::optional<int64_t> length = extent(e.operands[1]);
+    if (!length) return nullptr;
+    // As in NumPy, the spectrum is cut, or filled up with zeros.
+    shape[dimension] = *length / 2 + 1;
+    if (shape[dimension] != given) {
+      const std::vector<Axis> resized = axes_over(shape);
+      std::vector<Expr> indices = indices_of(resized);
+      const Expr present = less(indices[dimension], integer(given));
+      indices[dimension] = minimum(indices[dimension], integer(given - 1));
+      const Value padded = choose(name, present, element_of(input, indices, name.location), zero_of(type));
+      input = stored(input_name, padded, resized);
+    }
+    shape[dimension] = *length;
+  }
+  const ValueType result{type.scalar, kind != TransformKind::RealInverse};
+  const TensorRef output = make_tensor(describe_tensor(name, result, shape, Role::Temporary));
+  steps_.emplace_back(Transform{kind, input, output, static_cast<int>(dimension), name.location});
+  return output;
+}
+
+TensorRef Checker::stored(const Word& name, const Value& value, const std::vector<Axis>& axes) {
+  if (TensorRef existing = whole_tensor(value, axes)) return existing;
+  const TensorRef tensor = make_tensor(describe_tensor(name, value.type(), extents_of(axes), Role::Temporary));
+  define(tensor, value, axes);
+  return tensor;
+}
+
+Values Checker::scan_steps(const Expression& e, const Values& states) {
+  const Names::Scope scope(names_);
+  for (size_t s = 0; s < states.size(); ++s) bind(e.words[s], {.value = states[s]});
+  Values steps;
+  for (size_t s = 0; s < states.size(); ++s) steps.push_back(evaluate(e.operands[states.size() + s]));
+  return steps;
+}
+
+/// The states of a scan, given their initial values. An untyped one takes the type that its step has.
+Values Checker::scan_states(const Expression& e, Values& initial) {
+  const auto trial = [&](const Values& states) {
+    const Override silence(silent_, true);
+    return scan_steps(e, states);
+  };
+  for (size_t round = 0; round < initial.size() && !std::ranges::all_of(initial, &Value::typed); ++round) {
+    Values states;
+    for (size_t s = 0; s < initial.size(); ++s) {
+      // An untyped state must not be computed with as if it kept its first value.
+      states.push_back(initial[s].typed() ? unknown_value(e.words[s], initial[s].type())
+                                          : unify({initial[s]}, e.words[s], [word = e.words[s]](const Values& typed) {
+                                              return unknown_value(word, typed[0].type());
+                                            }));
+    }
+    const Values steps = trial(states);
+    for (size_t s = 0; s < initial.size(); ++s) {
+      if (initial[s].typed() || !steps[s].typed()) continue;
+      initial[s] = attempt([&] { return expect(initial[s], steps[s].type(), "the first state"); });
+    }
+  }
+  Values states;
+  for (size_t s = 0; s < initial.size(); ++s) {
+    initial[s] = attempt([&] { return without_context(initial[s]); });
+    states.push_back(initial[s].faulty() ? Value{} : unknown_value(e.words[s], initial[s].type()));
+  }
+  // Whatever a step can give from any state bounds the states that there are.
+  const Values steps = trial(states);
+  for (size_t s = 0; s < initial.size(); ++s) {
+    if (!states[s].typed() || !steps[s].typed() || steps[s].type() != states[s].type()) continue;
+    const std::optional<Range> first = values_of(initial[s]);
+    const std::optional<Range> later = values_of(steps[s]);
+    if (first && later) states[s] = unknown_value(e.words[s], states[s].type(), hull(*first, *later));
+  }
+  return states;
+}
+
+TensorRef Checker::scan(const syntax::Declaration& declaration, std::vector<Axis> axes) {
+  const Expression& e = declaration.value;
+  const size_t count = e.before_semicolon;
+  bool well_formed = count > 0 && e.operands.size() == 2 * count && e.binders.size() == 1;
+  for (size_t a = 0; a < e.operands.size(); ++a) well_formed &= e.words[a].text.empty() == (a >= count);
+  if (!well_formed) {
+    throw Error({"syntax",
+                 e.location,
+                 "'scan' takes one index, its named states, and then a step for each",
+                 {},
+                 "write scan[t < N](s = init; step), or scan[t < N](a = 0, b = 0; step_a, step_b)"});
+  }
+  Values initial;
+  for (size_t s = 0; s < count; ++s) initial.push_back(evaluate(e.operands[s]));
+  const std::optional<Axis> time = bind_axis(e.binders[0]);
+  const Values states = scan_states(e, initial);
+  Values steps = scan_steps(e, states);
+  Node node{declaration.name.text, {}, {}, {}, {declaration.name.location}};
+  for (size_t s = 0; s < count; ++s) {
+    const std::string what = fmt::format("the step of '{}', like its first value,", e.words[s].text);
+    steps[s] = states[s].faulty() ? Value{} : attempt([&] { return expect(steps[s], states[s].type(), what); });
+    if (steps[s].typed())
+      std::ranges::copy(carries_of(states[s], initial[s], steps[s]), std::back_inserter(node.carries));
+  }
+  if (!time || std::ranges::any_of(steps, &Value::faulty)) return nullptr;
+  axes.push_back({time->index, time->extent, AxisKind::Sequential});
+  const TensorRef result = intermediate(declaration, steps[0], axes);
+  node.writes = writes_of(result, indices_of(axes), steps[0]);
+  node.axes = std::move(axes);
+  steps_.emplace_back(std::move(node));
+  return result;
+}
+
+TensorRef Checker::scatter(const syntax::Declaration& declaration) {
+  const Expression& e = declaration.value;
+  Node node{declaration.name.text, {}, {}, {}, {declaration.name.location}};
+  // A named dimension is a batch, and the scatter gives an index for each of the others.
+  std::vector<Expr> indices;
+  std::vector<int64_t> shape;
+  for (const syntax::Binder& binder : declaration.binders) {
+    const std::optional<Axis> batch = binder.name.text.empty() ? std::nullopt : bind_axis(binder);
+    if (batch) node.axes.push_back(*batch);
+    indices.push_back(batch ? batch->index : Expr());
+    shape.push_back(batch ? batch->extent : binder.name.text.empty() ? extent(binder.end).value_or(0) : 0);
+  }
+  const Prover::Scope facts(path_->prover);
+  Expr wanted = constant(Scalar::Bool, 1);
+  ExprMap positions;
+  Wide most_terms = 1;
+  bool faulty = std::ranges::count(shape, 0) > 0;
+  for (const syntax::Binder& binder : e.binders) {
+    const std::optional<Sweep> sweep = open_sweep(binder);
+    faulty |= !sweep;
+    if (!sweep) continue;
+    const Range range = sweep->index->range;
+    const Axis& axis =
+        node.axes.emplace_back(make_axis(binder.name.text, range.hi - range.lo + 1, AxisKind::Reduction));
+    positions[sweep->index] = range.lo == 0 ? axis.index : axis.index + static_cast<int64_t>(range.lo);
+    if (sweep->first->range.hi > range.lo)
+      wanted = compute(Op::And, {wanted, make(Op::Le, {sweep->first, sweep->index})});
+    if (sweep->end->range.lo <= range.hi) wanted = compute(Op::And, {wanted, less(sweep->index, sweep->end)});
+    most_terms *= axis.extent;
+    if (most_terms > max_array_bytes) {
+      throw Error({"unbounded-loop", e.location, "this 'scatter' may send more than 2^40 values, which is the limit"});
+    }
+  }
+  const Values args = evaluate_arguments(e);
+  if (faulty) return nullptr;
+  if (const size_t needed = std::ranges::count(indices, Expr()); args.size() != needed + 1) {
+    throw Error({"argument-count",
+                 e.word.location,
+                 fmt::format("this 'scatter' takes {} {} and a value, not {} arguments", needed,
+                             needed == 1 ? "index" : "indices", args.size()),
+                 {},
+                 "write let h[256] = scatter[i < N](index, value);"});
+  }
+  Value value = without_context(args.back());
+  if (value.faulty()) return nullptr;
+  if (!value.im) require(Domain::Number, value, e.word);
+  Tensor sums = describe_tensor(declaration.name, value.type(), shape, Role::Temporary);
+  const std::optional<Range> total = range_of_total(e.word, value, most_terms, Severity::Warning);
+  if (!declaration.variable) sums.values = total;
+  for (size_t d = 0, a = 0; d < indices.size(); ++d) {
+    if (!indices[d]) indices[d] = proved_index(args[a++], declaration.name, sums, d);
+  }
+  const TensorRef result = make_tensor(std::move(sums));
+  node.writes = writes_of(result, indices, choose(e.word, wanted, value, zero_of(value.type())), true);
+  steps_.emplace_back(with_expressions(node, substitute(expressions(node), positions)));
+  return result;
+}
+
+}  // namespace kc::lang
