@@ -9,9 +9,9 @@
 namespace kc::lang {
 namespace {
 
-std::vector<Carry> carries_of(const Value& state, const Value& initial, const Value& next) {
-  std::vector<Carry> carries{{state.re, initial.re, next.re}};
-  if (state.im) carries.push_back({state.im, initial.im, next.im});
+std::vector<Carry> carries_of(const Value& state, const Value& initial, const Value& next, bool reorderable) {
+  std::vector<Carry> carries{{state.re, initial.re, next.re, reorderable}};
+  if (state.im) carries.push_back({state.im, initial.im, next.im, reorderable});
   return carries;
 }
 
@@ -87,7 +87,7 @@ TensorRef Checker::running_sum(const Word& name, const Value& term, std::vector<
   steps_.emplace_back(Node{name.text,
                            axes,
                            writes_of(result, indices_of(axes), next),
-                           carries_of(state, zero_of(term.type()), next),
+                           carries_of(state, zero_of(term.type()), next, true),
                            {name.location}});
   return result;
 }
@@ -209,7 +209,7 @@ TensorRef Checker::scan(const syntax::Declaration& declaration, std::vector<Axis
     const std::string what = fmt::format("the step of '{}', like its first value,", e.words[s].text);
     steps[s] = states[s].faulty() ? Value{} : attempt([&] { return expect(steps[s], states[s].type(), what); });
     if (steps[s].typed())
-      std::ranges::copy(carries_of(states[s], initial[s], steps[s]), std::back_inserter(node.carries));
+      std::ranges::copy(carries_of(states[s], initial[s], steps[s], false), std::back_inserter(node.carries));
   }
   if (!time || std::ranges::any_of(steps, &Value::faulty)) return nullptr;
   axes.push_back({time->index, time->extent, AxisKind::Sequential});
