@@ -153,6 +153,7 @@ class Printer {
       line(fmt::format("carry {} = {}, then {}", name(carry.state), next[0], next[1]));
       next += 2;
     }
+    if (text.size() > start) text.insert(text.find('\n', start), fmt::format("  // line {}", assign.location.line));
     --depth_;
     line("}");
   }
@@ -186,6 +187,7 @@ class Printer {
   void print(const Allocate& allocate) { nested("allocate " + declarations({allocate.buffer}), allocate.body); }
 
   void print(const Assign& assign) {
+    const size_t start = text.size();
     const std::vector<std::string> texts = values(expressions(Stmt(assign)));
     auto next = texts.begin();
     for (const Set& set : assign.sets) line(fmt::format("{} = {}", name(set.variable), *next++));

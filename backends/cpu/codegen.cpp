@@ -1,8 +1,10 @@
 #include "backends/cpu/codegen.h"
 
 #include <llvm/ADT/SmallString.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/TypeBasedAliasAnalysis.h>
+#include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Target/TargetMachine.h>
@@ -13,6 +15,47 @@
 #include "backends/cpu/llvm_target.h"
 
 namespace kc::cpu {
+namespace {
+
+/// Values are named after their source lines, as `line7.`. LLVM carries a line into assembly only as debug information.
+void add_line_table(llvm::Module& module) {
+  llvm::DIBuilder builder(module);
+  llvm::DIFile* file = builder.createFile("kernel", "");
+  builder.createCompileUnit(llvm::dwarf::DW_LANG_C, file, "kc", true, "", 0, "", llvm::DICompileUnit::LineTablesOnly);
+  for (llvm::Function& function : module) {
+    if (function.isDeclaration()) continue;
+    function.setSubprogram(builder.createFunction(file, function.getName(), "", file, 0,
+                                                  builder.createSubroutineType({}), 0, {},
+                                                  llvm::DISubprogram::SPFlagDefinition));
+    for (llvm::BasicBlock& block : function) {
+      unsigned line = 0;
+      for (llvm::Instruction& instruction : block) {
+        if (llvm::StringRef name = instruction.getName(); name.consume_front("line")) name.consumeInteger(10, line);
+        instruction.setDebugLoc(llvm::DILocation::get(module.getContext(), line, 0, function.getSubprogram()));
+      }
+    }
+  }
+  builder.finalize();
+}
+
+/// The instructions and the labels of blocks and functions, with a comment where the source line changes.
+std::string readable(llvm::StringRef assembly) {
+  std::string text;
+  unsigned line = 0;
+  unsigned said = 0;
+  for (llvm::StringRef row : llvm::split(assembly, '\n')) {
+    if (row.consume_front("\t.loc\t")) row.split(' ').second.consumeInteger(10, line);
+    const bool instruction = row.size() > 1 && row[0] == '\t' && row[1] != '.';
+    if (!instruction && !(row.ends_with(":") && (row.starts_with(".LBB") || !row.starts_with(".")))) continue;
+    text += row;
+    if (instruction && line != 0 && std::exchange(said, line) != line) text += "\t// line " + std::to_string(line);
+    if (!instruction) said = 0;
+    text += '\n';
+  }
+  return text;
+}
+
+}  // namespace
 
 struct Module::State {
   llvm::LLVMContext context;
@@ -78,8 +121,10 @@ std::string Module::llvm_text() const {
 std::string Module::assembly() const {
   // Without the tables' contents, which may be very long.
   llvm::ValueToValueMapTy map;
-  const auto is_code = [](const llvm::GlobalValue* global) { return llvm::isa<llvm::Function>(global); };
-  return state_->generate(*llvm::CloneModule(state_->module, map, is_code), llvm::CodeGenFileType::AssemblyFile);
+  const auto copy = llvm::CloneModule(
+      state_->module, map, [](const llvm::GlobalValue* global) { return llvm::isa<llvm::Function>(global); });
+  add_line_table(*copy);
+  return readable(state_->generate(*copy, llvm::CodeGenFileType::AssemblyFile));
 }
 
 std::string Module::object() && { return state_->generate(state_->module, llvm::CodeGenFileType::ObjectFile); }

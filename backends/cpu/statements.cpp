@@ -170,7 +170,9 @@ class Frame {
       return values.contains(store->value) && values.contains(store->offset);
     };
     for (const Expr& e : order) {
-      values[e] = emit(e, values);
+      const Value value = values[e] = emit(e, values);
+      if (llvm::isa<llvm::Instruction>(value) && e->op != Op::Var)
+        value->setName("line" + llvm::Twine(assign.location.line) + ".");
       count_load(e, -1);
       for (auto& [tensor, stores, loads] : waiting) {
         for (; loads == 0 && !stores.empty() && ready(stores.front()); stores.pop_front()) {

@@ -106,6 +106,7 @@ class CpuProgram : public Program {
       const Listing nest = loop_nest(function());
       report.plan = "Loop nest\n" + first_lines(nest.text);
       report.code = {nest};
+      if (request().format == Format::Html) report.code.push_back({"Assembly", compilation_.passes.back().dump});
     }
     return report;
   }
@@ -161,18 +162,19 @@ class CpuProgram : public Program {
     return function_.emplace(std::move(state.function));
   }
 
+  Module module(bool as_c_function) {
+    Function named = function();
+    named.name = as_c_function ? kernel_.name : entry_name;
+    return as_c_function ? Module(named, kernel_.inputs.size(), processor_) : Module({&named, 1}, processor_);
+  }
+
   std::string generate(bool as_c_function) {
     function();
-    function_->name = as_c_function ? kernel_.name : entry_name;
-    const auto build = [&] {
-      return as_c_function ? Module(*function_, kernel_.inputs.size(), processor_)
-                           : Module({&*function_, 1}, processor_);
-    };
-    std::optional<Module> module;
+    std::optional<Module> code;
     std::string object;
-    compilation_.run_pass("llvm", [&] { module = build(); }, [&] { return module->llvm_text(); }, nullptr);
+    compilation_.run_pass("llvm", [&] { code = module(as_c_function); }, [&] { return code->llvm_text(); }, nullptr);
     compilation_.run_pass(
-        "asm", [&] { object = std::move(*module).object(); }, [&] { return build().assembly(); }, nullptr);
+        "asm", [&] { object = std::move(*code).object(); }, [&] { return module(as_c_function).assembly(); }, nullptr);
     return object;
   }
 

@@ -2,7 +2,7 @@
 
 /**
  * A line that ends in a comment such as `// line 7` comes from there, and so do those below it, down to the next such
- * comment or the end of its block.
+ * comment or the end of its block. LLVM's values have the line in their names.
  * @param {string[]} lines
  */
 function markedOrigins(lines) {
@@ -10,7 +10,7 @@ function markedOrigins(lines) {
   let depth = 0;
   return lines.map((line) => {
     const indent = line.search(/\S/);
-    const mark = /(?:\/\/|#|;) line (\d+)$/.exec(line);
+    const mark = /(?:\/\/|#) line (\d+)$/.exec(line) ?? /^ +%line(\d+)\./.exec(line);
     if (mark) {
       origin = Number(mark[1]);
       depth = indent + (line.includes("{  //") ? 1 : 0);

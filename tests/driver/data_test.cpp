@@ -1,0 +1,155 @@
+#include <catch2/catch.hpp>
+
+#include "driver/data/files.h"
+#include "driver/data/values.h"
+
+namespace kc {
+namespace {
+
+using Catch::Contains;
+using namespace std::string_literals;
+
+template <class T>
+std::string bytes_of_all(std::initializer_list<T> values) {
+  return {reinterpret_cast<const char*>(values.begin()), values.size() * sizeof(T)};
+}
+
+std::string npy(const std::string& descr, const std::string& shape, const std::string& data, bool fortran = false,
+                char version = 1) {
+  const std::string header =
+      "{'descr': '" + descr + "', 'fortran_order': " + (fortran ? "True" : "False") + ", 'shape': " + shape + ", }\n";
+  return "\x93NUMPY"s + version + '\0' + static_cast<char>(header.size()) + std::string(version == 1 ? 1 : 3, '\0') +
+         header + data;
+}
+
+Tensor input(Scalar element, std::vector<int64_t> shape, bool complex = false) {
+  return {"x", element, std::move(shape), Role::Input, complex};
+}
+
+/// The values that a file gives a tensor and then the notes, or else the error.
+std::string load(const std::string& name, const std::string& bytes, const Tensor& tensor) try {
+  const TemporaryFolder folder;
+  write_file(folder / name, bytes);
+  Notes notes;
+  std::string text = summarise(InputData(bytes.empty() ? name : folder / name).into(tensor, notes));
+  for (const std::string& note : notes) text += "; " + note;
+  return text;
+} catch (const Error& error) {
+  return error.diagnostic.code + ": " + error.diagnostic.message;
+}
+
+std::string save(const std::string& name, const Array& array) {
+  const TemporaryFolder folder;
+  PendingFiles files;
+  Notes notes;
+  add_output_file(folder / name, input(array.element, array.shape, array.complex), array, files, notes);
+  files.commit();
+  return read_file(folder / name);
+}
+
+}  // namespace
+
+TEST_CASE("A .npy file may be of any version and order", "[driver][data]") {
+  const Tensor grid = input(Scalar::I16, {2, 3});
+  const std::string expected = "i16[2, 3] = [1, 2, 3, 4, 5, -6]";
+  for (const char version : {1, 2, 3}) {
+    CHECK(load("a.npy", npy("<i2", "(2, 3)", bytes_of_all<int16_t>({1, 2, 3, 4, 5, -6}), false, version), grid) ==
+          expected);
+  }
+  CHECK(load("a.npy", npy("<i2", "(2L, 3L)", bytes_of_all<int16_t>({1, 4, 2, 5, 3, -6}), true), grid) == expected);
+  CHECK(load("A.NPY", npy(">i2", "(2, 3)", "\0\1\0\2\0\3\0\4\0\5\xff\xfa"s), grid) == expected);
+  CHECK(load("a.npy", npy(">c8", "()", "\x3f\x80\0\0\xc0\0\0\0"s), input(Scalar::F32, {2}, true)) == "c64 = 1-2j");
+}
+
+TEST_CASE("Wider numbers are converted if they fit", "[driver][data]") {
+  const auto from = [](const char* descr, const std::string& data, Scalar to) {
+    return load("a.npy", npy(descr, "(2,)", data), input(to, {2}));
+  };
+  CHECK_THAT(from("<f8", bytes_of_all({0.1, HUGE_VAL}), Scalar::F32),
+             Contains("[0.1, inf]") && Contains("converted from f64[2] to f32[2]"));
+  CHECK_THAT(from("<i8", bytes_of_all<int64_t>({0, 255}), Scalar::U8), Contains("= [0, 255]"));
+  CHECK_THAT(from("<f8", bytes_of_all({-3.0, 4.0}), Scalar::I8), Contains("= [-3, 4]"));
+  CHECK_THAT(from("<f8", bytes_of_all({1.0, 1e39}), Scalar::F32),
+             Contains("element 1 is 1e+39, which does not fit f32"));
+  CHECK_THAT(from("<i8", bytes_of_all<int64_t>({-1, 0}), Scalar::U64), Contains("element 0 is -1"));
+  CHECK_THAT(from("<i8", bytes_of_all<int64_t>({0, 16777217}), Scalar::F32), Contains("element 1 is 16777217"));
+  CHECK_THAT(from("<f8", bytes_of_all({0.5, 1.0}), Scalar::I32), Contains("element 0 is 0.5"));
+  CHECK_THAT(from("<c8", bytes_of_all({1.F, 2.F, 3.F, 4.F}), Scalar::F32), Contains("complex numbers"));
+  CHECK_THAT(load("a.npy", npy("<f8", "(2,)", bytes_of_all({1.0, 2.0})), input(Scalar::F32, {2, 2}, true)),
+             Contains("[1+0j, 2+0j]"));
+}
+
+TEST_CASE("A faulty data file is refused with its cause", "[driver][data]") {
+  const Tensor pair = input(Scalar::U8, {2});
+  CHECK_THAT(load("a.npy", npy("|u1", "(3,)", "abc"), pair),
+             Contains("data-mismatch") && Contains("another shape, u8[3]"));
+  CHECK_THAT(load("a.npy", npy("|u1", "(99999999999, 99999999999)", "ab"), pair), Contains("truncated"));
+  CHECK_THAT(load("a.npy", npy("|O", "(2,)", "ab"), pair), Contains("its elements are '|O'"));
+  CHECK_THAT(load("a.npy", npy("|u1", "(-2,)", "ab"), pair), Contains("shape is not valid"));
+  CHECK_THAT(load("a.bin", "abc", pair), Contains("3 bytes and not 2"));
+  CHECK_THAT(load("a.txt", "1 2", pair), Contains("unknown-format"));
+  CHECK_THAT(load("absent.npy", "", pair), Contains("cannot-read") && Contains("No such file"));
+
+  const Tensor picture = input(Scalar::U8, {9, 7, 3});
+  for (const char* name : {"a.npy", "a.png", "a.jpg", "a.ppm"}) {
+    const std::string whole = save(name, random_array(picture));
+    for (size_t length = 1; length < whole.size(); length += 13) {
+      INFO(name << " cut to " << length);
+      CHECK_THAT(load(name, whole.substr(0, length), picture), Contains("bad-data-file"));
+    }
+  }
+}
+
+TEST_CASE("A number fills an input", "[driver][data]") {
+  CHECK(load("-2.5e1", "", input(Scalar::F32, {})) == "f32 = -25");
+  CHECK(load("16777217", "", input(Scalar::F32, {})) == "f32 = 16777216");
+  CHECK(load("0xff", "", input(Scalar::U8, {2})) == "u8[2] = [255, 255]");
+  CHECK(load("18446744073709551615", "", input(Scalar::U64, {})) == "u64 = 18446744073709551615");
+  CHECK(load("1-2j", "", input(Scalar::F64, {2}, true)) == "c128 = 1-2j");
+  CHECK(load("true", "", input(Scalar::Bool, {})) == "bool = true");
+  CHECK_THAT(load("256", "", input(Scalar::U8, {})), Contains("does not fit u8"));
+}
+
+TEST_CASE("A picture takes the form of its argument", "[driver][data]") {
+  const std::string colours = "P3\r\n# red, then grey\r\n2 1\r\n255\r\n255 0 0  51 51 51";
+  CHECK(load("a.ppm", colours, input(Scalar::U8, {1, 2, 4})) == "u8[1, 2, 4] = [255, 0, 0, 255, 51, 51, 51, 255]");
+  CHECK(load("a.ppm", colours, input(Scalar::U32, {1, 2})) == "u32[1, 2] = [4278190080, 858993408]");
+  CHECK_THAT(load("a.ppm", colours, input(Scalar::U8, {1, 2})), Contains("= [76, 51]") && Contains("turned to grey"));
+  CHECK(load("a.ppm", colours, input(Scalar::F32, {1, 2, 3})) == "f32[1, 2, 3] = [1, 0, 0, 0.2, 0.2, 0.2]");
+  const std::string deep = "P5 2 1 65535\n\xff\xff\x01\x02";
+  CHECK(load("a.pgm", deep, input(Scalar::U16, {1, 2})) == "u16[1, 2] = [65535, 258]");
+  CHECK_THAT(load("a.pgm", deep, input(Scalar::U8, {1, 2, 3})),
+             Contains("= [255, 255, 255, 1, 1, 1]") && Contains("rounded to 8 bits"));
+}
+
+TEST_CASE("Paletted, interlaced and progressive pictures are read", "[driver][data]") {
+  const auto sample = [](const std::string& name) {
+    return load(name, read_file("tests/driver/pictures/" + name), input(Scalar::U8, {2, 2, 3}));
+  };
+  const std::string expected = "u8[2, 2, 3] = [255, 0, 0, 0, 255, 0, 0, 0, 255, 255, 0, 0]";
+  CHECK_THAT(sample("palette.png"), Catch::StartsWith(expected));
+  CHECK(sample("interlaced.png") == expected);
+  CHECK_THAT(sample("progressive.jpg"), Contains("= [90, 90, 90, 90,"));
+}
+
+TEST_CASE("What is written is read back", "[driver][data]") {
+  const auto [name, tensor] = GENERATE(table<std::string, Tensor>({{"a.npy", input(Scalar::F64, {3, 2, 2}, true)},
+                                                                   {"a.npy", input(Scalar::Bool, {})},
+                                                                   {"a.bin", input(Scalar::I32, {5})},
+                                                                   {"a.png", input(Scalar::U8, {2, 2, 4})},
+                                                                   {"a.png", input(Scalar::U16, {2, 2, 3})},
+                                                                   {"a.png", input(Scalar::Bool, {3, 5})},
+                                                                   {"a.ppm", input(Scalar::U8, {1, 5, 3})},
+                                                                   {"a.pgm", input(Scalar::U16, {4, 4})}}));
+  const Array array = random_array(tensor);
+  CHECK(load(name, save(name, array), tensor) == summarise(array));
+}
+
+TEST_CASE("A .npy file is written as NumPy writes it", "[driver][data]") {
+  const std::string bytes = save("a.npy", Array(Scalar::F32, {3}));
+  CHECK_THAT(bytes,
+             Catch::StartsWith("\x93NUMPY\1\0\x76\0{'descr': '<f4', 'fortran_order': False, 'shape': (3,), }  "s));
+  CHECK(bytes.substr(127) == "\n" + std::string(12, '\0'));
+}
+
+}  // namespace kc
