@@ -1,6 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
 project(kc VERSION 0.1.0 LANGUAGES C CXX)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -19,9 +22,16 @@ find_package(TBB REQUIRED)
 find_package(Boost REQUIRED)
 
 include(cmake/library.cmake)
-foreach(folder ir frontend passes backends runtime driver tests)
+foreach(folder ir frontend passes backends runtime driver)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/kc_add_kernel.cmake)
+include(cmake/install.cmake)
+
+option(KC_TESTS "Build the tests, which need Catch2" ${PROJECT_IS_TOP_LEVEL})
+if(KC_TESTS)
+  add_subdirectory(tests)
+endif()
 
 option(KC_BENCH "Configure the benchmarks, which need FFTW, OpenBLAS, OpenCV and Halide" OFF)
 if(KC_BENCH)

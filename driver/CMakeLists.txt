@@ -8,4 +8,16 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS KC_V
 
 add_executable(kc main.cpp)
 target_link_libraries(kc PRIVATE kc_driver)
+add_executable(kc::kc ALIAS kc)
+
+# The C++ interface for other projects, which see nothing else of kc or of what it links.
+add_library(kc_kernel SHARED kernel.cpp)
+target_link_libraries(kc_kernel PRIVATE kc_driver)
+target_link_options(kc_kernel PRIVATE LINKER:--exclude-libs,ALL,-z,nodelete)
+target_compile_features(kc_kernel PUBLIC cxx_std_20)
+configure_file(kernel.h ${PROJECT_BINARY_DIR}/include/kc/kernel.h COPYONLY)
+target_include_directories(kc_kernel INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include> $<INSTALL_INTERFACE:include>)
+set_target_properties(kc_kernel PROPERTIES OUTPUT_NAME kc EXPORT_NAME kernel LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+add_library(kc::kernel ALIAS kc_kernel)
 target_link_options(kc_driver INTERFACE -Wl,--unresolved-symbols=ignore-all)

@@ -1,8 +1,6 @@
 #include "driver/cache.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
-#include <link.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -29,11 +27,8 @@ fs::path folder() {
 
 /// The file that this code was loaded from stands for the compiler's version.
 std::string build_identity() {
-  Dl_info symbol{};
-  link_map* object = nullptr;
-  dladdr1(reinterpret_cast<void*>(&find_cached), &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
   struct stat file{};
-  stat(object && *object->l_name ? object->l_name : "/proc/self/exe", &file);
+  stat(own_file().c_str(), &file);
   return fmt::format("{} {} {}.{}\n", file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
 }
 

@@ -1,6 +1,8 @@
 #include "driver/system.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -172,8 +174,15 @@ ProcessResult run_process(const std::vector<std::string>& command, std::string_v
 
 int run_attached(const std::vector<std::string>& command) { return spawn_and_wait(command, nullptr); }
 
+std::string own_file() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  dladdr1(&litter, &symbol, reinterpret_cast<void**>(&object), RTLD_DL_LINKMAP);
+  return fs::weakly_canonical(object && *object->l_name ? object->l_name : "/proc/self/exe");
+}
+
 std::string support_file(std::string_view name) {
-  return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib" / "kc" / name;
+  return fs::path(own_file()).parent_path().parent_path() / "lib" / "kc" / name;
 }
 
 }  // namespace kc

@@ -63,6 +63,9 @@ struct ProcessResult {
 /// Runs it on kc's own standard streams, and returns its status.
 [[nodiscard]] int run_attached(const std::vector<std::string>& command);
 
+/// The program or shared library that kc's code was loaded from.
+[[nodiscard]] std::string own_file();
+
 /// A file that is installed with kc, in lib/kc beside its bin folder. It holds libkc_host.a (runtime/host),
 /// libkc_runtime.a (the rest of runtime/) and libkc_ir.a.
 [[nodiscard]] std::string support_file(std::string_view name);

@@ -153,7 +153,6 @@ class Printer {
       line(fmt::format("carry {} = {}, then {}", name(carry.state), next[0], next[1]));
       next += 2;
     }
-    if (text.size() > start) text.insert(text.find('\n', start), fmt::format("  // line {}", assign.location.line));
     --depth_;
     line("}");
   }
@@ -196,6 +195,7 @@ class Printer {
                        store.streaming ? "  // streaming" : ""));
       next += 2;
     }
+    if (text.size() > start) text.insert(text.find('\n', start), fmt::format("  // line {}", assign.location.line));
   }
 
   void print(const Prefetch& prefetch) { line("prefetch " + element(prefetch.buffer, value(prefetch.offset))); }

@@ -1,0 +1,15 @@
+#include <kc/kernel.h>
+
+#include <cstdio>
+
+#include "squares.h"
+
+int main() {
+  const int32_t x[3] = {1, 2, 3};
+  int32_t y[3];
+  int32_t total = 0;
+  squares(x, y);
+  const kc::Kernel add("const N = 1; kernel add(x: i32[N]) -> (s: i32) { s = sum[i < N](x[i]); }", {.constants = {{"N", "3"}}});
+  add(y, &total);
+  std::printf("%d\n", total);
+}
