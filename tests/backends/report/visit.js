@@ -35,7 +35,7 @@ function visit() {
     act(made, "mousemove", 0.5, 8);
     const line = document.querySelector("#source .lit");
     if (!line) continue;
-    act(document.body, "mousemove", 0, 0);
+    act(all("h1")[0], "mousemove", 0.5, 8);
     const wasCleared = !made.classList.contains("lit");
     act(line, "mousemove", 0.5, 8);
     if (wasCleared && made.classList.contains("lit")) seen.push(`linked: ${section.id}`);
