@@ -1,0 +1,30 @@
+#pragma once
+
+#include "ir/expr.h"
+
+// The math functions as ordinary operations on f32 or f64, of any number of lanes. None needs Fma to round once.
+namespace kc::math {
+
+[[nodiscard]] Expr exp(const Expr& x);
+[[nodiscard]] Expr log(const Expr& x);
+[[nodiscard]] Expr tanh(const Expr& x);
+[[nodiscard]] Expr atan2(const Expr& y, const Expr& x);
+/// With `may_widen`, f32 takes a shorter way through f64.
+[[nodiscard]] Expr pow(const Expr& x, const Expr& y, bool may_widen);
+
+/// |x| = (quadrant + 4n) * pi / 2 + rest, with the rest within pi / 4 or so. The quadrant is in the low bits of an
+/// unsigned integer as wide as x.
+struct Angle {
+  Expr quadrant;
+  Expr rest;
+};
+
+/// Right unless `is_large_angle`.
+[[nodiscard]] Angle reduce_small_angle(const Expr& x);
+[[nodiscard]] Expr is_large_angle(const Expr& x);
+/// The reduction of any x, given the above. It takes several times as long.
+[[nodiscard]] Angle reduce_any_angle(const Expr& x, const Angle& small);
+[[nodiscard]] Expr sin(const Expr& x, const Angle& angle);
+[[nodiscard]] Expr cos(const Angle& angle);
+
+}  // namespace kc::math
