@@ -1,0 +1,209 @@
+#include "passes/vector/choose.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "ir/simplify.h"
+#include "passes/cost.h"
+#include "passes/vector/contract.h"
+#include "passes/vector/estimate.h"
+#include "passes/vector/nest.h"
+#include "passes/vector/register_tile.h"
+
+namespace kc::simd {
+namespace {
+
+/// Bounds the code of one iteration, and so the time that LLVM takes.
+constexpr size_t max_unrolled_expressions = 1600;
+constexpr int64_t short_stride = 4;
+
+/// The tile with axes `outer` and `outer + 1` as one, which runs over `range`.
+Node joined(const Node& tile, size_t outer, std::optional<Range> range = {}) {
+  const Axis& a = tile.axes[outer];
+  const Axis& b = tile.axes[outer + 1];
+  const int64_t extent = a.extent * b.extent;
+  const Expr index = variable(a.index->name + "*" + b.index->name, Scalar::I64, range.value_or(Range{0, extent - 1}));
+  Node result = simplify(tile, {{a.index, index / b.extent}, {b.index, index % b.extent}});
+  result.axes[outer] = {index, extent};
+  result.axes.erase(result.axes.begin() + static_cast<ptrdiff_t>(outer) + 1);
+  return result;
+}
+
+bool splits_index(const Node& tile, const Expr& index) {
+  return std::ranges::any_of(postorder(expressions(tile)), [&](const Expr& e) {
+    return (e->op == Op::Div || e->op == Op::Mod) && !e->reads_memory && e->type == Scalar::I64 && depends_on(e, index);
+  });
+}
+
+bool can_join(const Node& tile, size_t outer) {
+  return tile.axes[outer].kind == AxisKind::Parallel && tile.axes[outer + 1].kind == AxisKind::Parallel;
+}
+
+/// Whether the two axes are one run of memory in every access, at least away from the borders.
+bool joins_cleanly(const Node& tile, size_t outer, bool except_at_borders) {
+  const int64_t rows = tile.axes[outer].extent;
+  const int64_t width = tile.axes[outer + 1].extent;
+  const Range middle{(rows / 2 - 1) * width, (rows / 2 + 1) * width - 1};
+  const Node trial = joined(tile, outer, except_at_borders ? std::optional(middle) : std::nullopt);
+  return !splits_index(trial, trial.axes[outer].index);
+}
+
+/// How far each access moves when an index does, in the middle of its range. Nothing for one that depends on data.
+std::vector<std::optional<int64_t>> strides(const std::vector<Expr>& offsets, const Expr& index) {
+  const auto middle = static_cast<int64_t>((index->range.lo + index->range.hi) / 2) & ~int64_t{1};
+  const std::vector<Expr> here = simplify(offsets, {{index, integer(middle)}});
+  const std::vector<Expr> next = simplify(offsets, {{index, integer(middle + 1)}});
+  std::vector<std::optional<int64_t>> result;
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const Range step = tight_range(simplify(next[i] - here[i]));
+    const Wide size = std::max(-step.lo, step.hi);
+    result.push_back(offsets[i]->reads_memory && size != 0 ? std::nullopt : std::optional(static_cast<int64_t>(size)));
+  }
+  return result;
+}
+
+bool is_short(const std::optional<int64_t>& stride) { return stride && *stride > 0 && *stride <= short_stride; }
+
+class Search {
+ public:
+  Search(const Machine& machine, const Node& tile) : machine_(machine) {
+    const std::vector<Expr> body = postorder(expressions(tile));
+    size_ = body.size();
+    reduces_ = std::ranges::any_of(body, [](const Expr& e) { return e->reduces; });
+    int narrowest = 8;
+    int widest = 1;
+    for (const Write& write : tile.writes) narrowest = std::min(narrowest, bytes_of(write.tensor->element));
+    for (const Expr& e : body) {
+      if (e->reads_memory && e->type != Scalar::I64) widest = std::max(widest, bytes_of(e->type.scalar));
+      if (e->op == Op::Load && !reduces_ && e->tensor->elements() > 1024) narrowest = std::min(narrowest, bytes_of(e->type.scalar));
+    }
+    full_lanes_ = std::max(1, machine.vector_bytes / std::min(narrowest, widest == 1 ? narrowest : widest));
+    wide_lanes_ = std::max(1, machine.vector_bytes / (widest == 1 ? narrowest : widest));
+  }
+
+  void explore(const Node& tile) {
+    std::vector<Expr> offsets;
+    for (const Write& write : tile.writes) offsets.push_back(write.indices[0]);
+    for (const Expr& e : find_all(expressions(tile), Op::Load)) offsets.push_back(e[0]);
+    std::vector<std::vector<std::optional<int64_t>>> steps;
+    steps.reserve(tile.axes.size());
+    for (const Axis& axis : tile.axes) steps.push_back(strides(offsets, axis.index));
+    const auto is_dense = [](const auto& along) { return std::ranges::any_of(along, is_short); };
+    for (int axis = static_cast<int>(tile.axes.size()) - 1; axis >= 0; --axis) {
+      if (tile.axes[axis].kind == AxisKind::Sequential && !is_prefix_sum(tile)) continue;
+      // Where the innermost axis is short or missing, the next may still fill vectors through shuffles.
+      const bool is_next = axis + 1 == tile.axes.size() || (axis + 2 == tile.axes.size() && is_poor(tile.axes.back()));
+      if (!is_dense(steps[axis]) && !is_next) continue;
+      try_axis(tile, axis, steps);
+    }
+    if (reduces_) {
+      consider(tile, with_register_tile(tile, {-1, wide_lanes_, plain(tile), {.across_lanes = true}}, machine_));
+    }
+    if (size_ < 200 || best_.loops.empty()) consider_scalar(tile);
+  }
+
+  void consider_scalar(const Node& tile) {
+    const Tiling scalar{-1, 1, plain(tile)};
+    consider(tile, reduces_ ? with_register_tile(tile, scalar, machine_) : scalar);
+  }
+
+  [[nodiscard]] bool is_poor(const Axis& axis) const { return axis.extent < wide_lanes_ || axis.kind != AxisKind::Parallel; }
+  [[nodiscard]] int lanes() const { return full_lanes_; }
+  Choice take() { return std::move(best_); }
+
+ private:
+  static std::vector<int> plain(const Node& tile) { return std::vector<int>(tile.axes.size(), 1); }
+
+  void try_axis(const Node& tile, int axis, const std::vector<std::vector<std::optional<int64_t>>>& steps) {
+    const int most = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(tile.axes[axis].extent, 64))));
+    std::vector<int> widths{std::min(full_lanes_, most)};
+    if (wide_lanes_ < widths[0]) widths.push_back(wide_lanes_);
+    for (const int lanes : widths) {
+      const Tiling base{axis, lanes, plain(tile)};
+      if (reduces_ && tile.carries.empty()) {
+        consider(tile, with_register_tile(tile, base, machine_));
+        continue;
+      }
+      consider(tile, base);
+      for (int other = 0; other < tile.axes.size(); ++other) {
+        if (other != axis) try_unrolling(tile, base, other, steps[axis], steps[other]);
+      }
+    }
+  }
+
+  /// Another axis is worth unrolling if it completes the vectors that this one crosses (a transpose), if it shares
+  /// loads between neighbours (a stencil), or if it brings independent carries.
+  void try_unrolling(const Node& tile, Tiling tiling, int other, const std::vector<std::optional<int64_t>>& along_vector,
+                     const std::vector<std::optional<int64_t>>& along_other) {
+    bool transposes = false;
+    for (size_t i = 0; i < along_vector.size(); ++i) {
+      transposes = transposes || (is_short(along_other[i]) && along_vector[i] > along_other[i]);
+    }
+    const Axis& axis = tile.axes[other];
+    const bool is_row = other + 1 == tiling.axis && axis.kind == AxisKind::Parallel && size_ < 300;
+    std::vector<int> factors;
+    if (transposes) factors = {tiling.lanes};
+    if (is_row && !transposes) factors = {2, 4, 8};
+    if (axis.kind == AxisKind::Sequential && (reduces_ || !transposes)) return;
+    for (const int factor : factors) {
+      tiling.unroll[other] = static_cast<int>(std::min<int64_t>(factor, axis.extent));
+      // A few more streams cost more than the estimate sees, so the gain has to be clear.
+      if (size_ * tiling.unroll[other] > max_unrolled_expressions || !consider(tile, tiling, 0.93)) break;
+    }
+  }
+
+  bool consider(const Node& tile, const Tiling& tiling, double margin = 0.99) {
+    Block loops = build_nest(tile, tiling, machine_);
+    const double cycles = estimate_cycles(loops, machine_);
+    if (cycles >= best_cycles_ * margin) return false;
+    best_cycles_ = cycles;
+    best_ = {std::move(loops), describe(tile, tiling)};
+    return true;
+  }
+
+  static std::string describe(const Node& tile, const Tiling& tiling) {
+    std::string text = tiling.spread.across_lanes ? fmt::format("{} lanes along its reduction", tiling.lanes)
+                       : tiling.axis < 0 ? "scalar"
+                                         : fmt::format("{} lanes along {}", tiling.lanes, tile.axes[tiling.axis].index->name);
+    for (size_t a = 0; a < tile.axes.size(); ++a) {
+      if (tiling.unroll[a] > 1) text += fmt::format(", {} unrolled by {}", tile.axes[a].index->name, tiling.unroll[a]);
+    }
+    return text;
+  }
+
+  const Machine& machine_;
+  size_t size_ = 0;
+  bool reduces_ = false;
+  int full_lanes_ = 1;  ///< Fills a vector with the narrowest type in memory.
+  int wide_lanes_ = 1;  ///< Fills one with the widest type computed.
+  Choice best_;
+  double best_cycles_ = std::numeric_limits<double>::infinity();
+};
+
+}  // namespace
+
+Choice best_vector_form(const Node& tile, const Machine& machine) {
+  Node flat = flatten(tile);
+  if (machine.has_fma) flat = with_expressions(flat, contract_multiplies(expressions(flat)));
+  if (std::ranges::any_of(flat.writes, &Write::accumulate)) {
+    // Two points may add into one element, so they take their turns.
+    return {build_nest(flat, {-1, 1, std::vector<int>(flat.axes.size(), 1)}, machine), "scalar, since its writes may meet"};
+  }
+  while (flat.axes.size() > 1 && can_join(flat, flat.axes.size() - 2) && joins_cleanly(flat, flat.axes.size() - 2, false)) {
+    flat = joined(flat, flat.axes.size() - 2);
+  }
+  Search search(machine, flat);
+  search.explore(flat);
+  if (const size_t outer = flat.axes.size() - 2; flat.axes.size() > 1 && can_join(flat, outer)) {
+    const int64_t width = flat.axes.back().extent;
+    if (width < search.lanes() && (search.lanes() % width == 0 || joins_cleanly(flat, outer, true))) {
+      search.explore(joined(flat, outer));
+    }
+  }
+  return search.take();
+}
+
+}  // namespace kc::simd

@@ -1,0 +1,91 @@
+#include "passes/vector/estimate.h"
+
+#include <algorithm>
+
+#include "ir/simplify.h"
+#include "passes/cost.h"
+
+namespace kc::simd {
+namespace {
+
+constexpr double latency = 4;
+constexpr double unknown_trips = 16;
+
+double registers_for(Type type, const Machine& machine) {
+  return std::max(1, bytes_of(type.scalar) * type.lanes / machine.vector_bytes);
+}
+
+/// A vector that starts between two vector boundaries is two accesses.
+double access_cost(const Tensor& buffer, const Expr& offset, Type type, uint64_t mask, const Machine& machine) {
+  const int64_t unit = std::min(type.lanes, machine.vector_bytes / bytes_of(buffer.element));
+  const bool aligned = linear_form(offset).offset % unit == 0;
+  const bool slow_mask = (mask & all_lanes(type.lanes)) != all_lanes(type.lanes) && !machine.has_masked_access;
+  return registers_for(type, machine) * (aligned ? 1 : 2) * (slow_mask ? 4 : 1);
+}
+
+/// The most vector registers in use at once, in the order of evaluation.
+double pressure(const std::vector<Expr>& order, const Machine& machine) {
+  std::unordered_map<Expr, size_t> last_use;
+  for (size_t i = 0; i < order.size(); ++i) {
+    for (const Expr& arg : order[i]->args) last_use[arg] = i;
+  }
+  std::vector<double> change(order.size() + 1);
+  for (size_t i = 0; i < order.size(); ++i) {
+    const Expr& e = order[i];
+    // Constants, and broadcasts from memory, are as cheap to fetch again as to keep.
+    if (e->type.lanes == 1 || e->op == Op::Const || e->op == Op::Broadcast || !last_use.contains(e)) continue;
+    change[i] += registers_for(e->type, machine);
+    change[last_use.at(e)] -= registers_for(e->type, machine);
+  }
+  double live = 0;
+  double most = 0;
+  for (const double step : change) most = std::max(most, live += step);
+  return most;
+}
+
+double assign_cycles(const Stmt& stmt, const Machine& machine) {
+  const auto& assign = std::get<Assign>(stmt);
+  const std::vector<Expr> order = postorder(expressions(stmt));
+  double arithmetic = 0;
+  double loads = 0;
+  double stores = 0;
+  for (const Expr& e : order) {
+    if (e->op == Op::Load) {
+      loads += access_cost(*e->tensor, e[0], e->type, e->data[0], machine);
+    } else if (e->op == Op::Gather) {
+      const bool permutes = e->tensor->bytes() <= 1024 && bytes_of(e->type.scalar) == 1;
+      loads += e->type.lanes * (permutes ? 0.25 : 2.5);
+    } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty()) {
+      const double width = std::max(registers_for(e->type, machine), registers_for(e->args.back()->type, machine));
+      const bool is_address = e->type == Scalar::I64 && !e->reads_memory;
+      arithmetic += is_address ? 0.05 : std::max(cost_of(e), 1.0) * width * (e->op == Op::Shuffle ? 1.5 : 1);
+    }
+  }
+  for (const Store& store : assign.stores) {
+    stores += access_cost(*store.buffer, store.offset, store.value->type, store.mask, machine);
+  }
+  const double spills = std::max(0.0, pressure(order, machine) - machine.vector_registers);
+  const double busiest = std::max({arithmetic / 2.5, (loads + spills) / 2, stores + spills});
+  return busiest + 0.1 * (arithmetic + loads + stores);
+}
+
+}  // namespace
+
+double estimate_cycles(const Block& block, const Machine& machine) {
+  double cycles = 0;
+  for (const Stmt& stmt : block) {
+    if (std::holds_alternative<Assign>(stmt)) cycles += assign_cycles(stmt, machine);
+    if (const auto* loop = std::get_if<For>(&stmt)) {
+      const Range count = (loop->end - loop->first)->range;
+      const auto most = static_cast<double>(count.hi);
+      const bool recurs = std::ranges::any_of(loop->body, [](const Stmt& inner) {
+        return std::holds_alternative<Assign>(inner) && !std::get<Assign>(inner).sets.empty();
+      });
+      const double iteration = std::max(estimate_cycles(loop->body, machine), recurs ? latency : 1);
+      cycles += iteration * (count.lo == count.hi ? most : std::min(most, unknown_trips));
+    }
+  }
+  return cycles;
+}
+
+}  // namespace kc::simd

@@ -1,0 +1,87 @@
+#include "passes/vector/narrow.h"
+
+#include <algorithm>
+
+#include "ir/traverse.h"
+
+namespace kc::simd {
+namespace {
+
+/// The value before any conversions that only widen it.
+const Expr& core(const Expr& e) {
+  const Expr* inner = &e;
+  while ((*inner)->op == Op::Cast && is_integer((*inner)->type.scalar) && is_integer((*inner)[0]->type.scalar) &&
+         (*inner)[0]->range.within(full_range((*inner)->type.scalar)) &&
+         bytes_of((*inner)[0]->type.scalar) <= bytes_of((*inner)->type.scalar)) {
+    inner = &(*inner)[0];
+  }
+  return *inner;
+}
+
+/// Constants and broadcasts can be made in any type at no cost.
+bool is_flexible(const Expr& e) { return e->op == Op::Const || e->op == Op::Broadcast; }
+
+Expr as_type(const Expr& e, Scalar type) {
+  if (e->op == Op::Broadcast) return broadcast(cast(type, e[0]), e->type.lanes);
+  if (e->op != Op::Const) return cast(type, core(e));
+  std::vector<Bits> lanes;
+  lanes.reserve(e->data.size());
+  for (const Bits lane : e->data) lanes.push_back(from_integer(type, to_integer(e->type.scalar, lane)));
+  return constant_lanes(type, lanes);
+}
+
+/// The type of at least `bytes` that holds the range; signed where both would do, as more instructions take those.
+Scalar holding(Range range, int bytes) {
+  for (; bytes < 8; bytes *= 2) {
+    for (const bool with_sign : {bytes > 1, bytes == 1}) {
+      if (range.within(full_range(integer_type(bytes, with_sign)))) return integer_type(bytes, with_sign);
+    }
+  }
+  return Scalar::I64;
+}
+
+/// The fewest bytes that the operation is worth doing in, or 0 if its meaning depends on its width.
+int least_bytes(const Expr& e) {
+  switch (e->op) {
+    case Op::Not:
+    case Op::Popcount:
+    case Op::Bitrev:
+    case Op::Bitcast: return 0;
+    case Op::Shl:
+    case Op::Shr: return !e[1]->range.within({0, 31}) ? 0 : e[1]->range.hi < 16 && e[1]->op == Op::Const ? 2 : 4;
+    case Op::Mul:
+    case Op::Div:
+    case Op::Mod: return 2;
+    default: return 1;
+  }
+}
+
+Expr narrow_operation(const Expr& old, std::vector<Expr> args) {
+  const size_t first = old->op == Op::Select ? 1 : 0;
+  Range range = is_comparison(old->op) ? old[0]->range : old->range;
+  int bytes = 0;
+  for (size_t i = first; i < args.size(); ++i) {
+    range = {std::min(range.lo, old[i]->range.lo), std::max(range.hi, old[i]->range.hi)};
+    if (!is_flexible(args[i])) bytes = std::max(bytes, bytes_of(core(args[i])->type.scalar));
+  }
+  const Scalar type = holding(range, std::max(bytes == 0 ? 4 : bytes, least_bytes(old)));
+  if (least_bytes(old) == 0 || bytes_of(type) >= bytes_of(args.back()->type.scalar)) return {};
+  for (size_t i = first; i < args.size(); ++i) args[i] = as_type(args[i], type);
+  return cast(old->type.scalar, make(old->op, std::move(args)));
+}
+
+}  // namespace
+
+std::vector<Expr> narrow(const std::vector<Expr>& roots) {
+  return rewrite(roots, [](const Expr& old, const std::vector<Expr>& args) -> Expr {
+    if (old->type.lanes == 1 || args.empty() || !is_integer(args.back()->type.scalar)) return {};
+    if (old->op == Op::Gather) return gather(old->tensor, is_flexible(args[0]) ? args[0] : core(args[0]));
+    if (old->op == Op::Cast && is_integer(old->type.scalar)) return as_type(args[0], old->type.scalar);
+    if (old->op == Op::Cast && is_float(old->type.scalar) && old[0]->range.within(full_range(Scalar::I32))) {
+      return cast(old->type.scalar, as_type(args[0], Scalar::I32));
+    }
+    return is_lanewise(old->op) && old->op != Op::Cast ? narrow_operation(old, args) : Expr();
+  });
+}
+
+}  // namespace kc::simd

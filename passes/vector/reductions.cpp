@@ -1,0 +1,355 @@
+#include "passes/vector/reductions.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/simplify.h"
+#include "passes/cost.h"
+#include "passes/vector/shuffles.h"
+
+namespace kc::simd {
+namespace {
+
+/// The most float terms that one accumulator takes, and the size of a block when there are more.
+constexpr int64_t max_terms = 1024;
+constexpr int64_t block_terms = 256;
+
+using Group = std::vector<Expr>;
+
+bool same_loop(const Expr& a, const Expr& b) { return a[0] == b[0] && a[1] == b[1] && a[2] == b[2]; }
+bool is_simple(const Expr& e) { return reduction_of(e) <= Reduction::Any; }
+bool is_float_sum(const Expr& e) { return reduction_of(e) == Reduction::Sum && is_float(e->type.scalar); }
+Expr count_of(const Expr& e) { return simplify(maximum(e[2] - e[1], integer(0))); }
+Expr identity_of(const Expr& e) { return constant_bits(e->type, identity(reduction_of(e), e->type.scalar)); }
+
+/// The reductions that can run now: those that need neither the index of one around them nor the result of another
+/// that can. So an inner one that is the same for all outer terms is computed once.
+std::vector<Group> ready_groups(const std::vector<Expr>& roots) {
+  const std::vector<Expr> all = postorder(roots);
+  std::unordered_set<Expr> indices;
+  for (const Expr& e : all) {
+    if (e->op == Op::Reduce) indices.insert(e[0]);
+  }
+  std::unordered_map<Expr, std::vector<Expr>> open;
+  std::unordered_set<Expr> waiting;
+  std::vector<Group> groups;
+  for (const Expr& e : all) {
+    std::vector<Expr> free;
+    if (indices.contains(e)) free.push_back(e);
+    for (const Expr& arg : e->args) {
+      if (waiting.contains(arg)) waiting.insert(e);
+      for (const Expr& index : open[arg]) {
+        if (std::ranges::count(free, index) == 0 && (e->op != Op::Reduce || index != e[0])) free.push_back(index);
+      }
+    }
+    if (e->op == Op::Reduce && free.empty() && waiting.insert(e).second) {
+      const auto group = std::ranges::find_if(groups, [&](const Group& g) { return same_loop(g[0], e); });
+      (group == groups.end() ? groups.emplace_back() : *group).push_back(e);
+    }
+    open[e] = std::move(free);
+  }
+  return groups;
+}
+
+class Lowering {
+ public:
+  Lowering(Spread spread, Widener& widener, const Machine& machine, Location location)
+      : spread_(spread), widener_(widener), machine_(machine), location_(location) {}
+
+  std::vector<Expr> lower(std::vector<Expr> roots, Block& block) {
+    while (std::ranges::any_of(roots, [](const Expr& e) { return e->reduces; })) {
+      ExprMap results;
+      for (const Group& group : ready_groups(roots)) {
+        const std::vector<Expr> values = is_too_long(group) ? in_blocks(group) : run(group, block);
+        for (size_t i = 0; i < group.size(); ++i) results[group[i]] = values[i];
+      }
+      roots = substitute(roots, results);
+    }
+    return roots;
+  }
+
+ private:
+  /// The registers of one reduction. Simple ones have one for each way, and a scalar one last if they cross lanes.
+  struct State {
+    Expr reduction;
+    std::vector<Expr> registers;
+  };
+
+  void emit(std::vector<Set> sets, Block& block) const { block.emplace_back(widener_.widen({std::move(sets), {}, location_})); }
+
+  [[nodiscard]] bool has_uniform_bounds(const Expr& e) const {
+    return widener_.active_lanes(e[1]) == 0 && widener_.active_lanes(e[2]) == 0;
+  }
+
+  [[nodiscard]] Spread spread_for(const Group& group) const {
+    const bool plain = std::ranges::all_of(group, [](const Expr& e) { return is_simple(e) && !e[3]->reduces; });
+    if (!plain || !has_uniform_bounds(group[0])) return {};
+    const double trips = expected_trips(group[0]);
+    const bool across = spread_.across_lanes && trips > 2;
+    const int lanes = across ? widener_.lanes() : 1;
+    return {across, constant_trips(group[0]) ? std::clamp(static_cast<int>(trips / lanes / 2), 1, spread_.ways) : 1};
+  }
+
+  [[nodiscard]] int64_t stride_of(Spread spread) const { return spread.ways * (spread.across_lanes ? widener_.lanes() : 1); }
+
+  [[nodiscard]] bool is_too_long(const Group& group) const {
+    return std::ranges::all_of(group, is_simple) && std::ranges::any_of(group, is_float_sum) &&
+           count_of(group[0])->range.hi > max_terms * stride_of(spread_for(group)) && !blocked_.contains(group[0][0]);
+  }
+
+  /// Each reduction as one over blocks of its terms.
+  std::vector<Expr> in_blocks(const Group& group) {
+    const Expr& loop = group[0];
+    const int64_t size = block_terms * stride_of(spread_for(group));
+    const std::optional<int64_t> trips = constant_trips(loop);
+    const Expr count = count_of(loop);
+    const Expr blocks = simplify(trips ? count / size : (count + (size - 1)) / size);
+    const Expr outer = variable(loop[0]->name, Scalar::I64, Range{0, blocks->range.hi - 1});
+    const Expr inner = index_variable(loop[0]->name, size);
+    const Expr inner_end = trips ? integer(size) : simplify(minimum(count - outer * size, integer(size)));
+    blocked_.insert(inner);
+    std::vector<Expr> sums;
+    for (const Expr& e : group) {
+      const Reduction kind = reduction_of(e);
+      const Expr k = loop[1] + outer * size + inner;
+      const Expr term = simplify(e[3], {{loop[0], trips ? k : within_range(k, loop)}});
+      Expr sum = reduce(kind, outer, integer(0), blocks, {reduce(kind, inner, integer(0), inner_end, {term})});
+      if (trips && *trips % size != 0) {
+        sum = make(combiner(kind), {sum, reduce(kind, loop[0], simplify(loop[2] - *trips % size), loop[2], {e[3]})});
+      }
+      sums.push_back(sum);
+    }
+    return sums;
+  }
+
+  /// Where the bounds differ between lanes, a lane that is done goes on with any index that is safe.
+  [[nodiscard]] Expr within_range(const Expr& k, const Expr& loop) const {
+    return has_uniform_bounds(loop) ? k : minimum(k, constant(k->type, loop[0]->range.hi));
+  }
+
+  /// The reductions directly inside the group, if they can go on with the same accumulators.
+  [[nodiscard]] std::optional<Group> nested(const Group& group, double terms_so_far) const {
+    Group inner;
+    for (const Expr& e : group) {
+      const Expr& term = e[3];
+      if (!is_simple(e) || term->op != Op::Reduce || reduction_of(term) != reduction_of(e)) return std::nullopt;
+      inner.push_back(term);
+      if (!same_loop(term, inner[0])) return std::nullopt;
+    }
+    const auto terms = terms_so_far * static_cast<double>(count_of(inner[0])->range.hi);
+    const bool accurate = std::ranges::none_of(group, is_float_sum) ||
+                          (terms <= 8.0 * max_terms && !blocked_.contains(inner[0][0]) && !is_too_long(inner));
+    const bool plain_bounds = !inner[0][1]->reduces && !inner[0][2]->reduces && has_uniform_bounds(group[0]);
+    return accurate && plain_bounds ? std::optional(inner) : std::nullopt;
+  }
+
+  std::vector<Expr> run(const Group& group, Block& block) {
+    int depth = 0;
+    Group innermost = group;
+    for (auto terms = static_cast<double>(count_of(group[0])->range.hi); const auto inner = nested(innermost, terms);) {
+      innermost = *inner;
+      terms *= static_cast<double>(count_of(innermost[0])->range.hi);
+      ++depth;
+    }
+    const Spread spread = spread_for(innermost);
+    std::vector<State> states;
+    std::vector<Set> initial;
+    for (const Expr& e : group) states.push_back(start(e, spread, initial));
+    emit(std::move(initial), block);
+    nest(group, depth, spread, states, block);
+    std::vector<Expr> results;
+    results.reserve(states.size());
+    for (const State& state : states) results.push_back(finish(state, spread, block));
+    return results;
+  }
+
+  State start(const Expr& e, Spread spread, std::vector<Set>& initial) {
+    State state{e};
+    const auto add = [&](const Expr& value, int active) {
+      state.registers.push_back(widener_.make_register(std::string(name_of(reduction_of(e))), value->type.scalar, active));
+      initial.push_back({state.registers.back(), value});
+    };
+    const int active = widener_.active_lanes(e);
+    if (is_simple(e)) {
+      for (int way = 0; way < spread.ways; ++way) add(identity_of(e), spread.across_lanes ? widener_.lanes() : active);
+      if (spread.across_lanes) add(identity_of(e), 0);
+    } else if (reduction_of(e) >= Reduction::ArgMin) {
+      add(integer(0), active);
+      add(constant(e[3]->type, 0), active);
+      add(constant(Scalar::Bool, 1), active);
+    } else {
+      add(constant(e->type, 1), active);
+      add(constant(e->type, 0), active);
+    }
+    return state;
+  }
+
+  Expr finish(const State& state, Spread spread, Block& block) {
+    const Expr& e = state.reduction;
+    Expr total = state.registers[reduction_of(e) == Reduction::ProdImag ? 1 : 0];
+    const Op op = combiner(reduction_of(e));
+    for (int way = 1; way < spread.ways; ++way) total = make(op, {total, state.registers[way]});
+    if (spread.across_lanes) {
+      const Expr lanes = widener_.make_register("lanes", e->type.scalar, widener_.lanes());
+      emit({{lanes, total}}, block);
+      total = make(op, {horizontal(op, widener_.storage(lanes)), state.registers.back()});
+    }
+    const Expr result = widener_.make_register("total", e->type.scalar, widener_.active_lanes(e), e->range);
+    if (spread.across_lanes) {
+      block.emplace_back(Assign{{{result, total}}, {}, location_});
+    } else {
+      emit({{result, total}}, block);
+    }
+    return result;
+  }
+
+  /// The terms of each reduction at one value of the index.
+  static std::vector<Expr> terms_at(const Group& group, const Expr& k) {
+    std::vector<Expr> terms;
+    for (const Expr& e : group) terms.insert(terms.end(), e->args.begin() + 3, e->args.end());
+    return simplify(terms, {{group[0][0], k}});
+  }
+
+  /// Runs `body` for each of `count` values, in a loop or, if that is short, written out.
+  void repeat(const Expr& loop, const Expr& count, bool write_out, const std::vector<State>& states, Block& block,
+              const std::function<void(const Expr&, Block&)>& body) {
+    if (const auto trips = as_integer(count); trips && (write_out || *trips <= 1)) {
+      for (int64_t i = 0; i < *trips; ++i) body(integer(i), block);
+      return;
+    }
+    For statement{variable(loop[0]->name, Scalar::I64, Range{0, count->range.hi - 1}), integer(0), count};
+    body(statement.index, statement.body);
+    statement.condition = undecided(states);
+    block.emplace_back(std::move(statement));
+  }
+
+  /// Whether more terms can still change some `all` or `any`. Empty if there is another kind of reduction.
+  Expr undecided(const std::vector<State>& states) {
+    Expr open;
+    for (const State& state : states) {
+      const Reduction kind = reduction_of(state.reduction);
+      if (kind != Reduction::All && kind != Reduction::Any) return {};
+      const int active = widener_.active_lanes(state.reduction);
+      const Expr value = widener_.storage(state.registers[0]);
+      const Expr lanes = kind == Reduction::All ? value : make(Op::Not, {value});
+      const Expr test = active == 0 ? horizontal(Op::And, lanes)
+                                    : horizontal(Op::Or, first_lanes(lanes, active, constant(lanes->type, 0)));
+      open = open ? make(Op::Or, {open, test}) : test;
+    }
+    return open;
+  }
+
+  void nest(const Group& group, int depth, Spread spread, const std::vector<State>& states, Block& block) {
+    const Expr& loop = group[0];
+    const bool is_inner = loop[0] != states[0].reduction[0];
+    const bool write_out = is_inner && constant_trips(loop).value_or(8) < 8;
+    if (depth > 0) {
+      repeat(loop, count_of(loop), write_out && depth == 1, states, block, [&](const Expr& i, Block& body) {
+        Group inner;
+        for (const Expr& e : group) {
+          const Expr& term = e[3];
+          const std::vector<Expr> args = simplify({term->args.begin() + 1, term->args.end()}, {{loop[0], loop[1] + i}});
+          inner.push_back(reduce(reduction_of(term), term[0], args[0], args[1], {args[2]}));
+        }
+        nest(inner, depth - 1, spread, states, body);
+      });
+    } else if (has_uniform_bounds(loop)) {
+      uniform_loop(group, spread, write_out, states, block);
+    } else {
+      ragged_loop(group, states, block);
+    }
+  }
+
+  void uniform_loop(const Group& group, Spread spread, bool write_out, const std::vector<State>& states, Block& block) {
+    const Expr& loop = group[0];
+    const int lanes = spread.across_lanes ? widener_.lanes() : 1;
+    const int64_t stride = stride_of(spread);
+    const Expr count = count_of(loop);
+    const auto step = [&](const Expr& first, int way, int active, Block& body) {
+      const Expr k = spread.across_lanes ? first + widener_.lane(active) : first;
+      add_terms(group, k, states, active == 1 && lanes > 1 ? spread.ways : way, {}, active, body);
+    };
+    repeat(loop, simplify(count / stride), write_out, states, block, [&](const Expr& i, Block& body) {
+      for (int way = 0; way < spread.ways; ++way) step(loop[1] + i * stride + way * lanes, way, lanes, body);
+    });
+    const Expr rest = simplify(count % stride);
+    const Expr first = loop[1] + (count - rest);
+    if (const auto left = as_integer(rest)) {
+      for (int way = 0; way * lanes < *left; ++way) {
+        step(first + way * lanes, way, std::min(lanes, static_cast<int>(*left) - way * lanes), block);
+      }
+    } else {
+      repeat(loop, rest, false, states, block, [&](const Expr& i, Block& body) { step(first + i, 0, 1, body); });
+    }
+  }
+
+  /// Each lane has bounds of its own, and the loop runs until the longest is done.
+  void ragged_loop(const Group& group, const std::vector<State>& states, Block& block) {
+    const Expr& loop = group[0];
+    const Expr length = count_of(loop);
+    const auto keep = [&](const Expr& value) {
+      return value->reads_memory ? widener_.make_register("bound", Scalar::I64, widener_.active_lanes(value), value->range)
+                                 : value;
+    };
+    const Expr first = keep(loop[1]);
+    const int active = std::max(widener_.active_lanes(loop[1]), widener_.active_lanes(loop[2]));
+    const Expr count = widener_.make_register("count", Scalar::I64, active, length->range);
+    const Expr longest = variable("longest", Scalar::I64, length->range);
+    emit(first == loop[1] ? std::vector<Set>{{count, length}} : std::vector<Set>{{count, length}, {first, loop[1]}}, block);
+    const Expr counts = widener_.storage(count);
+    block.emplace_back(
+        Assign{{{longest, horizontal(Op::Max, first_lanes(counts, active, constant(counts->type, 0)))}}, {}, location_});
+    repeat(loop, longest, false, states, block, [&](const Expr& i, Block& body) {
+      add_terms(group, within_range(first + i, loop), states, 0, less(i, count), 0, body);
+    });
+  }
+
+  /// Adds the terms at `k` to the registers of one way, in the lanes where `enabled` holds, or in the first `active`.
+  void add_terms(const Group& group, const Expr& k, const std::vector<State>& states, int way, const Expr& enabled,
+                 int active, Block& block) {
+    const std::vector<Expr> terms = lower(terms_at(group, k), block);
+    const bool partial = active > 1 && active < widener_.lanes();
+    const Expr mask = partial ? less(widener_.lane(widener_.lanes()), integer(active)) : enabled;
+    std::vector<Set> sets;
+    auto term = terms.begin();
+    for (const State& state : states) {
+      for (Set& set : advance(state, way, simplify(k), term)) {
+        sets.push_back({set.variable, mask ? select(mask, set.value, set.variable) : std::move(set.value)});
+      }
+    }
+    emit(std::move(sets), block);
+  }
+
+  std::vector<Set> advance(const State& state, int way, const Expr& k, std::vector<Expr>::const_iterator& terms) const {
+    const Reduction kind = reduction_of(state.reduction);
+    const std::vector<Expr>& r = state.registers;
+    const Expr& term = *terms++;
+    if (is_float_sum(state.reduction) && term->op == Op::Mul && machine_.has_fma) {
+      return {{r[way], make(Op::Fma, {term[0], term[1], r[way]})}};
+    }
+    if (is_simple(state.reduction)) return {{r[way], make(combiner(kind), {r[way], term})}};
+    if (kind < Reduction::ArgMin) {
+      const Expr& imaginary = *terms++;
+      return {{r[0], r[0] * term - r[1] * imaginary}, {r[1], r[0] * imaginary + r[1] * term}};
+    }
+    // "Not at least as bad" holds for a NaN term, and nothing displaces a NaN.
+    const Expr no_better = kind == Reduction::ArgMin ? make(Op::Le, {r[1], term}) : make(Op::Le, {term, r[1]});
+    const Expr better = make(Op::Or, {r[2], make(Op::And, {make(Op::Not, {no_better}), equal(r[1], r[1])})});
+    return {{r[0], select(better, k, r[0])}, {r[1], select(better, term, r[1])}, {r[2], constant(Scalar::Bool, 0)}};
+  }
+
+  Spread spread_;
+  Widener& widener_;
+  const Machine& machine_;
+  Location location_;
+  std::unordered_set<Expr> blocked_;  ///< The indices that run within one block of a long sum.
+};
+
+}  // namespace
+
+std::vector<Expr> lower_reductions(std::vector<Expr> roots, Spread spread, Widener& widener, const Machine& machine,
+                                   Location location, Block& block) {
+  return Lowering(spread, widener, machine, location).lower(std::move(roots), block);
+}
+
+}  // namespace kc::simd

@@ -1,0 +1,180 @@
+#include "passes/vector/shuffles.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace kc::simd {
+namespace {
+
+/// Shuffles that stay within 16 bytes are the cheap ones on every machine.
+constexpr int block_bytes = 16;
+
+std::vector<int> sources_of(const Selection& selection) {
+  std::vector<int> sources;
+  for (const LaneRef& ref : selection) {
+    if (ref.source >= 0 && std::ranges::count(sources, ref.source) == 0) sources.push_back(ref.source);
+  }
+  std::ranges::sort(sources);
+  return sources;
+}
+
+template <typename F>
+Expr shuffle_by(const Expr& a, const Expr& b, int lanes, F index_of) {
+  std::vector<int64_t> indices(lanes);
+  for (int lane = 0; lane < lanes; ++lane) indices[lane] = index_of(lane);
+  return shuffle(a, b, std::move(indices));
+}
+
+/// The part of one wanted vector that comes from one half of the sources.
+struct Request {
+  size_t wanted;
+  Selection lanes;
+  std::vector<int> sources;
+};
+
+class Router {
+ public:
+  explicit Router(std::vector<Expr> sources)
+      : values_(std::move(sources)),
+        lanes_(values_[0]->type.lanes),
+        block_(block_bytes / bytes_of(values_[0]->type.scalar)) {}
+
+  /// Gathers what each vector needs from each half of the sources into shared bins, then merges two bins for each.
+  std::vector<Expr> build(std::vector<Selection> wanted) {
+    Selection everything;
+    for (const Selection& selection : wanted) {
+      if (sources_of(selection).size() > 2) everything.insert(everything.end(), selection.begin(), selection.end());
+    }
+    if (const std::vector<int> all = sources_of(everything); !all.empty()) {
+      std::vector<Request> halves[2];
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        if (sources_of(wanted[i]).size() <= 2) continue;
+        for (const bool upper : {false, true}) {
+          Selection part = wanted[i];
+          std::ranges::replace_if(part, [&](LaneRef ref) { return (ref.source >= all[all.size() / 2]) != upper; }, LaneRef{});
+          std::vector<int> sources = sources_of(part);
+          if (sources.size() > 1) halves[upper ? 1 : 0].push_back({i, std::move(part), std::move(sources)});
+        }
+      }
+      for (std::vector<Request>& requests : halves) serve(std::move(requests), wanted);
+    }
+    std::vector<Expr> results;
+    results.reserve(wanted.size());
+    for (const Selection& selection : wanted) results.push_back(merge(selection));
+    return results;
+  }
+
+ private:
+  [[nodiscard]] Expr merge(const Selection& selection) const {
+    const std::vector<int> sources = sources_of(selection);
+    const auto index_of = [&](int lane) {
+      const LaneRef ref = selection[lane];
+      return ref.source < 0 ? -1 : ref.lane + (ref.source == sources[0] ? 0 : lanes_);
+    };
+    bool moves = false;
+    for (int lane = 0; lane < lanes_; ++lane) moves = moves || (index_of(lane) >= 0 && index_of(lane) != lane);
+    return moves ? shuffle_by(values_[sources[0]], values_[sources.back()], lanes_, index_of) : values_[sources[0]];
+  }
+
+  /// Packs the requests into bins, builds those, and points the wanted vectors at them.
+  void serve(std::vector<Request> requests, std::vector<Selection>& wanted) {
+    std::vector<Selection> bins;
+    std::vector<std::pair<LaneRef*, LaneRef>> moves;
+    while (!requests.empty()) {
+      Selection bin(lanes_);
+      const std::vector<int> sources = requests[0].sources;
+      for (auto next = requests.begin(); next != requests.end(); next = best_partner(requests, sources, bin)) {
+        const std::vector<int> slots = placement(next->lanes, bin);
+        for (int lane = 0; lane < lanes_; ++lane) {
+          if (slots[lane] < 0) continue;
+          bin[slots[lane]] = next->lanes[lane];
+          moves.emplace_back(&wanted[next->wanted][lane], LaneRef{static_cast<int>(bins.size()), slots[lane]});
+        }
+        requests.erase(next);
+      }
+      bins.push_back(std::move(bin));
+    }
+    const std::vector<Expr> built = bins.empty() ? std::vector<Expr>() : build(std::move(bins));
+    for (const auto& [ref, place] : moves) *ref = {static_cast<int>(values_.size()) + place.source, place.lane};
+    values_.insert(values_.end(), built.begin(), built.end());
+  }
+
+  /// The request that fits the bin and keeps most lanes in their block.
+  std::vector<Request>::iterator best_partner(std::vector<Request>& requests, const std::vector<int>& sources,
+                                              const Selection& bin) const {
+    auto best = requests.end();
+    int best_score = -1;
+    for (auto request = requests.begin(); request != requests.end(); ++request) {
+      if (!std::ranges::includes(sources, request->sources)) continue;
+      const std::vector<int> slots = placement(request->lanes, bin);
+      int score = slots.empty() ? -1 : 0;
+      for (size_t lane = 0; lane < slots.size(); ++lane) {
+        score += slots[lane] >= 0 && slots[lane] / block_ == request->lanes[lane].lane / block_ ? 1 : 0;
+      }
+      if (score > best_score) std::tie(best, best_score) = std::pair(request, score);
+    }
+    return best;
+  }
+
+  /// A free slot for each used lane, in the same pattern if there is room for that. Empty if they do not fit.
+  [[nodiscard]] std::vector<int> placement(const Selection& request, const Selection& bin) const {
+    std::vector<int> used;
+    std::vector<int> free;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      if (request[lane].source >= 0) used.push_back(lane);
+      if (bin[lane].source < 0) free.push_back(lane);
+    }
+    if (used.size() > free.size()) return {};
+    const auto start = std::ranges::find_if(free, [&](int slot) {
+      return std::ranges::all_of(used, [&](int lane) { return bin[lane ^ used[0] ^ slot].source < 0; });
+    });
+    std::vector<int> slots(lanes_, -1);
+    for (size_t i = 0; i < used.size(); ++i) slots[used[i]] = start != free.end() ? used[i] ^ used[0] ^ *start : free[i];
+    return slots;
+  }
+
+  std::vector<Expr> values_;
+  int lanes_;
+  int block_;
+};
+
+}  // namespace
+
+std::vector<Expr> route(const std::vector<Expr>& sources, const std::vector<Selection>& wanted) {
+  return Router(sources).build(wanted);
+}
+
+Expr lane_of(const Expr& vector, int lane) {
+  if (vector->op == Op::Const) return constant_bits(vector->type.scalar, vector->data[lane]);
+  if (vector->op == Op::Broadcast) return vector[0];
+  return vector->type.lanes == 1 ? vector : shuffle(vector, vector, {lane});
+}
+
+Expr splat_lane(const Expr& vector, int lane) {
+  return shuffle_by(vector, vector, vector->type.lanes, [&](int) { return lane; });
+}
+
+Expr first_lanes(const Expr& vector, int active, const Expr& rest) {
+  const int lanes = vector->type.lanes;
+  if (active >= lanes) return vector;
+  return shuffle_by(vector, rest, lanes, [&](int lane) { return lane < active ? lane : lanes + lane; });
+}
+
+Expr horizontal(Op op, Expr vector) {
+  for (int lanes = vector->type.lanes / 2; lanes > 0; lanes /= 2) {
+    const Expr low = shuffle_by(vector, vector, lanes, [](int lane) { return lane; });
+    vector = make(op, {low, shuffle_by(vector, vector, lanes, [&](int lane) { return lanes + lane; })});
+  }
+  return vector;
+}
+
+Expr prefix_sums(Expr vector) {
+  const int lanes = vector->type.lanes;
+  const Expr zero = constant(vector->type, 0);
+  for (int step = 1; step < lanes; step *= 2) {
+    vector = vector + shuffle_by(zero, vector, lanes, [&](int lane) { return lanes + lane - step; });
+  }
+  return vector;
+}
+
+}  // namespace kc::simd

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/expr.h"
+
+namespace kc::simd {
+
+/// A lane of one of the source vectors. Without a source, any value will do.
+struct LaneRef {
+  int source = -1;
+  int lane = 0;
+
+  bool operator==(const LaneRef&) const = default;
+};
+using Selection = std::vector<LaneRef>;
+
+/// Builds each selection of the sources' lanes from two-source shuffles, which they share: an n x n transpose takes
+/// n log2 n. The sources have one type, and each selection as many lanes.
+[[nodiscard]] std::vector<Expr> route(const std::vector<Expr>& sources, const std::vector<Selection>& wanted);
+
+[[nodiscard]] Expr lane_of(const Expr& vector, int lane);
+/// One lane in every lane.
+[[nodiscard]] Expr splat_lane(const Expr& vector, int lane);
+/// The first `active` lanes of the vector, and then those of `rest`.
+[[nodiscard]] Expr first_lanes(const Expr& vector, int active, const Expr& rest);
+/// All lanes combined into a scalar.
+[[nodiscard]] Expr horizontal(Op op, Expr vector);
+/// In each lane, the sum of the lanes up to it.
+[[nodiscard]] Expr prefix_sums(Expr vector);
+
+}  // namespace kc::simd

@@ -1,0 +1,311 @@
+#include "passes/vector/widen.h"
+
+#include <algorithm>
+#include <map>
+
+#include "ir/simplify.h"
+#include "passes/vector/narrow.h"
+#include "passes/vector/shuffles.h"
+
+namespace kc::simd {
+namespace {
+
+/// An offset that is the same `base` in all lanes, plus a constant for each active lane.
+struct Pattern {
+  Expr base;
+  std::vector<int64_t> steps;
+
+  [[nodiscard]] int64_t first() const { return std::ranges::min(steps); }
+  [[nodiscard]] int64_t span() const { return std::ranges::max(steps) - first() + 1; }
+};
+
+/// The accesses of one statement to one buffer, from one base.
+using GroupKey = std::pair<const Tensor*, const ExprNode*>;
+
+/// The starts of the fewest whole vectors that hold these elements.
+std::vector<int64_t> cover(std::vector<int64_t> elements, int lanes) {
+  std::ranges::sort(elements);
+  std::vector<int64_t> starts;
+  for (const int64_t element : elements) {
+    if (starts.empty() || element >= starts.back() + lanes) starts.push_back(element);
+  }
+  return starts;
+}
+
+int window_of(const std::vector<int64_t>& starts, int64_t element) {
+  return static_cast<int>(std::ranges::upper_bound(starts, element) - starts.begin()) - 1;
+}
+
+Expr at(const Expr& base, int64_t step) {
+  Linear form = linear_form(base);
+  form.offset += step;
+  return to_expr(form);
+}
+
+/// Widens one statement.
+class Widening {
+ public:
+  Widening(int lanes, const Machine& machine, const std::unordered_map<Expr, Widener::Varying>& variables)
+      : lanes_(lanes), machine_(machine), variables_(variables) {}
+
+  Assign run(const Assign& scalar) {
+    std::vector<Expr> roots = expressions(Stmt(scalar));
+    for (const Expr& e : postorder(roots)) classify(e);
+    std::erase_if(roots, [&](const Expr& e) { return !active_.contains(e); });
+    const auto needs_operands = [&](const Expr& e) {
+      return active_.contains(e) && !vectors_.contains(e) && !patterns_.contains(e);
+    };
+    for (const Expr& e : postorder(roots, needs_operands)) {
+      if (active_.contains(e) && !vectors_.contains(e)) vectors_.emplace(e, widen(e));
+    }
+    Assign result{.location = scalar.location};
+    for (const Set& set : scalar.sets) {
+      const auto found = variables_.find(set.variable);
+      result.sets.push_back(found == variables_.end() ? set : Set{found->second.vector, vector_of(set.value)});
+    }
+    add_stores(scalar.stores, result.stores);
+    return result;
+  }
+
+ private:
+  /// Finds out whether the expression varies, and folds it if it depends on nothing but the lane.
+  void classify(const Expr& e) {
+    if (const auto found = variables_.find(e); found != variables_.end()) {
+      active_[e] = found->second.active;
+      vectors_[e] = found->second.vector;
+    }
+    for (const Expr& arg : e->args) {
+      if (const auto found = active_.find(arg); found != active_.end()) {
+        const int active = found->second;
+        active_[e] = active_.contains(e) ? std::min(active_[e], active) : active;
+      }
+    }
+    if (!active_.contains(e) || e->args.empty()) return;
+    const bool known = std::ranges::all_of(e->args, [&](const Expr& arg) { return lane_values(arg) != nullptr; });
+    if (known && (is_lanewise(e->op) || e->tensor->role == Role::Table)) {
+      vectors_[e] = fold(e);
+    } else if (e->op == Op::Load) {
+      if (std::optional<Pattern> pattern = pattern_of(e[0])) {
+        if (pattern->span() > lanes_) scattered_[{e->tensor.get(), pattern->base.get()}].push_back(e);
+        patterns_.emplace(e, std::move(*pattern));
+      }
+    }
+  }
+
+  [[nodiscard]] const std::vector<int64_t>* lane_values(const Expr& e) const {
+    if (e->op == Op::Const) return &e->data;
+    const auto found = vectors_.find(e);
+    return found != vectors_.end() && found->second->op == Op::Const ? &found->second->data : nullptr;
+  }
+
+  [[nodiscard]] Expr fold(const Expr& e) const {
+    std::vector<Bits> lanes;
+    std::vector<Bits> args(e->args.size());
+    for (int lane = 0; lane < lanes_; ++lane) {
+      for (size_t i = 0; i < args.size(); ++i) args[i] = (*lane_values(e[i]))[e[i]->op == Op::Const ? 0 : lane];
+      lanes.push_back(e->op == Op::Load ? load_bits(e->type.scalar, e->tensor->data.data(), static_cast<int64_t>(args[0]))
+                                        : apply(e->op, e->type.scalar, e->args.back()->type.scalar, args));
+    }
+    return constant_lanes(e->type.scalar, lanes);
+  }
+
+  [[nodiscard]] std::optional<Pattern> pattern_of(const Expr& offset) const {
+    const Linear form = linear_form(offset);
+    Linear base;
+    std::vector<int64_t> steps(active_.at(offset), form.offset);
+    for (const auto& [atom, coefficient] : form.terms) {
+      if (!active_.contains(atom)) {
+        base.terms.emplace_back(atom, coefficient);
+      } else if (const std::vector<int64_t>* values = lane_values(atom)) {
+        for (size_t lane = 0; lane < steps.size(); ++lane) steps[lane] += coefficient * (*values)[lane];
+      } else {
+        return std::nullopt;
+      }
+    }
+    return Pattern{to_expr(base), std::move(steps)};
+  }
+
+  Expr vector_of(const Expr& e) { return active_.contains(e) ? vectors_.at(e) : broadcast(e, lanes_); }
+
+  Expr widen(const Expr& e) {
+    if (e->op == Op::Load) return widen_load(e);
+    std::vector<Expr> args;
+    args.reserve(e->args.size());
+    for (const Expr& arg : e->args) args.push_back(vector_of(arg));
+    return e->op == Op::Bitcast ? bitcast(Type(e->type.scalar, lanes_), args[0]) : with_args(e, std::move(args));
+  }
+
+  Expr widen_load(const Expr& e) {
+    const auto found = patterns_.find(e);
+    if (found == patterns_.end()) {
+      const Expr offsets = vectors_.at(e[0]);
+      const int active = active_.at(e);
+      return gather(e->tensor, active < lanes_ ? first_lanes(offsets, active, splat_lane(offsets, 0)) : offsets);
+    }
+    const Pattern& pattern = found->second;
+    if (pattern.span() == 1) return broadcast(load(e->tensor, e->type, at(pattern.base, pattern.first())), lanes_);
+    if (pattern.span() <= lanes_) return load_together({e}, {pattern.first()})[0];
+
+    const std::vector<Expr>& group = scattered_.at({e->tensor.get(), pattern.base.get()});
+    std::vector<int64_t> elements;
+    for (const Expr& other : group) std::ranges::copy(patterns_.at(other).steps, std::back_inserter(elements));
+    const std::vector<int64_t> starts = cover(std::move(elements), lanes_);
+    if (starts.size() > std::max<size_t>(2, group.size() * pattern.steps.size() / 2)) return gather_pattern(e, pattern);
+    // Loads that start in the same vector share their shuffles, so they are built together, when the first is needed.
+    std::vector<Expr> partners;
+    std::ranges::copy_if(group, std::back_inserter(partners), [&](const Expr& other) {
+      return window_of(starts, patterns_.at(other).first()) == window_of(starts, pattern.first());
+    });
+    const std::vector<Expr> values = load_together(partners, starts);
+    for (size_t i = 0; i < partners.size(); ++i) vectors_.emplace(partners[i], values[i]);
+    return vectors_.at(e);
+  }
+
+  [[nodiscard]] Expr gather_pattern(const Expr& e, const Pattern& pattern) const {
+    std::vector<Bits> steps(pattern.steps.begin(), pattern.steps.end());
+    steps.resize(lanes_, steps[0]);
+    return gather(e->tensor, broadcast(pattern.base, lanes_) + constant_lanes(Scalar::I64, steps));
+  }
+
+  [[nodiscard]] std::vector<Expr> load_together(const std::vector<Expr>& loads, const std::vector<int64_t>& starts) const {
+    std::map<int, int> needed;  // For each window in use, how many of its lanes.
+    for (const Expr& e : loads) {
+      for (const int64_t step : patterns_.at(e).steps) {
+        const int window = window_of(starts, step);
+        needed[window] = std::max(needed[window], static_cast<int>(step - starts[window]) + 1);
+      }
+    }
+    std::vector<Expr> windows;
+    std::map<int, int> source_of;
+    for (const auto& [window, count] : needed) {
+      source_of[window] = static_cast<int>(windows.size());
+      windows.push_back(load_window(loads[0]->tensor, at(patterns_.at(loads[0]).base, starts[window]), count));
+    }
+    std::vector<Selection> wanted;
+    for (const Expr& e : loads) {
+      Selection& selection = wanted.emplace_back();
+      for (const int64_t step : patterns_.at(e).steps) {
+        const int window = window_of(starts, step);
+        selection.push_back({source_of.at(window), static_cast<int>(step - starts[window])});
+      }
+      selection.resize(lanes_);
+    }
+    return route(windows, wanted);
+  }
+
+  /// A whole vector where that is safe, and otherwise just `count` lanes.
+  [[nodiscard]] Expr load_window(const TensorRef& tensor, const Expr& offset, int count) const {
+    const int64_t slack = tensor->padded ? machine_.vector_bytes / bytes_of(tensor->element) : 0;
+    const bool whole = !tensor->values && offset->range.hi + lanes_ <= tensor->elements() + slack;
+    return load(tensor, Type(tensor->element, lanes_), offset, all_lanes(whole ? lanes_ : count));
+  }
+
+  void add_stores(const std::vector<Store>& scalars, std::vector<Store>& stores) {
+    std::map<GroupKey, size_t> group_numbers;
+    std::vector<std::vector<std::pair<Store, Pattern>>> groups;
+    for (const Store& store : scalars) {
+      if (!active_.contains(store.offset)) {
+        stores.push_back({store.buffer, store.offset, lane_of(vector_of(store.value), 0)});
+      } else if (std::optional<Pattern> pattern = pattern_of(store.offset)) {
+        const auto number = group_numbers.try_emplace({store.buffer.get(), pattern->base.get()}, groups.size());
+        if (number.second) groups.emplace_back();
+        const bool alone = pattern->span() == pattern->steps.size();
+        if (alone) {
+          store_together({{store, std::move(*pattern)}}, stores);
+        } else {
+          groups[number.first->second].emplace_back(store, std::move(*pattern));
+        }
+      } else {
+        for (int lane = 0; lane < active_.at(store.offset); ++lane) {
+          stores.push_back({store.buffer, lane_of(vector_of(store.offset), lane), lane_of(vector_of(store.value), lane)});
+        }
+      }
+    }
+    for (const auto& group : groups) {
+      if (!group.empty()) store_together(group, stores);
+    }
+  }
+
+  void store_together(const std::vector<std::pair<Store, Pattern>>& group, std::vector<Store>& stores) {
+    const TensorRef& buffer = group[0].first.buffer;
+    const Expr& base = group[0].second.base;
+    std::vector<Expr> values;
+    std::map<int64_t, LaneRef> contents;
+    for (const auto& [store, pattern] : group) {
+      for (int lane = 0; lane < pattern.steps.size(); ++lane) {
+        contents[pattern.steps[lane]] = {static_cast<int>(values.size()), lane};
+      }
+      values.push_back(vector_of(store.value));
+    }
+    std::vector<int64_t> elements;
+    elements.reserve(contents.size());
+    for (const auto& entry : contents) elements.push_back(entry.first);
+    const std::vector<int64_t> starts = cover(elements, lanes_);
+    if (starts.size() * (machine_.has_masked_access ? 2 : 3) > elements.size() && elements.size() != lanes_ * starts.size()) {
+      for (const auto& [step, ref] : contents) stores.push_back({buffer, at(base, step), lane_of(values[ref.source], ref.lane)});
+      return;
+    }
+    std::vector<Selection> wanted(starts.size(), Selection(lanes_));
+    std::vector<uint64_t> masks(starts.size());
+    for (const auto& [step, ref] : contents) {
+      const int window = window_of(starts, step);
+      wanted[window][step - starts[window]] = ref;
+      masks[window] |= uint64_t{1} << (step - starts[window]);
+    }
+    const std::vector<Expr> vectors = route(values, wanted);
+    for (size_t i = 0; i < starts.size(); ++i) {
+      stores.push_back({buffer, at(base, starts[i]), vectors[i], masks[i] == all_lanes(lanes_) ? ~uint64_t{0} : masks[i]});
+    }
+  }
+
+  int lanes_;
+  const Machine& machine_;
+  const std::unordered_map<Expr, Widener::Varying>& variables_;
+  std::unordered_map<Expr, int> active_;  ///< Of each expression that varies.
+  ExprMap vectors_;
+  std::unordered_map<Expr, Pattern> patterns_;
+  std::map<GroupKey, std::vector<Expr>> scattered_;  ///< The loads whose elements do not fit one vector.
+};
+
+}  // namespace
+
+Expr Widener::lane(int active) {
+  Expr& var = lane_variables_[active];
+  if (!var) {
+    var = index_variable("lane", active);
+    std::vector<Bits> numbers(lanes_);
+    for (int lane = 0; lane < lanes_; ++lane) numbers[lane] = std::min(lane, active - 1);
+    if (active > 1) varying_[var] = {constant_lanes(Scalar::I64, numbers), active};
+  }
+  return var;
+}
+
+Expr Widener::make_register(const std::string& name, Scalar type, int active, std::optional<Range> range) {
+  const Expr var = variable(name, type, range);
+  // Idle lanes hold anything, so a part-filled register promises no range.
+  if (active > 0) varying_[var] = {variable(name, Type(type, lanes_), active == lanes_ ? range : std::nullopt), active};
+  return var;
+}
+
+Expr Widener::storage(const Expr& var) const {
+  const auto found = varying_.find(var);
+  return found == varying_.end() ? var : found->second.vector;
+}
+
+int Widener::active_lanes(const Expr& e) const {
+  int active = 0;
+  for (const Expr& var : find_all({e}, Op::Var)) {
+    const auto found = varying_.find(var);
+    if (found != varying_.end()) active = active == 0 ? found->second.active : std::min(active, found->second.active);
+  }
+  return active;
+}
+
+Assign Widener::widen(const Assign& scalar) const {
+  if (varying_.empty()) return scalar;
+  Block block{Widening(lanes_, machine_, varying_).run(scalar)};
+  transform_expressions(block, narrow);
+  return std::get<Assign>(std::move(block[0]));
+}
+
+}  // namespace kc::simd

@@ -1,0 +1,37 @@
+#include "passes/vectorize.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "passes/vector/choose.h"
+
+namespace kc {
+namespace {
+
+void vectorize_block(Block& block, const Machine& machine, Remarks& remarks) {
+  Block result;
+  for (Stmt& stmt : block) {
+    const auto* tile = std::get_if<Node>(&stmt);
+    if (tile == nullptr) {
+      for (Block* inner : blocks_of(stmt)) vectorize_block(*inner, machine, remarks);
+      result.push_back(std::move(stmt));
+      continue;
+    }
+    if (tile->points() == 0) continue;
+    simd::Choice choice = simd::best_vector_form(*tile, machine);
+    append(result, std::move(choice.loops));
+    const Remark remark{tile->location(), fmt::format("'{}': {}", tile->name, choice.description)};
+    if (std::ranges::count(remarks, remark.text, &Remark::text) == 0) remarks.push_back(remark);
+  }
+  block = std::move(result);
+}
+
+}  // namespace
+
+Function vectorize(Function function, const Machine& machine, Remarks& remarks) {
+  vectorize_block(function.body, machine, remarks);
+  return function;
+}
+
+}  // namespace kc
