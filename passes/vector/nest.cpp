@@ -185,7 +185,8 @@ Node flatten(const Node& tile) {
     write.indices = {flat_offset(*write.tensor, write.indices)};
     if (write.accumulate) write.value = load(write.tensor, write.value->type, write.indices[0]) + write.value;
   }
-  std::ranges::stable_partition(flat.axes, [](const Axis& axis) { return axis.kind != AxisKind::Sequential; });
+  const auto sequential = std::ranges::find(flat.axes, AxisKind::Sequential, &Axis::kind);
+  if (sequential != flat.axes.end()) std::rotate(sequential, sequential + 1, flat.axes.end());
   ExprMap single;
   std::erase_if(flat.axes, [&](const Axis& axis) {
     return axis.extent == 1 && axis.kind != AxisKind::Sequential && single.emplace(axis.index, integer(0)).second;

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "ir/diagnostic.h"
+#include "ir/loops.h"
+#include "ir/machine.h"
+
+namespace kc::host {
+
+/// Makes the statements for one tile; it may use threads if `parallel`.
+using TileEmitter = std::function<Block(const Node& tile, bool parallel)>;
+
+/// Blocks a node for the caches if it is a product in the wide sense: sums, in which some operand varies along the
+/// output's rows and is the same for all of them. That operand is packed where that pays. Nothing if the node is
+/// something else, or is best left as it is.
+[[nodiscard]] std::optional<Block> block_contraction(const Node& node, const Machine& machine, bool parallel,
+                                                     const TileEmitter& emit, Remarks& remarks);
+
+}  // namespace kc::host

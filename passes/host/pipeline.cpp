@@ -1,0 +1,189 @@
+#include "passes/host/pipeline.h"
+
+#include <algorithm>
+
+#include "ir/footprint.h"
+#include "ir/simplify.h"
+#include "passes/host/slabs.h"
+
+namespace kc::host {
+namespace {
+
+constexpr size_t max_stages = 64;
+/// Shorter rows are not worth a step of a loop that tests its bounds for each stage.
+constexpr int64_t least_row_bytes = 256;
+
+/// Whether a reduction reads the same values for every point of the axis. Slicing that would undo the register tile.
+bool shares_operand(const Node& node, const Axis& axis) {
+  for (const Expr& reduction : find_all(expressions(node), Op::Reduce)) {
+    for (const Expr& access : find_all({reduction}, Op::Read)) {
+      if (depends_on(access, reduction[0]) && !depends_on(access, axis.index)) return true;
+    }
+  }
+  return false;
+}
+
+bool can_slice(const Node& node, const Axis& axis) {
+  return axis.extent > 1 && (axis.kind == AxisKind::Parallel || is_row_recurrence(node, axis)) &&
+         std::ranges::none_of(node.writes, &Write::accumulate) && !shares_operand(node, axis);
+}
+
+/// The dimension that all of a node's writes to the tensor index with this axis alone.
+std::optional<int> dimension_of(const Node& node, const TensorRef& tensor, const Axis& axis) {
+  for (int d = 0; d < tensor->rank(); ++d) {
+    const auto uses_axis = [&](const Write& write) { return write.tensor != tensor || write.indices[d] == axis.index; };
+    if (tensor->shape[d] == axis.extent && std::ranges::all_of(node.writes, uses_axis)) return d;
+  }
+  return std::nullopt;
+}
+
+class Builder {
+ public:
+  Builder(const std::vector<Step>& steps, const Dataflow& flow, int last, const std::vector<TensorRef>& results,
+          const Machine& machine)
+      : steps_(steps), flow_(flow), last_(last), results_(results), machine_(machine) {}
+
+  std::optional<Pipeline> along(const Axis& axis) {
+    const auto& root = std::get<Node>(steps_[last_]);
+    if (!can_slice(root, axis)) return std::nullopt;
+    Pipeline pipeline{{{root, axis}}};
+    for (int step = last_ - 1; step >= 0 && pipeline.stages.size() < max_stages; --step) {
+      const auto* node = std::get_if<Node>(&steps_[step]);
+      std::optional<Pipeline> longer;
+      for (size_t a = 0; node != nullptr && !longer && a < node->axes.size(); ++a) {
+        longer = extended(pipeline, *node, node->axes[a]);
+      }
+      if (!longer || !is_affordable(*longer)) break;
+      pipeline = std::move(*longer);
+    }
+    return choose_slab(pipeline) ? std::optional(std::move(pipeline)) : std::nullopt;
+  }
+
+ private:
+  /// The pipeline with one more stage at its front.
+  [[nodiscard]] std::optional<Pipeline> extended(const Pipeline& pipeline, const Node& node, const Axis& axis) const {
+    if (!can_slice(node, axis)) return std::nullopt;
+    std::vector<Pipeline::Window> windows;
+    std::optional<Range> now;  // The rows that are read at one step, and at any step from the first, relative to it.
+    Wide trail = 0;
+    for (const TensorRef& tensor : outputs_of(node)) {
+      const std::optional<int> dimension = dimension_of(node, tensor, axis);
+      if (!dimension) return std::nullopt;
+      for (const Pipeline::Stage& reader : pipeline.stages) {
+        const Expr& row = reader.axis.index;
+        const std::vector<Span> box = footprint(reader.node, tensor, Access::Read, {{row, {row, row}}});
+        if (box.empty()) continue;
+        const Span& span = box[*dimension];
+        const Range offsets{tight_range(simplify(span.first - row)).lo, tight_range(simplify(span.last - row)).hi};
+        if (offsets.lo != offsets.hi && 8 * (offsets.hi - offsets.lo) > axis.extent) return std::nullopt;
+        const Range rows{reader.lead + offsets.lo, reader.lead + offsets.hi};
+        trail = now ? std::min(trail, reader.trail + offsets.lo) : reader.trail + offsets.lo;
+        now = now ? Range{std::min(now->lo, rows.lo), std::max(now->hi, rows.hi)} : rows;
+      }
+      if (!escapes(tensor) && !is_row_recurrence(node, axis)) windows.push_back({tensor, *dimension});
+    }
+    if (!now) return std::nullopt;
+    const bool in_step = now->hi == 0 && trail == 0 && axis.extent == pipeline.stages.back().axis.extent;
+    // What is stored whole must be computed whole, and once.
+    if (!in_step && windows.size() < outputs_of(node).size()) return std::nullopt;
+    Pipeline longer = pipeline;
+    longer.stages.insert(longer.stages.begin(), {node, axis, static_cast<int64_t>(now->hi), static_cast<int64_t>(trail)});
+    for (Pipeline::Window& window : windows) window.rows = static_cast<int64_t>(now->hi - now->lo + 1);
+    longer.windows.insert(longer.windows.end(), windows.begin(), windows.end());
+    return longer;
+  }
+
+  [[nodiscard]] bool escapes(const TensorRef& tensor) const {
+    const std::vector<int> readers = flow_.consumers(tensor);
+    return std::ranges::count(results_, tensor) > 0 || (!readers.empty() && readers.back() > last_);
+  }
+
+  /// Line buffers should fit the nearest cache if several stages do, and otherwise the next.
+  [[nodiscard]] bool is_affordable(const Pipeline& pipeline) const {
+    if (pipeline.is_in_step()) return true;
+    const bool long_rows = std::ranges::all_of(
+        pipeline.windows, [](const Pipeline::Window& window) { return window.bytes() / window.rows >= least_row_bytes; });
+    const int64_t bytes = pipeline.window_bytes();
+    const auto count = static_cast<int64_t>(pipeline.windows.size());
+    const int64_t near = machine_.near_bytes * 3 / 4;
+    return long_rows && (count == 1 || bytes <= (3 * bytes / count <= near ? near : machine_.far_bytes / 2));
+  }
+
+  bool choose_slab(Pipeline& pipeline) const {
+    int64_t whole = 0;
+    for (const Pipeline::Window& window : pipeline.windows) whole += window.tensor->bytes();
+    if (whole <= machine_.near_bytes / 2) return false;
+    if (!pipeline.is_in_step() || pipeline.is_sequential()) return true;
+    const bool needs_lanes = std::ranges::any_of(
+        pipeline.stages, [](const Pipeline::Stage& stage) { return lies_along_memory(stage.node, stage.axis.index); });
+    const int64_t extent = pipeline.stages.back().axis.extent;
+    pipeline.slab = even_size(extent, machine_.near_bytes / 3 / pipeline.window_bytes(), needs_lanes ? 64 : 1);
+    return pipeline.slab < extent;
+  }
+
+  const std::vector<Step>& steps_;
+  const Dataflow& flow_;
+  int last_;
+  const std::vector<TensorRef>& results_;
+  const Machine& machine_;
+};
+
+}  // namespace
+
+int64_t Pipeline::halo() const {
+  int64_t rows = 0;
+  for (const Stage& stage : stages) rows = std::max(rows, stage.lead - stage.trail);
+  return rows;
+}
+
+int64_t Pipeline::window_bytes() const {
+  int64_t bytes = 0;
+  for (const Window& window : windows) bytes += window.bytes();
+  return bytes;
+}
+
+bool Pipeline::is_in_step() const {
+  return std::ranges::all_of(stages, [&](const Stage& stage) {
+    return stage.lead == 0 && stage.trail == 0 && stage.axis.extent == stages.back().axis.extent;
+  });
+}
+
+bool Pipeline::is_sequential() const {
+  return std::ranges::any_of(stages, [](const Stage& stage) { return stage.axis.kind == AxisKind::Sequential; });
+}
+
+std::optional<Pipeline> find_pipeline(const std::vector<Step>& steps, const Dataflow& flow, int last,
+                                      const std::vector<TensorRef>& results, const Machine& machine) {
+  std::optional<Pipeline> best;
+  const auto* root = std::get_if<Node>(&steps[last]);
+  if (root == nullptr) return best;
+  for (const Axis& axis : root->axes) {
+    std::optional<Pipeline> pipeline = Builder(steps, flow, last, results, machine).along(axis);
+    if (pipeline && (!best || pipeline->stages.size() > best->stages.size())) best = std::move(pipeline);
+  }
+  return best;
+}
+
+Node as_row_recurrence(const Node& node) {
+  const auto axis = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind);
+  if (axis == node.axes.end()) return node;
+  const Expr& row = axis->index;
+  ExprMap previous;
+  for (const Carry& carry : node.carries) {
+    const auto write = std::ranges::find(node.writes, carry.next, &Write::value);
+    if (write == node.writes.end()) return node;
+    const int64_t stride = stride_of(*write->tensor, write->indices, row).value_or(0);
+    if (stride * bytes_of(write->tensor->element) < least_row_bytes) return node;
+    const Expr above = read(write->tensor, substitute(write->indices, {{row, maximum(row - 1, integer(0))}}));
+    previous[carry.state] = select(equal(row, integer(0)), carry.initial, above);
+  }
+  Node recurrence = node;
+  recurrence.carries.clear();
+  return simplify(with_expressions(recurrence, substitute(expressions(recurrence), previous)));
+}
+
+bool is_row_recurrence(const Node& node, const Axis& axis) {
+  return axis.kind == AxisKind::Sequential && node.carries.empty();
+}
+
+}  // namespace kc::host

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/loops.h"
+
+// Cutting one axis into slabs, which blocking, pipelines and threads all do.
+namespace kc::host {
+
+/// The statements for the `count` points of an axis from `origin`.
+using SlabBody = std::function<Block(const Expr& origin, int64_t count)>;
+
+/// Runs the body over an axis in slabs of `size`. Each stretch between two `cuts` (in slabs) gets code of its own, and
+/// so does a last, short slab.
+[[nodiscard]] Block over_slabs(const Axis& axis, int64_t size, std::vector<int64_t> cuts, bool parallel,
+                               const SlabBody& body);
+
+/// The part of a node where one axis runs over `count` points from `origin`.
+[[nodiscard]] Node slab_of(const Node& node, const Expr& index, const Expr& origin, int64_t count);
+
+/// A size near `wanted` and a multiple of `unit` that, if possible, leaves no short slab.
+[[nodiscard]] int64_t even_size(int64_t extent, int64_t wanted, int64_t unit);
+
+/// Whether neighbours along this axis are written to within a few elements of each other.
+[[nodiscard]] bool lies_along_memory(const Node& node, const Expr& index);
+
+/// The elements that an access moves by when a variable does, if its offset is linear in it.
+[[nodiscard]] std::optional<int64_t> stride_of(const Tensor& tensor, const std::vector<Expr>& indices, const Expr& index);
+
+}  // namespace kc::host
