@@ -90,7 +90,8 @@ class Scheduler {
 
   Block emit_tile(const Node& node, bool parallel) {
     if (const Axis* axis = parallel ? axis_to_share(node) : nullptr) {
-      const auto tasks = std::clamp<int64_t>(static_cast<int64_t>(4 * work_of(node) / least_shared_work), 2, most_tasks);
+      const auto tasks =
+          std::clamp<int64_t>(static_cast<int64_t>(4 * work_of(node) / least_shared_work), 2, most_tasks);
       const int64_t size = even_size(axis->extent, axis->extent / tasks, slab_unit(node, *axis));
       return over_slabs(*axis, size, cuts_for(node, *axis, size), true, [&](const Expr& origin, int64_t count) {
         return emit_tile(slab_of(node, axis->index, origin, count), false);
@@ -166,7 +167,8 @@ class Scheduler {
     if (pipeline.is_sequential()) cuts.push_back(1);
     return over_slabs(axis, pipeline.slab, cuts, share_slabs, [&](const Expr& origin, int64_t count) {
       std::vector<TensorRef> buffers;
-      const std::vector<Node> nodes = with_windows(pipeline, [&](const Expr& row, int64_t) { return row - origin; }, buffers);
+      const std::vector<Node> nodes =
+          with_windows(pipeline, [&](const Expr& row, int64_t) { return row - origin; }, buffers);
       std::vector<Step> steps;
       steps.reserve(nodes.size());
       for (size_t s = 0; s < nodes.size(); ++s) {
@@ -181,13 +183,15 @@ class Scheduler {
   Block emit_sliding(const Pipeline& pipeline, bool parallel) {
     const Axis& axis = pipeline.stages.back().axis;
     const auto cheap = static_cast<uint64_t>(axis.extent / (16 * std::max<int64_t>(pipeline.halo(), 1)));
-    const int64_t strips = parallel ? std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(cheap)), 2, most_tasks) : 1;
+    const int64_t strips =
+        parallel ? std::clamp<int64_t>(static_cast<int64_t>(std::bit_floor(cheap)), 2, most_tasks) : 1;
     const Expr strip = index_variable("strip", strips);
     const Expr first = simplify(strip * axis.extent / strips);
     const Expr step = variable(axis.index->name, Scalar::I64, Range{-pipeline.halo(), axis.extent - 1});
     For loop{step, simplify(first - pipeline.halo()), simplify((strip + 1) * axis.extent / strips)};
     Phase phase;
-    const std::vector<Node> nodes = with_windows(pipeline, [](const Expr& row, int64_t rows) { return row % rows; }, phase.defines);
+    const std::vector<Node> nodes =
+        with_windows(pipeline, [](const Expr& row, int64_t rows) { return row % rows; }, phase.defines);
     for (size_t s = 0; s < nodes.size(); ++s) {
       const Pipeline::Stage& stage = pipeline.stages[s];
       const Expr wanted = step + stage.lead;
@@ -251,7 +255,8 @@ void turn_scans(std::vector<Step>& steps) {
 Function schedule(const Graph& graph, const Machine& machine, Remarks& remarks) {
   std::vector<Step> steps = unroll_repeats(graph.steps, graph.outputs);
   turn_scans(steps);
-  Function function{graph.name, graph.inputs, {}, Scheduler(machine, remarks).run(steps, graph.outputs, machine.workers > 1)};
+  Function function{
+      graph.name, graph.inputs, {}, Scheduler(machine, remarks).run(steps, graph.outputs, machine.workers > 1)};
   function.buffers.insert(function.buffers.end(), graph.outputs.begin(), graph.outputs.end());
   return function;
 }

@@ -49,7 +49,8 @@ TensorRef overwritable_input(const Node& node) {
   const std::vector<Expr> reads = find_all(expressions(node), Op::Read);
   for (const TensorRef& input : inputs_of(node)) {
     const auto in_place = [&](const Expr& e) { return e->tensor != input || written.contains(e->args); };
-    const bool alike = input->shape == output.shape && input->element == output.element && input->values == output.values;
+    const bool alike =
+        input->shape == output.shape && input->element == output.element && input->values == output.values;
     if (alike && input->role == Role::Temporary && std::ranges::all_of(reads, in_place)) return input;
   }
   return nullptr;
@@ -79,12 +80,14 @@ Block with_buffers(std::vector<Phase> phases, const Machine& machine) {
       // Small buffers stay apart, so that they can become registers.
       const bool shares = tensor->bytes() > 16 * machine.vector_bytes;
       auto pool = std::ranges::find_if(pools, [&](const Pool& other) {
-        return shares && other.busy_until < p && other.buffer.element == tensor->element && other.buffer.values == tensor->values;
+        return shares && other.busy_until < p && other.buffer.element == tensor->element &&
+               other.buffer.values == tensor->values;
       });
       if (shares && pool_of.contains(input) && users.at(input).back() == p) {
         pool = pools.begin() + static_cast<ptrdiff_t>(pool_of.at(input));
       } else if (pool == pools.end()) {
-        const Tensor buffer{tensor->name, tensor->element, {0}, Role::Temporary, false, tensor->location, tensor->values, {}, true};
+        const Tensor buffer{
+            tensor->name, tensor->element, {0}, Role::Temporary, false, tensor->location, tensor->values, {}, true};
         pool = pools.insert(pool, {buffer});
       }
       pool->buffer.shape[0] = std::max(pool->buffer.shape[0], elements);

@@ -55,7 +55,8 @@ std::optional<Contraction> match(const Node& node) {
     }
     // A sliding window is small where it lies, and packing would multiply it.
     for (const Expr& index : access->args) {
-      if (index->reads_memory || (depends_on(index, c.depth.index) && depends_on(index, c.column.index))) return std::nullopt;
+      if (index->reads_memory || (depends_on(index, c.depth.index) && depends_on(index, c.column.index)))
+        return std::nullopt;
     }
     c.shared.push_back(access);
     c.element_bytes += bytes_of(access->type.scalar);
@@ -81,7 +82,8 @@ std::optional<Blocking> choose_blocking(const Contraction& c, const Machine& mac
     return Blocking{even_size(columns, fitting, panel), c.rows > 2 ? 16 : 8, false};
   }
   const bool aligned = columns * c.element_bytes % machine.vector_bytes == 0;
-  if (c.contiguous && (c.bytes() <= machine.near_bytes || (aligned && c.rows < 4 * few_rows && c.bytes() <= machine.far_bytes / 2))) {
+  if (c.contiguous &&
+      (c.bytes() <= machine.near_bytes || (aligned && c.rows < 4 * few_rows && c.bytes() <= machine.far_bytes / 2))) {
     return std::nullopt;
   }
   // Dot products need no transposed copy, but each ends with a sum across its lanes.
@@ -119,7 +121,8 @@ class Blocker {
 
  private:
   static TensorRef buffer(std::string name, Scalar type, std::vector<int64_t> shape, std::optional<Range> values = {}) {
-    return make_tensor({.name = std::move(name), .element = type, .shape = std::move(shape), .values = values, .padded = true});
+    return make_tensor(
+        {.name = std::move(name), .element = type, .shape = std::move(shape), .values = values, .padded = true});
   }
 
   static Block allocating(const std::vector<TensorRef>& buffers, Block block) {
@@ -202,9 +205,10 @@ std::optional<Block> block_contraction(const Node& node, const Machine& machine,
     std::rotate(turned.axes.begin(), column, column + 1);
     return emit(turned, parallel);
   }
-  remarks.push_back({node.location(), fmt::format("'{}' is a product, in blocks of {} columns and {} terms{}", node.name,
-                                                  std::min(blocking->columns, contraction->column.extent), blocking->depth,
-                                                  blocking->pack ? ", each packed once for all rows" : "")});
+  remarks.push_back(
+      {node.location(), fmt::format("'{}' is a product, in blocks of {} columns and {} terms{}", node.name,
+                                    std::min(blocking->columns, contraction->column.extent), blocking->depth,
+                                    blocking->pack ? ", each packed once for all rows" : "")});
   return Blocker(node, *contraction, *blocking, machine, emit).run(parallel);
 }
 

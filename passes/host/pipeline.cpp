@@ -87,7 +87,8 @@ class Builder {
     // What is stored whole must be computed whole, and once.
     if (!in_step && windows.size() < outputs_of(node).size()) return std::nullopt;
     Pipeline longer = pipeline;
-    longer.stages.insert(longer.stages.begin(), {node, axis, static_cast<int64_t>(now->hi), static_cast<int64_t>(trail)});
+    longer.stages.insert(longer.stages.begin(),
+                         {node, axis, static_cast<int64_t>(now->hi), static_cast<int64_t>(trail)});
     for (Pipeline::Window& window : windows) window.rows = static_cast<int64_t>(now->hi - now->lo + 1);
     longer.windows.insert(longer.windows.end(), windows.begin(), windows.end());
     return longer;
@@ -101,8 +102,9 @@ class Builder {
   /// Line buffers should fit the nearest cache if several stages do, and otherwise the next.
   [[nodiscard]] bool is_affordable(const Pipeline& pipeline) const {
     if (pipeline.is_in_step()) return true;
-    const bool long_rows = std::ranges::all_of(
-        pipeline.windows, [](const Pipeline::Window& window) { return window.bytes() / window.rows >= least_row_bytes; });
+    const bool long_rows = std::ranges::all_of(pipeline.windows, [](const Pipeline::Window& window) {
+      return window.bytes() / window.rows >= least_row_bytes;
+    });
     const int64_t bytes = pipeline.window_bytes();
     const auto count = static_cast<int64_t>(pipeline.windows.size());
     const int64_t near = machine_.near_bytes * 3 / 4;

@@ -26,7 +26,8 @@ int64_t size_of(const std::vector<Step>& steps) {
 
 /// The same loop, doing `factor` iterations at a time, for as many as that divides.
 Repeat unrolled_by(const Repeat& repeat, int64_t factor) {
-  Repeat loop{make_axis(repeat.counter.index->name, repeat.counter.extent / factor), repeat.carried, {}, repeat.location};
+  Repeat loop{
+      make_axis(repeat.counter.index->name, repeat.counter.extent / factor), repeat.carried, {}, repeat.location};
   std::vector<TensorRef> state;
   state.reserve(loop.carried.size());
   for (const Carried& carried : loop.carried) state.push_back(carried.current);

@@ -55,8 +55,8 @@ int64_t even_size(int64_t extent, int64_t wanted, int64_t unit) {
 
 std::optional<int64_t> stride_of(const Tensor& tensor, const std::vector<Expr>& indices, const Expr& index) {
   const Linear form = linear_form(simplify(flat_offset(tensor, indices)));
-  const bool linear =
-      std::ranges::none_of(form.terms, [&](const auto& term) { return term.first != index && depends_on(term.first, index); });
+  const bool linear = std::ranges::none_of(
+      form.terms, [&](const auto& term) { return term.first != index && depends_on(term.first, index); });
   return linear ? std::optional(form.coefficient(index)) : std::nullopt;
 }
 

@@ -25,6 +25,7 @@ using SlabBody = std::function<Block(const Expr& origin, int64_t count)>;
 [[nodiscard]] bool lies_along_memory(const Node& node, const Expr& index);
 
 /// The elements that an access moves by when a variable does, if its offset is linear in it.
-[[nodiscard]] std::optional<int64_t> stride_of(const Tensor& tensor, const std::vector<Expr>& indices, const Expr& index);
+[[nodiscard]] std::optional<int64_t> stride_of(const Tensor& tensor, const std::vector<Expr>& indices,
+                                               const Expr& index);
 
 }  // namespace kc::host

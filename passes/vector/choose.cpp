@@ -78,7 +78,8 @@ class Search {
     for (const Write& write : tile.writes) narrowest = std::min(narrowest, bytes_of(write.tensor->element));
     for (const Expr& e : body) {
       if (e->reads_memory && e->type != Scalar::I64) widest = std::max(widest, bytes_of(e->type.scalar));
-      if (e->op == Op::Load && !reduces_ && e->tensor->elements() > 1024) narrowest = std::min(narrowest, bytes_of(e->type.scalar));
+      if (e->op == Op::Load && !reduces_ && e->tensor->elements() > 1024)
+        narrowest = std::min(narrowest, bytes_of(e->type.scalar));
     }
     full_lanes_ = std::max(1, machine.vector_bytes / std::min(narrowest, widest == 1 ? narrowest : widest));
     wide_lanes_ = std::max(1, machine.vector_bytes / (widest == 1 ? narrowest : widest));
@@ -110,7 +111,9 @@ class Search {
     consider(tile, reduces_ ? with_register_tile(tile, scalar, machine_) : scalar);
   }
 
-  [[nodiscard]] bool is_poor(const Axis& axis) const { return axis.extent < wide_lanes_ || axis.kind != AxisKind::Parallel; }
+  [[nodiscard]] bool is_poor(const Axis& axis) const {
+    return axis.extent < wide_lanes_ || axis.kind != AxisKind::Parallel;
+  }
   [[nodiscard]] int lanes() const { return full_lanes_; }
   Choice take() { return std::move(best_); }
 
@@ -118,7 +121,8 @@ class Search {
   static std::vector<int> plain(const Node& tile) { return std::vector<int>(tile.axes.size(), 1); }
 
   void try_axis(const Node& tile, int axis, const std::vector<std::vector<std::optional<int64_t>>>& steps) {
-    const int most = static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(tile.axes[axis].extent, 64))));
+    const int most =
+        static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(tile.axes[axis].extent, 64))));
     std::vector<int> widths{std::min(full_lanes_, most)};
     if (wide_lanes_ < widths[0]) widths.push_back(wide_lanes_);
     for (const int lanes : widths) {
@@ -136,7 +140,8 @@ class Search {
 
   /// Another axis is worth unrolling if it completes the vectors that this one crosses (a transpose), if it shares
   /// loads between neighbours (a stencil), or if it brings independent carries.
-  void try_unrolling(const Node& tile, Tiling tiling, int other, const std::vector<std::optional<int64_t>>& along_vector,
+  void try_unrolling(const Node& tile, Tiling tiling, int other,
+                     const std::vector<std::optional<int64_t>>& along_vector,
                      const std::vector<std::optional<int64_t>>& along_other) {
     bool transposes = false;
     for (size_t i = 0; i < along_vector.size(); ++i) {
@@ -166,8 +171,9 @@ class Search {
 
   static std::string describe(const Node& tile, const Tiling& tiling) {
     std::string text = tiling.spread.across_lanes ? fmt::format("{} lanes along its reduction", tiling.lanes)
-                       : tiling.axis < 0 ? "scalar"
-                                         : fmt::format("{} lanes along {}", tiling.lanes, tile.axes[tiling.axis].index->name);
+                       : tiling.axis < 0
+                           ? "scalar"
+                           : fmt::format("{} lanes along {}", tiling.lanes, tile.axes[tiling.axis].index->name);
     for (size_t a = 0; a < tile.axes.size(); ++a) {
       if (tiling.unroll[a] > 1) text += fmt::format(", {} unrolled by {}", tile.axes[a].index->name, tiling.unroll[a]);
     }
@@ -190,9 +196,11 @@ Choice best_vector_form(const Node& tile, const Machine& machine) {
   if (machine.has_fma) flat = with_expressions(flat, contract_multiplies(expressions(flat)));
   if (std::ranges::any_of(flat.writes, &Write::accumulate)) {
     // Two points may add into one element, so they take their turns.
-    return {build_nest(flat, {-1, 1, std::vector<int>(flat.axes.size(), 1)}, machine), "scalar, since its writes may meet"};
+    return {build_nest(flat, {-1, 1, std::vector<int>(flat.axes.size(), 1)}, machine),
+            "scalar, since its writes may meet"};
   }
-  while (flat.axes.size() > 1 && can_join(flat, flat.axes.size() - 2) && joins_cleanly(flat, flat.axes.size() - 2, false)) {
+  while (flat.axes.size() > 1 && can_join(flat, flat.axes.size() - 2) &&
+         joins_cleanly(flat, flat.axes.size() - 2, false)) {
     flat = joined(flat, flat.axes.size() - 2);
   }
   Search search(machine, flat);

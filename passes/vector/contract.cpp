@@ -25,7 +25,8 @@ std::vector<Expr> contract_multiplies(const std::vector<Expr>& roots) {
       if (product->op != Op::Mul || needed_alone.contains(old[side])) continue;
       const Expr& other = args[1 - side];
       if (old->op == Op::Add) return make(Op::Fma, {product[0], product[1], other});
-      return side == 1 ? make(Op::Fma, {-product[0], product[1], other}) : make(Op::Fma, {product[0], product[1], -other});
+      return side == 1 ? make(Op::Fma, {-product[0], product[1], other})
+                       : make(Op::Fma, {product[0], product[1], -other});
     }
     return {};
   });

@@ -75,7 +75,9 @@ class Lowering {
     std::vector<Expr> registers;
   };
 
-  void emit(std::vector<Set> sets, Block& block) const { block.emplace_back(widener_.widen({std::move(sets), {}, location_})); }
+  void emit(std::vector<Set> sets, Block& block) const {
+    block.emplace_back(widener_.widen({std::move(sets), {}, location_}));
+  }
 
   [[nodiscard]] bool has_uniform_bounds(const Expr& e) const {
     return widener_.active_lanes(e[1]) == 0 && widener_.active_lanes(e[2]) == 0;
@@ -90,7 +92,9 @@ class Lowering {
     return {across, constant_trips(group[0]) ? std::clamp(static_cast<int>(trips / lanes / 2), 1, spread_.ways) : 1};
   }
 
-  [[nodiscard]] int64_t stride_of(Spread spread) const { return spread.ways * (spread.across_lanes ? widener_.lanes() : 1); }
+  [[nodiscard]] int64_t stride_of(Spread spread) const {
+    return spread.ways * (spread.across_lanes ? widener_.lanes() : 1);
+  }
 
   [[nodiscard]] bool is_too_long(const Group& group) const {
     return std::ranges::all_of(group, is_simple) && std::ranges::any_of(group, is_float_sum) &&
@@ -166,7 +170,8 @@ class Lowering {
   State start(const Expr& e, Spread spread, std::vector<Set>& initial) {
     State state{e};
     const auto add = [&](const Expr& value, int active) {
-      state.registers.push_back(widener_.make_register(std::string(name_of(reduction_of(e))), value->type.scalar, active));
+      state.registers.push_back(
+          widener_.make_register(std::string(name_of(reduction_of(e))), value->type.scalar, active));
       initial.push_back({state.registers.back(), value});
     };
     const int active = widener_.active_lanes(e);
@@ -288,17 +293,19 @@ class Lowering {
     const Expr& loop = group[0];
     const Expr length = count_of(loop);
     const auto keep = [&](const Expr& value) {
-      return value->reads_memory ? widener_.make_register("bound", Scalar::I64, widener_.active_lanes(value), value->range)
-                                 : value;
+      return value->reads_memory
+                 ? widener_.make_register("bound", Scalar::I64, widener_.active_lanes(value), value->range)
+                 : value;
     };
     const Expr first = keep(loop[1]);
     const int active = std::max(widener_.active_lanes(loop[1]), widener_.active_lanes(loop[2]));
     const Expr count = widener_.make_register("count", Scalar::I64, active, length->range);
     const Expr longest = variable("longest", Scalar::I64, length->range);
-    emit(first == loop[1] ? std::vector<Set>{{count, length}} : std::vector<Set>{{count, length}, {first, loop[1]}}, block);
+    emit(first == loop[1] ? std::vector<Set>{{count, length}} : std::vector<Set>{{count, length}, {first, loop[1]}},
+         block);
     const Expr counts = widener_.storage(count);
-    block.emplace_back(
-        Assign{{{longest, horizontal(Op::Max, first_lanes(counts, active, constant(counts->type, 0)))}}, {}, location_});
+    block.emplace_back(Assign{
+        {{longest, horizontal(Op::Max, first_lanes(counts, active, constant(counts->type, 0)))}}, {}, location_});
     repeat(loop, longest, false, states, block, [&](const Expr& i, Block& body) {
       add_terms(group, within_range(first + i, loop), states, 0, less(i, count), 0, body);
     });

@@ -89,7 +89,8 @@ class TileSearch {
     double needed = total(unroll, &Work::accumulators) + 1;
     for (const auto& [mask, work] : work_) {
       const double temporaries = std::clamp(work.arithmetic - work.accumulators, 0.0, 4.0);
-      needed += (mask >> outermost & 1) != 0 ? temporaries : (work.loads > 1 ? work.loads / 1.6 : work.loads) * copies(mask, unroll);
+      needed += (mask >> outermost & 1) != 0 ? temporaries
+                                             : (work.loads > 1 ? work.loads / 1.6 : work.loads) * copies(mask, unroll);
     }
     return needed <= registers_ && total(unroll, &Work::arithmetic) <= 16.0 * registers_;
   }

@@ -51,7 +51,8 @@ class Router {
         if (sources_of(wanted[i]).size() <= 2) continue;
         for (const bool upper : {false, true}) {
           Selection part = wanted[i];
-          std::ranges::replace_if(part, [&](LaneRef ref) { return (ref.source >= all[all.size() / 2]) != upper; }, LaneRef{});
+          std::ranges::replace_if(
+              part, [&](LaneRef ref) { return (ref.source >= all[all.size() / 2]) != upper; }, LaneRef{});
           std::vector<int> sources = sources_of(part);
           if (sources.size() > 1) halves[upper ? 1 : 0].push_back({i, std::move(part), std::move(sources)});
         }
@@ -129,7 +130,8 @@ class Router {
       return std::ranges::all_of(used, [&](int lane) { return bin[lane ^ used[0] ^ slot].source < 0; });
     });
     std::vector<int> slots(lanes_, -1);
-    for (size_t i = 0; i < used.size(); ++i) slots[used[i]] = start != free.end() ? used[i] ^ used[0] ^ *start : free[i];
+    for (size_t i = 0; i < used.size(); ++i)
+      slots[used[i]] = start != free.end() ? used[i] ^ used[0] ^ *start : free[i];
     return slots;
   }
 

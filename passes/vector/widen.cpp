@@ -103,8 +103,9 @@ class Widening {
     std::vector<Bits> args(e->args.size());
     for (int lane = 0; lane < lanes_; ++lane) {
       for (size_t i = 0; i < args.size(); ++i) args[i] = (*lane_values(e[i]))[e[i]->op == Op::Const ? 0 : lane];
-      lanes.push_back(e->op == Op::Load ? load_bits(e->type.scalar, e->tensor->data.data(), static_cast<int64_t>(args[0]))
-                                        : apply(e->op, e->type.scalar, e->args.back()->type.scalar, args));
+      lanes.push_back(e->op == Op::Load
+                          ? load_bits(e->type.scalar, e->tensor->data.data(), static_cast<int64_t>(args[0]))
+                          : apply(e->op, e->type.scalar, e->args.back()->type.scalar, args));
     }
     return constant_lanes(e->type.scalar, lanes);
   }
@@ -167,7 +168,8 @@ class Widening {
     return gather(e->tensor, broadcast(pattern.base, lanes_) + constant_lanes(Scalar::I64, steps));
   }
 
-  [[nodiscard]] std::vector<Expr> load_together(const std::vector<Expr>& loads, const std::vector<int64_t>& starts) const {
+  [[nodiscard]] std::vector<Expr> load_together(const std::vector<Expr>& loads,
+                                                const std::vector<int64_t>& starts) const {
     std::map<int, int> needed;  // For each window in use, how many of its lanes.
     for (const Expr& e : loads) {
       for (const int64_t step : patterns_.at(e).steps) {
@@ -217,7 +219,8 @@ class Widening {
         }
       } else {
         for (int lane = 0; lane < active_.at(store.offset); ++lane) {
-          stores.push_back({store.buffer, lane_of(vector_of(store.offset), lane), lane_of(vector_of(store.value), lane)});
+          stores.push_back(
+              {store.buffer, lane_of(vector_of(store.offset), lane), lane_of(vector_of(store.value), lane)});
         }
       }
     }
@@ -241,8 +244,10 @@ class Widening {
     elements.reserve(contents.size());
     for (const auto& entry : contents) elements.push_back(entry.first);
     const std::vector<int64_t> starts = cover(elements, lanes_);
-    if (starts.size() * (machine_.has_masked_access ? 2 : 3) > elements.size() && elements.size() != lanes_ * starts.size()) {
-      for (const auto& [step, ref] : contents) stores.push_back({buffer, at(base, step), lane_of(values[ref.source], ref.lane)});
+    if (starts.size() * (machine_.has_masked_access ? 2 : 3) > elements.size() &&
+        elements.size() != lanes_ * starts.size()) {
+      for (const auto& [step, ref] : contents)
+        stores.push_back({buffer, at(base, step), lane_of(values[ref.source], ref.lane)});
       return;
     }
     std::vector<Selection> wanted(starts.size(), Selection(lanes_));
@@ -254,7 +259,8 @@ class Widening {
     }
     const std::vector<Expr> vectors = route(values, wanted);
     for (size_t i = 0; i < starts.size(); ++i) {
-      stores.push_back({buffer, at(base, starts[i]), vectors[i], masks[i] == all_lanes(lanes_) ? ~uint64_t{0} : masks[i]});
+      stores.push_back(
+          {buffer, at(base, starts[i]), vectors[i], masks[i] == all_lanes(lanes_) ? ~uint64_t{0} : masks[i]});
     }
   }
 

@@ -8,7 +8,8 @@
 namespace kc::simd {
 
 /// Turns scalar statements that mention a lane variable into vector ones. Memory is reached through scalar Loads and
-/// Stores; each becomes a vector access, a few of them and shuffles, or a gather, by how its offset moves with the lane.
+/// Stores; each becomes a vector access, a few of them and shuffles, or a gather, by how its offset moves with the
+/// lane.
 class Widener {
  public:
   Widener(int lanes, const Machine& machine) : lanes_(lanes), machine_(machine) {}
