@@ -20,4 +20,3 @@ target_include_directories(kc_kernel INTERFACE $<BUILD_INTERFACE:${PROJECT_BINAR
 set_target_properties(kc_kernel PROPERTIES OUTPUT_NAME kc EXPORT_NAME kernel LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 add_library(kc::kernel ALIAS kc_kernel)
-target_link_options(kc_driver INTERFACE -Wl,--unresolved-symbols=ignore-all)
