@@ -10,7 +10,6 @@ std::unique_ptr<Program> refuse_kernel(Graph, Compilation&) { refuse(); }
 
 }  // namespace
 
-[[gnu::weak]] Target cell_target() { return {"cell", {}, refuse_kernel}; }
 [[gnu::weak]] Target imax_target() { return {"imax", {}, refuse_kernel}; }
 [[gnu::weak]] std::unique_ptr<BlockProgram> compile_blocks(Compilation&) { refuse(); }
 [[gnu::weak]] int run_cc(const std::vector<std::string>&) { refuse(); }

@@ -27,6 +27,7 @@ struct Routine {
   struct Reach {
     int index = 0;  ///< Which of the function's indices names it.
     bool writes = false;
+    TensorRef contents;  ///< What it holds.
   };
 
   /// Scalar tiles, for the vectoriser. With reaches it is scalar loops instead, in which each Copy is a plain command
@@ -34,6 +35,8 @@ struct Routine {
   Function function;
   std::vector<Reach> reaches;
   Location location;
+  int64_t estimated_cycles = 0;  ///< From its operation counts, with no cache miss.
+  int64_t lookups = 0;           ///< In its caches, by the same estimate.
 };
 
 /// The modelled cycles of one call of a routine, from the Invoke to the next statement.

@@ -1,0 +1,235 @@
+#include "backends/cell/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/cell/listing.h"
+#include "backends/report/units.h"
+#include "ir/cell/mfc.h"
+
+namespace kc::cell {
+namespace {
+
+/// Each SPE gets a listing of its own, with its numbers filled in, if together they are no longer than this.
+constexpr size_t most_separate_lines = 60;
+/// When neither computing nor memory is busy for this share of the time, the time goes into waiting.
+constexpr double busy_share = 0.6;
+constexpr int64_t memory_bytes_per_cycle = line_bytes / line_cycles;
+
+double seconds_of(int64_t cycles) { return static_cast<double>(cycles) / cycles_per_second; }
+
+std::string grouped(int64_t number) {
+  return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
+}
+
+std::string spes_text(int count) { return fmt::format("{} SPE{}", count, count == 1 ? "" : "s"); }
+
+/// What keeps the run from being quicker.
+struct Limit {
+  int64_t compute = 0;  ///< Of the busiest SPE.
+  int64_t memory;
+  std::string name;
+  double distance;  ///< The run's cycles over those of the larger of the two.
+
+  explicit Limit(const Timing& timing) : memory(timing.memory_cycles) {
+    for (const Timing::Spe& spe : timing.spes) compute = std::max(compute, spe.compute_cycles);
+    distance = static_cast<double>(timing.cycles) / static_cast<double>(std::max<int64_t>({compute, memory, 1}));
+    name = distance * busy_share > 1 ? "latency" : compute >= memory ? "compute" : "memory";
+  }
+};
+
+int64_t cold_cycles(const Timing& timing, const Figures& figures) {
+  const int64_t loading = std::ssize(timing.spes) * figures.image_bytes / memory_bytes_per_cycle;
+  return start_cycles + loading + mailbox_round_cycles + timing.cycles;
+}
+
+int64_t used_bytes(const Schedule& schedule, const Figures& figures) {
+  return figures.image_bytes + local_store_bytes - schedule.image_limit();
+}
+
+std::string verdict(const Schedule& schedule, const Timing& timing, const Figures& figures) {
+  const Limit limit(timing);
+  const double seconds = seconds_of(timing.cycles);
+  const Work& work = figures.work;
+  const bool floats = work.float_operations > work.operations / 2;
+  const bool caches = std::ranges::any_of(schedule.routines, [](const Routine& one) { return !one.reaches.empty(); });
+  return fmt::format(
+      "{} modelled cycles ({}): {}, and {} of arguments.\n"
+      "Bound by {}: {:.2f}x {}. The busiest SPE computes for {} cycles, and memory is busy for {}.\n"
+      "Compute cycles are {}{}. From a cold start: {}.",
+      grouped(timing.cycles), seconds_text(seconds), metric_text(work.operations / seconds, floats ? "FLOPS" : "op/s"),
+      metric_text(work.argument_bytes / seconds, "B/s"), limit.name, limit.distance,
+      limit.name == "latency" ? "the larger of the other two" : "that bound", grouped(limit.compute),
+      grouped(limit.memory),
+      figures.from_machine_code ? "counted from machine code" : "estimated from operation counts",
+      caches && !figures.counted ? ", with assumed cache misses" : "",
+      seconds_text(seconds_of(cold_cycles(timing, figures))));
+}
+
+std::string programs_text(const Schedule& schedule, const Timing& timing) {
+  const Listing common = control_listing(schedule, std::nullopt, &timing);
+  std::string separate;
+  size_t lines = 0;
+  for (int spe = 0; spe < schedule.spes && lines <= most_separate_lines; ++spe) {
+    const Listing own = control_listing(schedule, spe, &timing);
+    separate += fmt::format("SPE {}, for each word in its mailbox\n{}", spe, own.text);
+    lines += own.origins.size();
+  }
+  if (lines <= std::max(most_separate_lines, common.origins.size())) return separate;
+  return fmt::format("Each SPE (spe is 0 to {}), for each word in its mailbox\n{}", schedule.spes - 1, common.text);
+}
+
+std::string totals_text(const Timing& timing) {
+  constexpr const char* row = "  {:>3} {:>13} {:>11} {:>13} {:>13} {:>14} {:>10} {:>8}\n";
+  std::string text = "Modelled cycles and traffic\n" + fmt::format(row, "SPE", "compute", "control", "DMA wait",
+                                                                   "signal wait", "DMA bytes", "commands", "signals");
+  for (const Timing::Spe& spe : timing.spes) {
+    text += fmt::format(row, &spe - timing.spes.data(), grouped(spe.compute_cycles), grouped(spe.control_cycles),
+                        grouped(spe.dma_wait_cycles), grouped(spe.signal_wait_cycles), grouped(spe.counts.dma_bytes),
+                        grouped(spe.counts.commands), grouped(spe.counts.signals_sent));
+  }
+  return text;
+}
+
+std::string plan_text(const Schedule& schedule, const Timing& timing, const Figures& figures) {
+  return fmt::format("Local store: {} of 256 KiB, with {} {} code and tables and {} of stack\n",
+                     bytes_text(static_cast<double>(used_bytes(schedule, figures))),
+                     bytes_text(static_cast<double>(figures.image_bytes)),
+                     figures.from_machine_code ? "of" : "kept for", bytes_text(stack_bytes)) +
+         layout_text(schedule) + programs_text(schedule, timing) + totals_text(timing);
+}
+
+std::string json_text(const Schedule& schedule, const Timing& timing, const Figures& figures) {
+  std::string spes;
+  for (const Timing::Spe& spe : timing.spes) {
+    spes += fmt::format(
+        R"({}{{"local_store_bytes": {}, "compute_cycles": {}, "dma_bytes": {}, "signals_sent": {}, )"
+        R"("dma_commands": {}, "control_cycles": {}, "dma_wait_cycles": {}, "signal_wait_cycles": {}}})",
+        spes.empty() ? "" : ", ", used_bytes(schedule, figures), spe.compute_cycles, spe.counts.dma_bytes,
+        spe.counts.signals_sent, spe.counts.commands, spe.control_cycles, spe.dma_wait_cycles, spe.signal_wait_cycles);
+  }
+  std::string phases;
+  for (const Phase& phase : schedule.phases) {
+    phases += fmt::format(R"({}{{"spes": {}, "stages": {}, "tiles": "{}"}})", phases.empty() ? "" : ", ", phase.workers,
+                          phase.nodes.size(), phase.summary);
+  }
+  const Limit limit(timing);
+  return fmt::format(R"({{"cycles": {}, "cold_cycles": {}, "estimated": {}, "bound": "{}", "distance": {:.3f}, )"
+                     R"("memory_cycles": {}, "memory_bytes": {}, "phases": [{}], "spes": [{}]}})",
+                     timing.cycles, cold_cycles(timing, figures), !figures.from_machine_code, limit.name,
+                     limit.distance, timing.memory_cycles, timing.memory_bytes, phases, spes);
+}
+
+Timeline::Span span_of(const Timing::Span& span, const Schedule& schedule) {
+  Timeline::Span drawn{
+      static_cast<double>(span.start), static_cast<double>(span.end), Activity::Stall, {}, span.location};
+  switch (span.activity) {
+    case Timing::Activity::DmaWait: drawn.label = "wait for DMA"; break;
+    case Timing::Activity::SignalWait: drawn.label = "wait for a signal"; break;
+    case Timing::Activity::Compute:
+      drawn.activity = Activity::Compute;
+      drawn.label = schedule.routines[span.subject].function.name;
+      break;
+    case Timing::Activity::Get:
+    case Timing::Activity::Put:
+      drawn.activity = Activity::Transfer;
+      drawn.label = fmt::format("{} {}, {} bytes", span.activity == Timing::Activity::Get ? "get" : "put",
+                                schedule.buffers[span.subject].tensor->name, span.bytes);
+  }
+  return drawn;
+}
+
+/// Walks back from the end: along an SPE, and over to the sender wherever it waited for a signal.
+void mark_critical_path(const Timing& timing, std::vector<bool>& critical) {
+  if (timing.spans.empty()) return;
+  int spe = std::ranges::max_element(timing.spans, {}, &Timing::Span::end)->spe;
+  int64_t time = timing.cycles;
+  for (size_t i = timing.spans.size(); i-- > 0;) {
+    const Timing::Span& span = timing.spans[i];
+    const bool transfer = span.activity == Timing::Activity::Get || span.activity == Timing::Activity::Put;
+    if (span.spe != spe || transfer || span.end > time) continue;
+    critical[i] = true;
+    time = span.start;
+    const auto message = std::ranges::find_if(
+        timing.messages, [&](const Timing::Message& one) { return one.to == spe && one.received == span.end; });
+    if (span.activity != Timing::Activity::SignalWait || message == timing.messages.end()) continue;
+    spe = message->from;
+    time = message->sent;
+  }
+}
+
+Timeline timeline_of(const Schedule& schedule, const Timing& timing) {
+  Timeline timeline{"cycles", cycles_per_second};
+  for (int spe = 0; spe < schedule.spes; ++spe) {
+    timeline.tracks.push_back({fmt::format("SPE {}", spe)});
+    timeline.tracks.push_back({fmt::format("MFC {}", spe)});
+  }
+  const bool cut_short = timing.spans.size() >= Timing::max_spans;
+  std::vector<bool> critical(timing.spans.size());
+  if (!cut_short) mark_critical_path(timing, critical);
+  for (size_t i = 0; i < timing.spans.size(); ++i) {
+    Timeline::Span span = span_of(timing.spans[i], schedule);
+    span.critical = critical[i];
+    timeline.tracks[2 * timing.spans[i].spe + (span.activity == Activity::Transfer ? 1 : 0)].spans.push_back(span);
+  }
+  for (const Timing::Message& message : timing.messages) {
+    timeline.arrows.push_back({2 * message.from, static_cast<double>(message.sent), 2 * message.to,
+                               static_cast<double>(message.received), "signal"});
+  }
+  if (cut_short) {
+    timeline.note = fmt::format("Only the first {} of {} cycles are drawn.", grouped(timing.spans.back().start),
+                                grouped(timing.cycles));
+  }
+  return timeline;
+}
+
+/// Buffers that take turns at the same bytes are one part.
+Breakdown local_store_of(const Schedule& schedule, int phase, const Figures& figures) {
+  Breakdown store{fmt::format("Local store in phase {}", phase + 1), "bytes", {}, local_store_bytes};
+  store.parts.push_back({"code and tables", static_cast<double>(figures.image_bytes)});
+  std::vector<LocalBuffer> buffers = schedule.buffers;
+  std::ranges::sort(buffers, {}, &LocalBuffer::address);
+  int64_t end = 0;
+  for (const LocalBuffer& buffer : buffers) {
+    if (buffer.phase != phase) continue;
+    if (buffer.address >= end) store.parts.push_back({{}, 0, buffer.tensor->location});
+    Breakdown::Part& part = store.parts.back();
+    part.name += (part.name.empty() ? "" : ", ") + buffer.tensor->name;
+    const int64_t start = std::max(end, buffer.address);
+    end = std::max(end, buffer.address + buffer.tensor->bytes());
+    part.amount += static_cast<double>(end - start);
+  }
+  store.parts.push_back({"stack", stack_bytes});
+  return store;
+}
+
+Roofline roofline_of(const Schedule& schedule, const Work& work) {
+  // One 16-byte vector a cycle, which for floats may be a multiply and an add.
+  const double width = work.operations > 0 ? work.operation_bytes / work.operations : 4;
+  const double each_cycle = quadword / width * (work.float_operations > work.operations / 2 ? 2 : 1);
+  return {work.operations, work.argument_bytes, schedule.spes * each_cycle * cycles_per_second,
+          memory_bytes_per_cycle * cycles_per_second};
+}
+
+}  // namespace
+
+Report make_report(const Schedule& schedule, const Timing& timing, const Figures& figures, Detail detail) {
+  Report report;
+  report.title = fmt::format("{} on {}", schedule.name, spes_text(schedule.spes));
+  report.verdict = verdict(schedule, timing, figures);
+  report.plan = plan_text(schedule, timing, figures);
+  report.json = json_text(schedule, timing, figures);
+  report.cycles = static_cast<double>(timing.cycles);
+  report.seconds = seconds_of(timing.cycles);
+  report.roofline = roofline_of(schedule, figures.work);
+  report.timeline = timeline_of(schedule, timing);
+  if (detail == Detail::Summary) return report;
+  report.code = {control_listing(schedule, std::nullopt, &timing)};
+  for (int phase = 0; phase < std::ssize(schedule.phases); ++phase) {
+    report.breakdowns.push_back(local_store_of(schedule, phase, figures));
+  }
+  return report;
+}
+
+}  // namespace kc::cell

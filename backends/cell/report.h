@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backends/report/report.h"
+#include "backends/report/work.h"
+#include "ir/cell/timing.h"
+
+namespace kc::cell {
+
+/// What the report says beside the schedule and its timing.
+struct Figures {
+  Work work;
+  int64_t image_bytes = 0;         ///< Of code and tables.
+  bool from_machine_code = false;  ///< Otherwise the image's size and the compute cycles are estimates.
+  bool counted = false;            ///< The cache misses are those of a run.
+};
+
+[[nodiscard]] Report make_report(const Schedule& schedule, const Timing& timing, const Figures& figures, Detail detail);
+
+}  // namespace kc::cell

@@ -1,0 +1,162 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/cell/listing.h"
+#include "backends/cell/report.h"
+#include "driver/cell/native.h"
+#include "driver/target.h"
+#include "ir/cell/checker.h"
+#include "passes/cell/partition.h"
+#include "passes/prepare.h"
+#include "runtime/cell/machine.h"
+
+namespace kc::cell {
+namespace {
+
+constexpr int ps3_spes = 6;
+/// Past this many cycles, what sharing costs is too little for fewer SPEs to be quicker.
+constexpr int64_t brief_cycles = 30'000;
+
+Options options_of(const Request& request) {
+  const std::string split = request.text("split").value_or("");
+  return {.spes = static_cast<int>(request.number("spes").value_or(ps3_spes)),
+          .buffers = static_cast<int>(request.number("buffers").value_or(Options().buffers)),
+          .split = split == "gather"     ? Split::Gather
+                   : split == "exchange" ? Split::Exchange
+                                         : Split::Cheapest};
+}
+
+/// Estimated, from the front end's graph, and leaving no trace.
+int64_t trial_cycles(const Graph& kernel, Options options, int spes) {
+  Remarks unused;
+  options.spes = spes;
+  Graph graph = fuse(expand_transforms(specialize(kernel), machine_with(spes), unused), unused);
+  const Schedule schedule = partition(std::move(graph), options, unused);
+  return model_time(schedule, estimated_cycles(schedule)).cycles;
+}
+
+struct Lowering {
+  Graph graph;
+  Options options;
+  Schedule schedule;
+  Timing timing;
+};
+
+std::string print(const Lowering& state) { return to_string(state.schedule); }
+
+constexpr Pass<Lowering> pipeline[] = {
+    {"partition", [](Lowering& s, Compilation& c) { s.schedule = partition(s.graph, s.options, c.remarks); }, print},
+    {"verify-schedule", [](Lowering& s, Compilation&) { verify(s.schedule); }, print},
+    {"model-time", [](Lowering& s, Compilation&) { s.timing = model_time(s.schedule, estimated_cycles(s.schedule)); },
+     print},
+};
+
+class CellProgram : public Program {
+ public:
+  CellProgram(Graph kernel, Compilation& compilation) : compilation_(compilation), kernel_(std::move(kernel)) {
+    const size_t passes = compilation.passes.size();
+    const size_t remarks = compilation.remarks.size();
+    lower(options_of(compilation.request));
+    const auto [spes, cycles] = quickest();
+    if (spes == state_.options.spes) return;
+    const std::string fewer = fmt::format("{} SPE{}", spes, spes == 1 ? "" : "s");
+    const std::string figures = fmt::format("an estimated {} cycles against {}", cycles, state_.timing.cycles);
+    if (compilation.request.has("spes")) {
+      compilation.remarks.push_back({kernel_.location, fmt::format("{} would be faster: {}", fewer, figures)});
+      return;
+    }
+    compilation.passes.resize(passes);
+    compilation.remarks.resize(remarks);
+    compilation.remarks.push_back({kernel_.location, fmt::format("kept on {}: {} on {}", fewer, figures, ps3_spes)});
+    Options options = state_.options;
+    options.spes = spes;
+    lower(options);
+  }
+
+  Report report(Detail detail) override {
+    Figures figures{count_work(state_.graph), state_.options.code_bytes};
+    for (const TensorRef& table : state_.schedule.tables) figures.image_bytes += round_up(table->bytes(), quadword);
+    figures.counted = machine_.has_value();
+    return make_report(state_.schedule, machine_ ? counted_timing() : state_.timing, figures, detail);
+  }
+
+  std::vector<OutputFile> files() override { throw UsageError("this build of kc writes no code for the Cell"); }
+
+  void run(std::span<void* const> arguments) override {
+    if (!machine_) {
+      const auto seed = static_cast<uint64_t>(compilation_.request.number("dma-seed").value_or(0));
+      machine_.emplace(state_.schedule, native_.emplace(compile_natively(state_.schedule)).all(),
+                       MachineModel::Options{.seed = seed});
+    }
+    machine_->run(arguments);
+  }
+
+  [[nodiscard]] int64_t working_bytes() const override {
+    int64_t bytes = state_.schedule.spes * local_store_bytes;
+    for (const TensorRef& tensor : state_.schedule.memory) {
+      if (tensor->role == Role::Temporary || tensor->role == Role::Table) bytes += tensor->bytes();
+    }
+    return bytes;
+  }
+
+ private:
+  void lower(const Options& options) {
+    state_ = {prepare(kernel_, machine_with(options.spes), compilation_), options};
+    run_pipeline(pipeline, state_, compilation_);
+  }
+
+  /// The number of SPEs, up to the present one, that takes the fewest estimated cycles, and those cycles.
+  [[nodiscard]] std::pair<int, int64_t> quickest() const {
+    std::pair<int, int64_t> best(state_.options.spes, state_.timing.cycles);
+    const bool alone = std::ranges::all_of(state_.schedule.phases, [](const Phase& one) { return one.workers == 1; });
+    if (alone) return {1, best.second};
+    if (best.second > brief_cycles * std::ssize(state_.schedule.phases)) return best;
+    const bool splits = state_.options.split != Split::Cheapest && !compilation_.request.has("spes");
+    for (int spes = state_.options.spes - 1; spes >= (splits ? 2 : 1); --spes) {
+      const int64_t cycles = trial_cycles(kernel_, state_.options, spes);
+      if (cycles < best.second) best = {spes, cycles};
+    }
+    return best;
+  }
+
+  /// The model's time with the cache misses and the traffic of the last run.
+  [[nodiscard]] Timing counted_timing() const {
+    const std::vector<int64_t> commands = machine_->routine_commands();
+    std::vector<double> misses;
+    for (const Timing::RoutineTime& routine : state_.timing.routines) {
+      misses.push_back(static_cast<double>(commands[misses.size()]) /
+                       static_cast<double>(std::max<int64_t>(routine.calls, 1)));
+    }
+    const bool none = std::ranges::all_of(commands, [](int64_t count) { return count == 0; });
+    Timing timing = none ? state_.timing : model_time(state_.schedule, estimated_cycles(state_.schedule, misses));
+    const std::vector<SpeCounts> counts = machine_->counts();
+    for (size_t spe = 0; spe < counts.size(); ++spe) timing.spes[spe].counts = counts[spe];
+    return timing;
+  }
+
+  Compilation& compilation_;
+  Graph kernel_;
+  Lowering state_;
+  std::optional<NativeFunctions> native_;
+  std::optional<MachineModel> machine_;
+};
+
+}  // namespace
+}  // namespace kc::cell
+
+kc::Target kc::cell_target() {
+  using Kind = TargetOption::Kind;
+  return {
+      "cell",
+      {{"spes", Kind::Number, "How many SPEs share the work; by default the quickest of 1 to 6", {}, 1, cell::max_spes},
+       {"split",
+        Kind::Text,
+        "Where every SPE needs data from every other: gather it on one, or exchange it",
+        {"gather", "exchange"}},
+       {"buffers", Kind::Number, "Buffers for each stream of tiles; by default 2", {}, 1, 3},
+       {"dma-seed", Kind::Number, "Complete the DMA commands of a run in a random order that the hardware allows"}},
+      [](Graph kernel, Compilation& compilation) -> std::unique_ptr<Program> {
+        return std::make_unique<cell::CellProgram>(std::move(kernel), compilation);
+      }};
+}

@@ -1,0 +1,149 @@
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <set>
+
+#include "ir/linear.h"
+#include "passes/cell/stage.h"
+
+namespace kc::cell {
+namespace {
+
+/// A digit of up to 2^8 points leaves room in a local store for 128-byte rows of them.
+constexpr int most_digit_bits = 8;
+
+Node split_axis(const Node& node, size_t position, int64_t low_extent) {
+  const Axis& axis = node.axes[position];
+  const Axis high = make_axis(axis.index->name + "1", axis.extent / low_extent);
+  const Axis low = make_axis(axis.index->name + "0", low_extent);
+  Node split = simplify(node, {{axis.index, high.index * low_extent + low.index}});
+  split.axes[position] = low;
+  split.axes.insert(split.axes.begin() + static_cast<ptrdiff_t>(position), high);
+  return split;
+}
+
+/// The factor of its extent by which this expression divides the axis, with `/` or `%`; or 0.
+int64_t dividing_factor(const Expr& e, const Axis& axis) {
+  if ((e->op != Op::Div && e->op != Op::Mod) || e[0] != axis.index || axis.kind != AxisKind::Parallel) return 0;
+  const auto factor = static_cast<int64_t>(as_integer(e[1]).value_or(0));
+  return factor > 1 && factor < axis.extent && axis.extent % factor == 0 ? factor : 0;
+}
+
+/// Whether a read takes a digit of the axis, so that near points read far elements.
+bool reads_by_digit(const Node& node, const Axis& axis) {
+  std::vector<Expr> indices;
+  for (const Expr& e : find_all(expressions(node), Op::Read))
+    indices.insert(indices.end(), e->args.begin(), e->args.end());
+  return std::ranges::any_of(postorder(indices), [&](const Expr& e) {
+    return e->op == Op::Mod && (dividing_factor(e, axis) != 0 || dividing_factor(e[0], axis) != 0);
+  });
+}
+
+template <typename Visit>
+void for_each_node(std::vector<Step>& steps, const Visit& visit) {
+  for (Step& step : steps) {
+    if (auto* node = std::get_if<Node>(&step)) visit(*node);
+    if (auto* repeat = std::get_if<Repeat>(&step)) for_each_node(repeat->body, visit);
+  }
+}
+
+/// Cuts an axis whose extent is a power of two into two or more digits of about equal size.
+Node cut_evenly(Node node, size_t position) {
+  int bits = std::countr_zero(static_cast<uint64_t>(node.axes[position].extent));
+  for (int64_t digits = std::max<int64_t>(2, ceil_div(bits, most_digit_bits)); digits > 1; --digits) {
+    const int low_bits = static_cast<int>(ceil_div(bits, digits));
+    node = split_axis(node, position, int64_t{1} << low_bits);
+    bits -= low_bits;
+  }
+  return node;
+}
+
+bool stays_linear(const Linear& form, int64_t cut) {
+  const auto known = [&](const auto& term) { return form.coefficient(term.first) != 0; };
+  return std::ranges::all_of(divide(form, cut).terms, known) && std::ranges::all_of(modulo(form, cut).terms, known);
+}
+
+std::vector<int64_t> cuts_of(int64_t extent, const std::set<Expr>& indices) {
+  std::vector<Linear> forms;
+  std::set<int64_t, std::greater<>> candidates;
+  for (const Expr& index : indices) {
+    for (const auto& [atom, coefficient] : forms.emplace_back(linear_form(index)).terms) {
+      const Wide step = coefficient < 0 ? -Wide{coefficient} : Wide{coefficient};
+      for (const Wide cut : {step, step * (std::min<Wide>(atom->range.hi, extent) + 1)}) {
+        if (cut > 1 && cut < extent) candidates.insert(static_cast<int64_t>(cut));
+      }
+    }
+  }
+  std::vector<int64_t> cuts;
+  for (const int64_t cut : candidates) {
+    if ((cuts.empty() ? extent : cuts.back()) % cut != 0) continue;
+    if (std::ranges::all_of(forms, [&](const Linear& form) { return stays_linear(form, cut); })) cuts.push_back(cut);
+  }
+  return cuts;
+}
+
+}  // namespace
+
+Node split_divided_axes(Node node) {
+  std::vector<Expr> all = postorder(expressions(node));
+  for (size_t position = 0; position < node.axes.size();) {
+    int64_t factor = 0;
+    for (const Expr& e : all) factor = std::max(factor, dividing_factor(e, node.axes[position]));
+    if (factor == 0) {
+      ++position;
+      continue;
+    }
+    node = split_axis(node, position, factor);
+    all = postorder(expressions(node));
+  }
+  return node;
+}
+
+void split_into_digits(std::vector<Step>& steps) {
+  std::map<int64_t, int> uses_as_bits;
+  for_each_node(steps, [&](const Node& node) {
+    for (const Axis& axis : node.axes) {
+      const bool is_bits = axis.extent >= 16 && std::has_single_bit(static_cast<uint64_t>(axis.extent));
+      if (is_bits && reads_by_digit(node, axis)) ++uses_as_bits[axis.extent];
+    }
+  });
+  for_each_node(steps, [&](Node& node) {
+    const bool by_digit = std::ranges::any_of(node.axes, [&](const Axis& axis) { return reads_by_digit(node, axis); });
+    for (size_t position = node.axes.size(); position-- > 0;) {
+      const Axis& axis = node.axes[position];
+      if (axis.kind == AxisKind::Parallel && uses_as_bits[axis.extent] >= 3) node = cut_evenly(node, position);
+    }
+    if (by_digit) node = split_divided_axes(std::move(node));
+  });
+}
+
+View::View(const Tensor& tensor, const std::vector<std::vector<Expr>>& accesses) {
+  for (int d = 0; d < tensor.rank(); ++d) {
+    std::set<Expr> indices;
+    for (const std::vector<Expr>& access : accesses) indices.insert(access[d]);
+    int64_t extent = tensor.shape[d];
+    for (const int64_t cut : cuts_.emplace_back(cuts_of(extent, indices))) {
+      shape_.push_back(extent / cut);
+      extent = cut;
+    }
+    shape_.push_back(extent);
+  }
+  if (shape_.empty()) shape_ = {1};
+}
+
+std::vector<Expr> View::operator()(const std::vector<Expr>& indices) const {
+  if (indices.empty()) return {integer(0)};
+  std::vector<Expr> digits;
+  for (size_t d = 0; d < indices.size(); ++d) {
+    Expr rest = indices[d];
+    for (const int64_t cut : cuts_[d]) {
+      const Linear form = linear_form(rest);
+      digits.push_back(to_expr(divide(form, cut)));
+      rest = to_expr(modulo(form, cut));
+    }
+    digits.push_back(rest);
+  }
+  return digits;
+}
+
+}  // namespace kc::cell

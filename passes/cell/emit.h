@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/cell/schedule.h"
+#include "passes/cell/plan.h"
+
+// Writes one planned phase into a schedule.
+namespace kc::cell {
+
+constexpr int64_t first_put_tag = 4;  ///< Gets take the tags below it, one for each buffer.
+constexpr int64_t signal_tag = 8;
+
+/// A window with its addresses.
+struct Bound {
+  const Window& window;
+  const Placement& placement;
+  const Space& space;
+  TensorRef buffer;
+  TensorRef list;
+  Expr memory;                ///< The address space of its tensor, unless that never leaves the local stores.
+  int64_t inbox_address = 0;  ///< If it is sent by a link: where the receivers keep their slots.
+
+  [[nodiscard]] Expr slot(const Expr& step) const { return step / placement.period % space.slots; }
+};
+
+struct PhaseContext {
+  const Plan& plan;
+  std::vector<Bound> windows;
+  std::vector<Expr> counters;  ///< Of the loops around it.
+  Steps receivers;             ///< Of the next phase, if this one has links to it.
+  Schedule& schedule;
+};
+
+/// The commands that fetch or send a window at a step, whose coordinates are in the plan's Vars.
+[[nodiscard]] Block fetch(const Bound& bound, const Expr& step, const Expr& tag, Location location);
+[[nodiscard]] Block send(const PhaseContext& context, const Bound& bound, const Expr& step, const Expr& tag);
+
+/// A window's slot as a routine sees it, given which of the tiles the coordinates stand for.
+struct LocalForm {
+  TensorRef tensor;
+  Reindex reindex;
+};
+[[nodiscard]] LocalForm local_form(const Bound& bound, const ExprMap& variant);
+
+/// Add routines to the schedule, and return the calls of them: those before the first step, and those of one step.
+[[nodiscard]] Block compute_setup(const PhaseContext& context);
+[[nodiscard]] Block compute_step(const PhaseContext& context, const Expr& step);
+
+/// One SPE's whole part in the phase. Its last puts are still in flight afterwards, with the tags in `put_tags`.
+[[nodiscard]] Block walk_tiles(const PhaseContext& context, int buffers);
+[[nodiscard]] int64_t put_tags(const Plan& plan);
+
+/// The block under a condition, which is decided here if it can be.
+[[nodiscard]] Block when(const Expr& condition, Block then, Block otherwise = {});
+
+}  // namespace kc::cell

@@ -1,0 +1,129 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/cell/command.h"
+#include "ir/simplify.h"
+#include "passes/cell/phases.h"
+
+namespace kc::cell {
+namespace {
+
+/// A window of the sender, and the receiver's window on the same tensor.
+using Pair = std::pair<size_t, size_t>;
+
+std::vector<Pair> handed_over(const Group& sender, const Group& receiver, const std::vector<TensorRef>& candidates) {
+  std::vector<Pair> pairs;
+  for (size_t out = 0; out < sender.windows.size(); ++out) {
+    const Window& window = sender.windows[out];
+    if (window.kind != Window::Kind::Out || window.far || std::ranges::count(candidates, window.storage) == 0) continue;
+    const auto in = std::ranges::find(receiver.windows, window.storage, &Window::storage);
+    if (!in->far) pairs.emplace_back(out, in - receiver.windows.begin());
+  }
+  return pairs;
+}
+
+/// How the tiles cut the window's tensor, if tile n has exactly the nth part of one dimension.
+std::optional<Cut> cut_of(const Plan& plan, size_t window) {
+  const Tensor& view = *plan.group.windows[window].view;
+  const auto axis = std::ranges::find(plan.steps.counts, plan.steps.parallel);
+  if (axis == plan.steps.counts.end() || plan.steps.serial > 1) return std::nullopt;
+  const Expr& coordinate = plan.coordinates[axis - plan.steps.counts.begin()];
+  std::optional<Cut> cut;
+  for (int d = 0; d < view.rank(); ++d) {
+    const Interval& interval = plan.placements[window].box[d];
+    if (interval.most == view.shape[d]) continue;
+    const bool exact =
+        interval.most * *axis == view.shape[d] && interval.origin == simplify(coordinate * interval.most);
+    if (cut || !exact) return std::nullopt;
+    cut = Cut{view.stride(d) * interval.most, *axis};
+  }
+  return cut;
+}
+
+bool link(Plan& sender, Plan& receiver, Pair pair) {
+  const std::optional<Cut> from = cut_of(sender, pair.first);
+  const std::optional<Cut> to = cut_of(receiver, pair.second);
+  if (!from || !to) return false;
+  const auto [inner, outer] = std::minmax(*from, *to, [](Cut a, Cut b) { return a.stride < b.stride; });
+  if (outer.stride % (inner.stride * inner.count) != 0) return false;
+  const Tensor& tensor = *sender.group.windows[pair.first].storage;
+  const int64_t piece = round_up(tensor.elements() / from->count / to->count, quadword_elements(tensor));
+  sender.placements[pair.first].link = receiver.placements[pair.second].link = Link{*from, *to, piece};
+  sender.spaces[pair.first].slot_bytes = round_up(piece * to->count * bytes_of(tensor.element), line_bytes);
+  receiver.spaces[pair.second].slot_bytes = round_up(piece * from->count * bytes_of(tensor.element), line_bytes);
+  return true;
+}
+
+/// Plans a group again with more of its windows linked. One that already has an inbox must keep its tiles.
+std::optional<Plan> with_links(const Plan& plan, const std::vector<size_t>& windows, const Limits& limits) {
+  Group group = plan.group;
+  for (const size_t window : windows) group.windows[window].linked = true;
+  if (plan.areas.inbox == 0) return best_plan(group, limits);
+  Plan same(group, plan.sizes, limits);
+  same.score = plan.score;
+  for (size_t w = 0; w < group.windows.size(); ++w) {
+    if (!plan.placements[w].link) continue;
+    same.placements[w].link = plan.placements[w].link;
+    same.spaces[w] = plan.spaces[w];
+  }
+  same.inbox_depth = plan.inbox_depth;
+  return same;
+}
+
+std::optional<std::pair<Plan, Plan>> plan_exchange(const Plan& old_sender, const Plan& old_receiver,
+                                                   const std::vector<Pair>& pairs, const Limits& limits) {
+  std::vector<size_t> outs;
+  std::vector<size_t> ins;
+  for (const auto& [out, in] : pairs) {
+    outs.push_back(out);
+    ins.push_back(in);
+  }
+  std::optional<Plan> receiver = with_links(old_receiver, ins, limits);
+  if (!receiver) return std::nullopt;
+  std::optional<Plan> sender =
+      with_links(old_sender, outs, {limits.spes, limits.buffers, limits.room - receiver->areas.inbox});
+  if (!sender || !std::ranges::all_of(pairs, [&](Pair pair) { return link(*sender, *receiver, pair); })) {
+    return std::nullopt;
+  }
+  for (Plan* plan : {&*sender, &*receiver}) plan->areas = pack(plan->group, plan->steps, plan->spaces);
+
+  // The new inbox goes above the sender's own if there is room, and otherwise below it.
+  const int64_t free_above = sender->inbox_depth - sender->areas.inbox;
+  receiver->inbox_depth = receiver->areas.inbox + (receiver->areas.inbox <= free_above ? 0 : sender->inbox_depth);
+  receiver->own_depth = receiver->inbox_depth;
+  sender->own_depth = std::max(sender->inbox_depth, receiver->inbox_depth);
+  if (!sender->fits(limits) || !receiver->fits(limits)) return std::nullopt;
+  return std::pair(std::move(*sender), std::move(*receiver));
+}
+
+}  // namespace
+
+void connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning) {
+  const std::vector<Pair> pairs = handed_over(sender.group, receiver.group, private_tensors);
+  if (pairs.empty() || sender.steps.workers == 1 || receiver.steps.workers == 1) return;
+  const Window& window = sender.group.windows[pairs[0].first];
+  const std::string name = window.storage->name;
+  const auto remark = [&, location = receiver.group.stages[0].node.location()](const std::string& text) {
+    planning.remarks.push_back({location, fmt::format("'{}' {}", name, text)});
+  };
+  auto exchange = plan_exchange(sender, receiver, pairs, planning.limits);
+  if (!exchange) {
+    if (planning.split != Split::Cheapest) {
+      remark("goes through main memory to all SPEs: it does not divide evenly among the local stores, or does not fit");
+    }
+  } else if (planning.split == Split::Gather) {
+    const Limits one{1, planning.limits.buffers, planning.limits.room};
+    if (std::optional<Plan> finisher = best_plan(receiver.group, one)) receiver = std::move(*finisher);
+    remark("is gathered through main memory, and one SPE goes on with it");
+  } else if (planning.split == Split::Exchange ||
+             exchange->first.score + exchange->second.score <= sender.score + receiver.score) {
+    sender = std::move(exchange->first);
+    receiver = std::move(exchange->second);
+    remark("is exchanged from local store to local store");
+  } else {
+    remark("goes through main memory, which is cheaper here than an exchange");
+  }
+}
+
+}  // namespace kc::cell

@@ -1,0 +1,282 @@
+#include "passes/cell/group.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/simplify.h"
+
+namespace kc::cell {
+namespace {
+
+/// Reads this close in every dimension share a window.
+constexpr int64_t near_elements = 16;
+constexpr size_t most_windows_of_a_tensor = 8;
+
+Span whole(int64_t extent) { return {integer(0), integer(extent - 1)}; }
+
+Span join(const Span& a, const Span& b) {
+  if (!a.first) return b;
+  return {simplify(minimum(a.first, b.first)), simplify(maximum(a.last, b.last))};
+}
+
+/// For each dimension, the axis that is its index in every write. A tile of those axes fills its box of the tensor.
+std::vector<Expr> owners_of(const Node& node, const TensorRef& tensor) {
+  std::vector<Expr> owners;
+  for (const Write& write : node.writes) {
+    if (write.tensor != tensor) continue;
+    if (owners.empty()) owners = write.indices;
+    for (size_t d = 0; d < owners.size(); ++d) {
+      const auto axis = std::ranges::find(node.axes, write.indices[d], &Axis::index);
+      const bool owns = owners[d] == write.indices[d] && axis != node.axes.end() && axis->kind != AxisKind::Reduction &&
+                        axis->extent == tensor->shape[d];
+      if (!owns) owners[d] = {};
+    }
+  }
+  return owners;
+}
+
+bool is_sequential(const Node& node, const Axis& axis) {
+  return axis.kind == AxisKind::Sequential && !node.carries.empty();
+}
+
+/// Where some reads land at each probe: a range for each dimension of each.
+struct Cluster {
+  std::vector<Range> box;
+  std::vector<std::pair<int, Expr>> reads;  ///< Each with its stage.
+
+  [[nodiscard]] bool is_near(const Cluster& other) const {
+    return std::ranges::equal(
+        box, other.box, [](Range a, Range b) { return a.lo <= b.hi + near_elements && b.lo <= a.hi + near_elements; });
+  }
+  void absorb(const Cluster& other) {
+    for (size_t i = 0; i < box.size(); ++i) {
+      box[i] = {std::min(box[i].lo, other.box[i].lo), std::max(box[i].hi, other.box[i].hi)};
+    }
+    reads.insert(reads.end(), other.reads.begin(), other.reads.end());
+  }
+};
+
+void add_to(std::vector<Cluster>& clusters, Cluster cluster) {
+  for (size_t i = 0; i < clusters.size();) {
+    if (clusters[i].is_near(cluster)) {
+      cluster.absorb(clusters[i]);
+      clusters.erase(clusters.begin() + static_cast<ptrdiff_t>(i));
+      i = 0;
+    } else {
+      ++i;
+    }
+  }
+  clusters.push_back(std::move(cluster));
+}
+
+}  // namespace
+
+std::vector<Axis> loops_of(const Stage& stage) {
+  std::vector<Axis> loops = stage.node.axes;
+  if (stage.fold) loops.push_back(*stage.fold);
+  return loops;
+}
+
+Group::Group(std::vector<Stage> members, const std::vector<TensorRef>& resident, bool far_writes)
+    : stages(std::move(members)) {
+  make_views(resident);
+  for (Window& window : windows) window.far = far_writes && window.kind == Window::Kind::Out;
+  find_axes(far_writes);
+  add_relays();
+  separate_distant_reads();
+}
+
+void Group::make_views(const std::vector<TensorRef>& resident) {
+  std::unordered_map<TensorRef, std::vector<std::vector<Expr>>> accesses;
+  const auto note = [&](int stage, const TensorRef& tensor, const std::vector<Expr>& indices, Window::Kind kind) {
+    if (!accesses.contains(tensor)) windows.push_back({.kind = kind, .storage = tensor, .first_stage = stage});
+    std::ranges::find(windows, tensor, &Window::storage)->last_stage = stage;
+    accesses[tensor].push_back(indices);
+  };
+  for (int stage = 0; stage < std::ssize(stages); ++stage) {
+    const Node& node = stages[stage].node;
+    for (const Expr& e : find_all(expressions(node), Op::Read)) {
+      if (std::ranges::count(resident, e->tensor) == 0) note(stage, e->tensor, e->args, Window::Kind::In);
+    }
+    const Window::Kind kind = stage + 1 == std::ssize(stages) ? Window::Kind::Out : Window::Kind::Inner;
+    for (const Write& write : node.writes) note(stage, write.tensor, write.indices, kind);
+  }
+  for (Window& window : windows) {
+    const Tensor& tensor = *window.storage;
+    const View view(tensor, accesses[window.storage]);
+    window.view = make_tensor({.name = tensor.name,
+                               .element = tensor.element,
+                               .shape = view.shape(),
+                               .location = tensor.location,
+                               .values = tensor.values});
+    for (int stage = window.first_stage; stage <= window.last_stage; ++stage) {
+      stages[stage].node = redirect(stages[stage].node, window.storage, window.view, view);
+    }
+    if (window.kind != Window::Kind::In) window.owners = owners_of(stages[window.first_stage].node, window.view);
+  }
+}
+
+void Group::find_axes(bool far_writes) {
+  const Node& root = stages.back().node;
+  const auto owns_a_dimension = [&](const Axis& axis) {
+    return far_writes || std::ranges::all_of(windows, [&](const Window& window) {
+             return window.kind != Window::Kind::Out || std::ranges::count(window.owners, axis.index) > 0;
+           });
+  };
+  for (const Axis& axis : root.axes) {
+    const bool reduces = axis.kind == AxisKind::Reduction;
+    if (axis.extent == 1 || (reduces ? !root.carries.empty() : !owns_a_dimension(axis))) continue;
+    axes.push_back({axis, reduces || is_sequential(root, axis)});
+  }
+  // Tiles that follow one another should be neighbours in memory.
+  const std::vector<Expr>& owners = std::ranges::find(windows, Window::Kind::Out, &Window::kind)->owners;
+  std::ranges::sort(axes, {}, [&](const GridAxis& one) {
+    return std::tuple(one.serial, std::ranges::find(owners, one.axis.index), one.axis.index);
+  });
+
+  serial_stage = static_cast<int>(stages.size()) - 1;
+  if (std::ranges::any_of(axes, &GridAxis::serial)) return;
+  const auto longest = std::ranges::max_element(stages, {}, [](const Stage& s) { return s.fold ? s.fold->extent : 0; });
+  if (!longest->fold) return;
+  serial_stage = static_cast<int>(longest - stages.begin());
+  axes.push_back({*longest->fold, true});
+}
+
+void Group::add_relays() {
+  const Node& root = stages.back().node;
+  const int last = static_cast<int>(stages.size()) - 1;
+  if (root.carries.empty() || serial_stage != last || std::ranges::none_of(axes, &GridAxis::serial)) return;
+  const auto add_window = [&](const char* suffix, Scalar element, const std::vector<Axis>& over) {
+    const TensorRef tensor = temporary_for(root, suffix, element, extents_of(over));
+    windows.push_back({Window::Kind::Inner, tensor, tensor, last, last, indices_of(over)});
+    return tensor;
+  };
+  std::vector<Axis> lanes = root.axes;
+  *std::ranges::find(lanes, AxisKind::Sequential, &Axis::kind) = {{}, 1};
+  for (const Carry& carry : root.carries) {
+    const auto written = std::ranges::find_if(root.writes, [&](const Write& write) {
+      return write.value == carry.next && write.indices == indices_of(root.axes) && !write.accumulate &&
+             !std::ranges::find(windows, write.tensor, &Window::view)->far;
+    });
+    const bool is_written = written != root.writes.end();
+    const Scalar type = carry.state->type.scalar;
+    relays.push_back({add_window(".carry", type, lanes),
+                      is_written ? written->tensor : add_window(".trail", type, root.axes), is_written});
+  }
+}
+
+void Group::separate_distant_reads() {
+  std::vector<Boxes> probes;
+  for (const int probe : {0, 1}) {
+    // Each axis is probed at its own places, so that reads along different axes are not taken for neighbours.
+    std::vector<Span> point;
+    for (const GridAxis& one : axes) {
+      const Expr at = integer(one.axis.extent * ((std::ssize(point) * 3 + probe * 5 + 1) % 8) / 8);
+      point.push_back({at, at});
+    }
+    probes.push_back(infer(point));
+  }
+  for (size_t window = 0, count = windows.size(); window < count; ++window) {
+    if (windows[window].kind == Window::Kind::In) separate_distant_reads(window, probes);
+  }
+}
+
+void Group::separate_distant_reads(size_t window, const std::vector<Boxes>& probes) {
+  const Window original = windows[window];
+  std::vector<Cluster> clusters;
+  for (int stage = original.first_stage; stage <= original.last_stage; ++stage) {
+    const std::vector<Expr> roots = expressions(stages[stage].node);
+    std::unordered_map<Expr, std::vector<Range>> landings;
+    for (const Expr& e : find_all(roots, Op::Read)) {
+      if (e->tensor != original.view) continue;
+      Cluster cluster{{}, {{stage, e}}};
+      for (const Expr& index : e->args) {
+        std::vector<Range>& landing = landings[index];
+        while (landing.size() < probes.size()) {
+          const Span span = span_of(index, probes[landing.size()].stages[stage]);
+          landing.push_back({span.first->range.lo, span.last->range.hi});
+        }
+        cluster.box.insert(cluster.box.end(), landing.begin(), landing.end());
+      }
+      add_to(clusters, std::move(cluster));
+    }
+  }
+  if (clusters.size() == 1 || clusters.size() > most_windows_of_a_tensor) return;
+  std::vector<std::unordered_map<Expr, TensorRef>> moves(stages.size());
+  for (size_t other = 1; other < clusters.size(); ++other) {
+    windows.emplace_back(original).view = make_tensor(*original.view);
+    for (const auto& [stage, e] : clusters[other].reads) moves[stage][e] = windows.back().view;
+  }
+  for (int stage = original.first_stage; stage <= original.last_stage; ++stage) {
+    const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
+      return moves[stage].contains(old) ? read(moves[stage][old], args) : Expr();
+    };
+    Node& node = stages[stage].node;
+    node = with_expressions(node, rewrite(expressions(node), rule));
+  }
+}
+
+std::vector<Span> Group::read_box(const Window& window, const std::vector<Tile>& tiles) const {
+  std::vector<Span> box(window.view->rank());
+  const int first_reader = window.first_stage + (window.kind == Window::Kind::In ? 0 : 1);
+  for (int stage = first_reader; stage <= window.last_stage; ++stage) {
+    const std::vector<Span> spans = footprint(stages[stage].node, window.view, Access::Read, tiles[stage]);
+    for (size_t d = 0; d < spans.size(); ++d) box[d] = join(box[d], spans[d]);
+  }
+  return box;
+}
+
+Tile Group::needed_tile(int stage, const Boxes& boxes, const Settle& settle) const {
+  const Node& node = stages[stage].node;
+  Tile needed;
+  std::vector<Expr> unowned;
+  for (const Window& window : windows) {
+    if (window.kind != Window::Kind::Inner || window.first_stage != stage) continue;
+    const std::vector<Span> box = read_box(window, boxes.stages);
+    for (const Axis& axis : node.axes) {
+      const auto owner = std::ranges::find(window.owners, axis.index);
+      if (owner == window.owners.end() || is_sequential(node, axis)) {
+        unowned.push_back(axis.index);
+      } else if (const Span& span = box[owner - window.owners.begin()]; span.first) {
+        needed[axis.index] = join(needed[axis.index], span);
+      }
+    }
+  }
+  for (const Expr& index : unowned) needed.erase(index);
+  for (const Axis& axis : node.axes) {
+    if (settle && needed.contains(axis.index)) needed[axis.index] = settle(needed[axis.index], axis);
+  }
+  return needed;
+}
+
+Boxes Group::infer(const std::vector<Span>& grid, const Settle& settle) const {
+  Boxes boxes{std::vector<Tile>(stages.size())};
+  const int last = static_cast<int>(stages.size()) - 1;
+  for (int stage = last; stage >= 0; --stage) {
+    Tile& tile = boxes.stages[stage];
+    if (stage != last) tile = needed_tile(stage, boxes, settle);
+    for (size_t g = 0; g < axes.size(); ++g) {
+      if (stage == (axes[g].serial ? serial_stage : last)) tile[axes[g].axis.index] = grid[g];
+    }
+    for (const Axis& axis : loops_of(stages[stage])) tile.try_emplace(axis.index, whole(axis.extent));
+  }
+  for (const Window& window : windows) {
+    std::vector<Span>& box = boxes.windows.emplace_back();
+    if (window.kind == Window::Kind::In) box = read_box(window, boxes.stages);
+    for (size_t d = 0; d < window.owners.size(); ++d) {
+      const Expr& owner = window.owners[d];
+      box.push_back(owner ? boxes.stages[window.first_stage].at(owner) : whole(window.view->shape[d]));
+    }
+  }
+  return boxes;
+}
+
+std::vector<TensorRef> Group::far_views() const {
+  std::vector<TensorRef> views;
+  for (const Window& window : windows) {
+    if (window.far) views.push_back(window.view);
+  }
+  return views;
+}
+
+}  // namespace kc::cell

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ir/cell/schedule.h"
+#include "ir/diagnostic.h"
+#include "ir/machine.h"
+
+namespace kc::cell {
+
+/// What to do where every SPE needs a piece of a tensor from every other.
+enum class Split {
+  Cheapest,
+  Gather,    ///< Send it through main memory to one SPE, which goes on alone.
+  Exchange,  ///< Send each piece straight to the local store that needs it.
+};
+
+struct Options {
+  int spes = 6;
+  int buffers = 2;
+  Split split = Split::Cheapest;
+  int64_t code_bytes = 40 << 10;  ///< Kept free in each local store, besides the stack and the small tables.
+};
+
+/// What the shared passes and the vectoriser are told of a Cell with this many SPEs.
+[[nodiscard]] Machine machine_with(int spes);
+
+/// Shares a kernel among the SPEs: groups its nodes into phases, cuts each into tiles that fit a local store, and
+/// writes the DMA commands, waits and signals. Needs: no Transform. Keeps every result, but for the order of terms.
+[[nodiscard]] Schedule partition(Graph graph, const Options& options, Remarks& remarks);
+
+/// Each routine's cycles, estimated from its operations. `misses` has the cache misses of one call of each, if known.
+[[nodiscard]] RoutineCycles estimated_cycles(const Schedule& schedule, const std::vector<double>& misses = {});
+
+}  // namespace kc::cell

@@ -1,0 +1,178 @@
+#include "passes/cell/phases.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "ir/cell/mfc.h"
+
+namespace kc::cell {
+namespace {
+
+constexpr size_t most_stages = 16;
+constexpr double round_of_signals = 2 * transfer_latency;
+
+bool contains(const std::vector<TensorRef>& tensors, const TensorRef& tensor) {
+  return std::ranges::find(tensors, tensor) != tensors.end();
+}
+
+PlannedRepeat plan_repeat(Repeat repeat, const Planning& planning) {
+  std::vector<TensorRef> defined;
+  for (const Step& step : repeat.body) std::ranges::copy(outputs_of(step), std::back_inserter(defined));
+  std::vector<TensorRef> results;
+  for (Carried& carried : repeat.carried) {
+    if (!contains(defined, carried.next) || contains(results, carried.next)) {
+      const TensorRef own = make_tensor(*carried.current);
+      repeat.body.emplace_back(copy_node(carried.next, own, repeat.location));
+      carried.next = own;
+    }
+    results.push_back(carried.next);
+  }
+  return {repeat.counter, repeat.carried, plan_phases(repeat.body, results, planning), repeat.location};
+}
+
+/// Grows each group backwards from its last stage, for as long as that is cheaper than a phase more.
+class Grouper {
+ public:
+  Grouper(const std::vector<Step>& steps, const std::vector<TensorRef>& results, const Planning& planning)
+      : planning_(planning) {
+    for (const Step& step : steps) {
+      if (const auto* repeat = std::get_if<Repeat>(&step)) {
+        add({{}, repeat}, step);
+        continue;
+      }
+      for (const Stage& stage : stages_of(std::get<Node>(step), planning.limits.spes)) add({stage}, stage.node);
+    }
+    for (const TensorRef& tensor : results) readers_[tensor].push_back(-1);
+  }
+
+  std::vector<Planned> run() {
+    std::vector<Planned> phases;
+    for (int last = static_cast<int>(items_.size()) - 1; last >= 0; --last) {
+      if (items_[last].repeat) {
+        phases.emplace_back(plan_repeat(*items_[last].repeat, planning_));
+      } else if (!items_[last].taken) {
+        phases.emplace_back(grow(last));
+      }
+    }
+    std::ranges::reverse(phases);
+    return phases;
+  }
+
+ private:
+  struct Item {
+    Stage stage;
+    const Repeat* repeat = nullptr;
+    std::vector<TensorRef> inputs;
+    std::vector<TensorRef> outputs;
+    std::optional<Plan> alone;
+    bool taken = false;
+  };
+
+  void add(Item item, const Step& step) {
+    const int number = static_cast<int>(items_.size());
+    item.inputs = inputs_of(step);
+    item.outputs = outputs_of(step);
+    for (const TensorRef& tensor : item.inputs) readers_[tensor].push_back(number);
+    for (const TensorRef& tensor : item.outputs) producers_[tensor] = number;
+    items_.push_back(std::move(item));
+  }
+
+  const Plan& alone(int number) {
+    Item& item = items_[number];
+    if (!item.alone) item.alone = plan_alone(item.stage, planning_.resident, planning_.limits);
+    return *item.alone;
+  }
+
+  bool serves_only(int number, const std::set<int>& members) {
+    return std::ranges::all_of(items_[number].outputs, [&](const TensorRef& tensor) {
+      return std::ranges::all_of(readers_[tensor], [&](int reader) { return members.contains(reader); });
+    });
+  }
+
+  /// What was far for either part stays far.
+  std::optional<Plan> merged(const std::set<int>& members, const Plan& old, const Plan& added) const {
+    std::vector<TensorRef> far;
+    bool far_writes = false;
+    for (const Plan* part : {&old, &added}) {
+      for (const Window& window : part->group.windows) {
+        if (window.far) far.push_back(window.storage);
+        far_writes |= window.far && window.kind == Window::Kind::Out;
+      }
+    }
+    if (far_writes) return std::nullopt;
+    std::vector<Stage> stages;
+    for (const int member : members) stages.push_back(items_[member].stage);
+    Group group(std::move(stages), planning_.resident, false);
+    for (Window& window : group.windows) window.far = window.kind == Window::Kind::In && contains(far, window.storage);
+    return best_plan(group, planning_.limits);
+  }
+
+  Plan grow(int last) {
+    Plan plan = alone(last);
+    std::set<int> members = {last};
+    std::set<int> waiting;
+    const auto take = [&](int number) {
+      items_[number].taken = true;
+      items_[number].alone.reset();
+      for (const TensorRef& tensor : items_[number].inputs) {
+        if (producers_.contains(tensor)) waiting.insert(producers_[tensor]);
+      }
+    };
+    for (take(last); !waiting.empty() && members.size() < most_stages;) {
+      const int number = waiting.extract(std::prev(waiting.end())).value();
+      if (items_[number].repeat || !serves_only(number, members)) continue;
+      members.insert(number);
+      std::optional<Plan> larger = merged(members, plan, alone(number));
+      if (larger && larger->score <= plan.score + alone(number).score + round_of_signals) {
+        plan = std::move(*larger);
+        take(number);
+      } else {
+        members.erase(number);
+      }
+    }
+    return plan;
+  }
+
+  const Planning& planning_;
+  std::vector<Item> items_;
+  std::unordered_map<TensorRef, std::vector<int>> readers_;  ///< -1 stands for whatever follows the steps.
+  std::unordered_map<TensorRef, int> producers_;
+};
+
+}  // namespace
+
+std::vector<TensorRef> inputs_of(const Planned& planned) {
+  std::vector<TensorRef> inputs;
+  if (const auto* plan = std::get_if<Plan>(&planned)) {
+    for (const Window& window : plan->group.windows) {
+      if (window.kind == Window::Kind::In) inputs.push_back(window.storage);
+    }
+    return inputs;
+  }
+  const auto& repeat = std::get<PlannedRepeat>(planned);
+  for (const Carried& carried : repeat.carried) inputs.push_back(carried.initial);
+  for (const Planned& inner : repeat.body) std::ranges::copy(inputs_of(inner), std::back_inserter(inputs));
+  return inputs;
+}
+
+std::vector<Planned> plan_phases(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
+                                 const Planning& planning) {
+  std::vector<Planned> phases = Grouper(steps, results, planning).run();
+  std::unordered_map<TensorRef, int> uses;
+  for (const TensorRef& tensor : results) ++uses[tensor];
+  for (const Planned& phase : phases) {
+    for (const TensorRef& tensor : inputs_of(phase)) ++uses[tensor];
+  }
+  for (size_t next = 1; next < phases.size(); ++next) {
+    auto* sender = std::get_if<Plan>(&phases[next - 1]);
+    auto* receiver = std::get_if<Plan>(&phases[next]);
+    if (!sender || !receiver) continue;
+    std::vector<TensorRef> private_tensors = inputs_of(phases[next]);
+    std::erase_if(private_tensors, [&](const TensorRef& tensor) { return uses[tensor] > 1; });
+    connect(*sender, *receiver, private_tensors, planning);
+  }
+  return phases;
+}
+
+}  // namespace kc::cell

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <variant>
+#include <vector>
+
+#include "ir/diagnostic.h"
+#include "passes/cell/partition.h"
+#include "passes/cell/plan.h"
+
+namespace kc::cell {
+
+struct Planned;
+
+struct PlannedRepeat {
+  Axis counter;
+  std::vector<Carried> carried;  ///< The body defines each `next`, and no two are the same.
+  std::vector<Planned> body;
+  Location location;
+};
+
+struct Planned : std::variant<Plan, PlannedRepeat> {
+  using variant::variant;
+};
+
+struct Planning {
+  Limits limits;
+  Split split = Split::Cheapest;
+  std::vector<TensorRef> resident;
+  Remarks& remarks;
+};
+
+/// Groups the steps into phases, and plans each. `results` are the tensors that are used after them.
+[[nodiscard]] std::vector<Planned> plan_phases(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
+                                               const Planning& planning);
+
+/// Where everyone needs a piece from everyone between two phases, plans both again as `planning.split` asks.
+/// `private_tensors` are those that only the second phase reads.
+void connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning);
+
+/// The tensors that a phase or a loop takes from outside itself.
+[[nodiscard]] std::vector<TensorRef> inputs_of(const Planned& planned);
+
+}  // namespace kc::cell

@@ -1,0 +1,198 @@
+#include "passes/cell/plan.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "ir/cell/command.h"
+#include "ir/simplify.h"
+
+namespace kc::cell {
+namespace {
+
+constexpr int64_t all_caches_bytes = 64 << 10;
+
+std::vector<int64_t> most_of(const std::vector<Interval>& box) {
+  std::vector<int64_t> extents(box.size());
+  std::ranges::transform(box, extents.begin(), &Interval::most);
+  return extents;
+}
+
+/// The stages during which a window's bytes are in use.
+std::pair<int, int> life_of(const Group& group, const Window& window, const Steps& steps) {
+  const bool brief = window.kind == Window::Kind::Inner ? steps.serial == 1 : steps.most_steps() == 1 && !window.far;
+  if (!brief) return {0, static_cast<int>(group.stages.size())};
+  return {window.kind == Window::Kind::In ? 0 : window.first_stage, window.last_stage};
+}
+
+}  // namespace
+
+Steps::Steps(const Group& group, const std::vector<int64_t>& sizes, int spes) {
+  for (size_t g = 0; g < sizes.size(); ++g) {
+    counts.push_back(ceil_div(group.axes[g].axis.extent, sizes[g]));
+    (group.axes[g].serial ? serial : parallel) *= counts.back();
+  }
+  // Nothing shows that single puts from different SPEs would not meet.
+  const bool far_writes =
+      std::ranges::any_of(group.windows, [](const Window& one) { return one.far && one.kind == Window::Kind::Out; });
+  workers = far_writes ? 1 : static_cast<int>(std::min<int64_t>(spes, parallel));
+}
+
+int64_t Steps::period(int axis) const {
+  return std::accumulate(counts.begin() + (axis + 1), counts.end(), int64_t{1}, std::multiplies());
+}
+
+int64_t Steps::changes(int64_t period) const {
+  if (period <= serial) return most_steps() / period;
+  return std::min(parallel * serial / period, ceil_div(most_steps() - serial, period) + 1);
+}
+
+Rows::Rows(const Tensor& view, const std::vector<int64_t>& extents) : dimension(view.rank() - 1) {
+  while (dimension > 0 && extents[dimension] == view.shape[dimension]) --dimension;
+  for (int d = 0; d < view.rank(); ++d) (d < dimension ? count : elements) *= extents[d];
+}
+
+void widen(const Tensor& view, std::vector<int64_t>& extents) {
+  for (Rows rows(view, extents); rows.count > 1; rows = Rows(view, extents)) {
+    const int64_t gap = view.stride(rows.dimension - 1) - rows.elements;
+    if (gap * bytes_of(view.element) >= 2 * quadword) return;
+    extents[rows.dimension] = view.shape[rows.dimension];
+  }
+}
+
+int64_t cache_bytes(const Group& group) {
+  const auto caches = static_cast<uint64_t>(std::ranges::count(group.windows, true, &Window::far));
+  return std::max<int64_t>(all_caches_bytes / static_cast<int64_t>(std::bit_ceil(caches)), line_bytes);
+}
+
+Space::Space(const Group& group, const Window& window, const Rows& rows, int64_t slack, int64_t changes, int buffers) {
+  const bool fetched = window.kind == Window::Kind::In;
+  if (window.far) {
+    const int64_t tags = cache_bytes(group) / line_bytes * bytes_of(Scalar::I64);
+    slot_bytes = fetched ? cache_bytes(group) + round_up(tags, line_bytes) : line_bytes;
+    return;
+  }
+  const int64_t size = bytes_of(window.view->element);
+  const int64_t pitch = window.linked ? rows.elements * size : round_up((rows.elements + slack) * size, quadword);
+  slot_bytes = round_up(rows.count * pitch, line_bytes);
+  if (window.kind == Window::Kind::Inner) return;
+  slots = static_cast<int>(window.linked && fetched ? changes : std::min<int64_t>(changes, buffers));
+  const bool listed = !window.linked && rows.count > 1 && pitch <= max_transfer_bytes;
+  if (listed) list_bytes = round_up(rows.count * list_element_bytes, line_bytes);
+}
+
+Areas pack(const Group& group, const Steps& steps, std::vector<Space>& spaces) {
+  Areas areas;
+  const auto is_inbox = [&](size_t w) { return group.windows[w].linked && group.windows[w].kind == Window::Kind::In; };
+  const auto end_of = [](const Space& space) { return space.offset + space.slots * space.slot_bytes; };
+  for (size_t w = 0; w < spaces.size(); ++w) {
+    Space& space = spaces[w];
+    space.offset = is_inbox(w) ? areas.inbox : 0;
+    const auto [birth, death] = life_of(group, group.windows[w], steps);
+    for (size_t other = 0; other < w && !is_inbox(w); ++other) {
+      if (is_inbox(other) || space.offset >= end_of(spaces[other]) || spaces[other].offset >= end_of(space)) continue;
+      const auto [first, last] = life_of(group, group.windows[other], steps);
+      if (first > death || birth > last) continue;
+      space.offset = end_of(spaces[other]);
+      other = SIZE_MAX;  // Start again from the first.
+    }
+    int64_t& area = is_inbox(w) ? areas.inbox : areas.own;
+    area = std::max(area, end_of(space));
+  }
+  for (Space& space : spaces) {
+    space.list_offset = areas.own;
+    areas.own += space.slots * space.list_bytes;
+  }
+  return areas;
+}
+
+int64_t alignment_of(const Expr& e, int64_t most) {
+  if (const auto value = as_integer(e)) return std::gcd(static_cast<int64_t>(*value), most);
+  switch (e->op) {
+    case Op::Add:
+    case Op::Sub:
+    case Op::Min:
+    case Op::Max: return std::min(alignment_of(e[0], most), alignment_of(e[1], most));
+    case Op::Mul: return std::min(most, alignment_of(e[0], most) * alignment_of(e[1], most));
+    default: return 1;
+  }
+}
+
+Plan::Plan(Group members, std::vector<int64_t> tile_sizes, const Limits& limits)
+    : group(std::move(members)), sizes(std::move(tile_sizes)), steps(group, sizes, limits.spes) {
+  std::vector<Span> grid;
+  for (size_t g = 0; g < sizes.size(); ++g) {
+    coordinates.push_back(index_variable("t" + group.axes[g].axis.index->name, steps.counts[g]));
+    grid.push_back(grid_span(g));
+  }
+  const Boxes boxes = group.infer(grid, [&](const Span& needed, const Axis& axis) {
+    const Interval interval = interval_of(needed, axis.extent);
+    return Span{interval.origin, simplify(interval.origin + (interval.most - 1))};
+  });
+  for (size_t stage = 0; stage < group.stages.size(); ++stage) {
+    std::vector<Interval>& intervals = loops.emplace_back();
+    for (const Axis& axis : loops_of(group.stages[stage])) {
+      intervals.push_back(interval_of(boxes.stages[stage].at(axis.index), axis.extent));
+    }
+  }
+  for (size_t w = 0; w < group.windows.size(); ++w) {
+    const Placement& placement = placements.emplace_back(place(group.windows[w], boxes.windows[w]));
+    spaces.emplace_back(group, group.windows[w], placement.rows, placement.slack, steps.changes(placement.period),
+                        limits.buffers);
+  }
+  areas = pack(group, steps, spaces);
+}
+
+Span Plan::grid_span(size_t axis) const {
+  const Expr first = simplify(coordinates[axis] * sizes[axis]);
+  return {first, simplify(first + (sizes[axis] - 1))};
+}
+
+/// A span of the grid ends early in its last tile. Any other keeps its size, and is moved back inside instead.
+Interval Plan::interval_of(const Span& span, int64_t extent) const {
+  for (size_t g = 0; g < sizes.size(); ++g) {
+    const Span own = grid_span(g);
+    if (group.axes[g].axis.extent != extent || span.first != own.first || span.last != own.last) continue;
+    return {own.first, simplify(minimum(integer(sizes[g]), integer(extent) - own.first)), sizes[g]};
+  }
+  const int64_t most = std::clamp<int64_t>(span.max_extent(), 1, extent);
+  return {simplify(clamp(span.first, 0, extent - most)), integer(most), most};
+}
+
+Placement Plan::place(const Window& window, const std::vector<Span>& box) const {
+  const Tensor& view = *window.view;
+  Placement placement;
+  placement.period = steps.period(-1);
+  if (window.far) return placement;
+  for (int d = 0; d < view.rank(); ++d) placement.box.push_back(interval_of(box[d], view.shape[d]));
+  std::vector<int64_t> most = most_of(placement.box);
+  const bool fetched = window.kind == Window::Kind::In && !window.linked;
+  if (fetched) widen(view, most);
+  const Rows rows = placement.rows = Rows(view, most);
+
+  int64_t alignment = quadword_elements(view);
+  for (int d = 0; d < view.rank(); ++d) {
+    Interval& interval = placement.box[d];
+    if (window.kind != Window::Kind::Out) interval = {interval.origin, integer(most[d]), most[d]};
+    if (fetched) {
+      // The elements of a list must all be as long, but a single run can be cut short at the tensor's end.
+      const bool cut_short = rows.count == 1 && d == rows.dimension && most[d] < view.shape[d];
+      interval.origin =
+          simplify(cut_short ? maximum(box[d].first, integer(0)) : clamp(box[d].first, 0, view.shape[d] - most[d]));
+    }
+    alignment = alignment_of(interval.origin * view.stride(d), alignment);
+    if (d < rows.dimension && most[d] > 1) alignment = std::gcd(alignment, view.stride(d));
+    for (int g = 0; g < std::ssize(coordinates); ++g) {
+      if (depends_on(interval.origin, coordinates[g])) placement.period = std::min(placement.period, steps.period(g));
+    }
+  }
+  if (window.kind != Window::Kind::Inner && !window.linked) placement.slack = quadword_elements(view) - alignment;
+  return placement;
+}
+
+bool Plan::fits(const Limits& limits) const {
+  const auto too_long = [](const Space& space) { return space.list_bytes > max_list_elements * list_element_bytes; };
+  return std::ranges::none_of(spaces, too_long) && areas.own + std::max(areas.inbox, own_depth) <= limits.room;
+}
+
+}  // namespace kc::cell

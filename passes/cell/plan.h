@@ -1,0 +1,135 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "passes/cell/group.h"
+
+namespace kc::cell {
+
+struct Limits {
+  int spes = 1;
+  int buffers = 2;   ///< How many tiles of a window may be in a local store at once.
+  int64_t room = 0;  ///< Bytes of each local store that are free for buffers.
+};
+
+/// How a grid of tiles is walked: in row-major order, a step at a time, each SPE taking a run of parallel tiles.
+struct Steps {
+  std::vector<int64_t> counts;  ///< Tiles along each grid axis.
+  int64_t parallel = 1;
+  int64_t serial = 1;
+  int workers = 1;
+
+  Steps() = default;
+  Steps(const Group& group, const std::vector<int64_t>& sizes, int spes);
+
+  [[nodiscard]] int64_t most_tiles() const { return ceil_div(parallel, workers); }
+  [[nodiscard]] int64_t most_steps() const { return most_tiles() * serial; }
+  /// For how many steps the coordinates up to this axis stay the same; with -1, all of them.
+  [[nodiscard]] int64_t period(int axis) const;
+  /// How many times one SPE at most meets a new value of something that has this period.
+  [[nodiscard]] int64_t changes(int64_t period) const;
+};
+
+/// A box as rows that are each contiguous in memory. A row is the dimensions from `dimension` on.
+struct Rows {
+  int dimension = 0;
+  int64_t count = 1;
+  int64_t elements = 1;
+
+  Rows() = default;
+  Rows(const Tensor& view, const std::vector<int64_t>& extents);
+};
+
+/// Takes whole rows of a fetched box where that adds only a few bytes to each.
+void widen(const Tensor& view, std::vector<int64_t>& extents);
+
+/// What a window takes of the local store. `pack` fills in the offsets.
+struct Space {
+  int64_t slot_bytes = 0;
+  int slots = 1;
+  int64_t list_bytes = 0;  ///< For each slot.
+  int64_t offset = 0;
+  int64_t list_offset = 0;
+
+  Space() = default;
+  /// `slack` is how many elements a row may start past a quadword.
+  Space(const Group& group, const Window& window, const Rows& rows, int64_t slack, int64_t changes, int buffers);
+};
+
+/// Buffers take two areas: the inbox, which other SPEs fill while the phase before is still running, and the rest.
+struct Areas {
+  int64_t own = 0;
+  int64_t inbox = 0;
+};
+
+/// Lets windows whose lives do not overlap share bytes.
+Areas pack(const Group& group, const Steps& steps, std::vector<Space>& spaces);
+
+/// The bytes of lines in each software cache of the group.
+[[nodiscard]] int64_t cache_bytes(const Group& group);
+
+/// From `origin`, for `extent` points, of which there are `most` at most. Both depend on the tile's coordinates.
+struct Interval {
+  Expr origin;
+  Expr extent;
+  int64_t most = 1;
+};
+
+/// A tensor cut into `count` interleaved parts: an element's part is its flat offset / stride % count.
+struct Cut {
+  int64_t stride = 1;
+  int64_t count = 1;
+};
+
+/// A tensor that one phase cuts in one way and the next in another. Each pair of tiles has a piece of it in common.
+struct Link {
+  Cut sender;
+  Cut receiver;
+  int64_t piece_elements = 0;  ///< Padded to whole quadwords.
+};
+
+struct Placement {
+  std::vector<Interval> box;
+  Rows rows;
+  int64_t slack = 0;
+  int64_t period = 1;
+  std::optional<Link> link;
+};
+
+/// A group with its tile sizes, and the exact place of everything in a tile.
+struct Plan {
+  Group group;
+  std::vector<int64_t> sizes;
+  Steps steps;
+  std::vector<Expr> coordinates;             ///< A Var for each grid axis.
+  std::vector<std::vector<Interval>> loops;  ///< For each of each stage's `loops_of`.
+  std::vector<Placement> placements;         ///< For each window, as are the spaces.
+  std::vector<Space> spaces;
+  Areas areas;
+  int64_t inbox_depth = 0;  ///< How far below the stack the inbox starts.
+  int64_t own_depth = 0;    ///< And how far below it the other buffers end: under this inbox and the next phase's.
+  double score = 0;         ///< Estimated cycles, and much more if SPEs are left idle.
+
+  Plan(Group members, std::vector<int64_t> tile_sizes, const Limits& limits);
+
+  [[nodiscard]] bool fits(const Limits& limits) const;
+
+ private:
+  [[nodiscard]] Interval interval_of(const Span& span, int64_t extent) const;
+  [[nodiscard]] Placement place(const Window& window, const std::vector<Span>& box) const;
+  [[nodiscard]] Span grid_span(size_t axis) const;
+};
+
+/// The largest power of two up to `most` that surely divides the value.
+[[nodiscard]] int64_t alignment_of(const Expr& e, int64_t most);
+[[nodiscard]] inline int64_t quadword_elements(const Tensor& tensor) { return 16 / bytes_of(tensor.element); }
+
+/// The cheapest plan that fits and repeats little work, if there is one. A group with linked windows is cut along one
+/// axis only, into equal tiles.
+[[nodiscard]] std::optional<Plan> best_plan(const Group& group, const Limits& limits);
+
+/// A plan for any one stage. Windows that fit no tile become far.
+[[nodiscard]] Plan plan_alone(const Stage& stage, const std::vector<TensorRef>& resident, const Limits& limits);
+
+}  // namespace kc::cell

@@ -1,0 +1,333 @@
+#include <algorithm>
+
+#include "ir/simplify.h"
+#include "passes/cell/cache.h"
+#include "passes/cell/emit.h"
+#include "passes/cell/estimate.h"
+
+namespace kc::cell {
+namespace {
+
+/// A stage with more operations than this is not copied to spare its inner tiles the borders.
+constexpr size_t border_copy_operations = 400;
+
+/// A stage to run on one tile.
+struct Task {
+  Stage stage;
+  std::vector<Interval> loops;
+  bool continues = false;  ///< Its fold adds to what the chunks before have left.
+};
+
+bool touches(const Node& node, const TensorRef& view) {
+  return std::ranges::count(inputs_of(node), view) + std::ranges::count(outputs_of(node), view) > 0;
+}
+
+Node fill_node(const std::string& name, const TensorRef& tensor, const Expr& value, Location location) {
+  Node node = copy_node(tensor, tensor, location);
+  node.name = name;
+  node.writes[0].value = value;
+  return node;
+}
+
+FarTensor far_tensor(const Bound& bound, int64_t cache) {
+  const Tensor& view = *bound.window.view;
+  const bool cached = bound.window.kind == Window::Kind::In;
+  const int64_t elements = (cached ? cache : quadword) / bytes_of(view.element);
+  FarTensor far{bound.window.view, variable(view.name + ".space", Scalar::I64),
+                make_tensor({.name = view.name + ".lines", .element = view.element, .shape = {elements}})};
+  const Scalar tag = view.bytes() / line_bytes < INT32_MAX ? Scalar::I32 : Scalar::I64;
+  if (cached) far.tags = make_tensor({.name = view.name + ".tags", .element = tag, .shape = {cache / line_bytes}});
+  return far;
+}
+
+/// Makes one routine for a task, for the tiles that `variant` narrows the coordinates to.
+class RoutineWriter {
+ public:
+  RoutineWriter(const PhaseContext& context, const Expr& step, const ExprMap& variant)
+      : context_(context), step_(step), variant_(variant) {}
+
+  Invoke write(const Task& task) {
+    Stage tile = task.stage;
+    for (const Bound& bound : context_.windows) {
+      if (touches(tile.node, bound.window.view)) localise(tile.node, bound, task.continues);
+    }
+    tile = narrowed(tile, task.loops);
+    estimate(tile);
+    for (Write& write : tile.node.writes) {
+      if (!task.continues) break;
+      write.value =
+          make(combiner(kinds_[&write - tile.node.writes.data()]), {read(write.tensor, write.indices), write.value});
+    }
+    return finish(split_divided_axes(std::move(tile.node)));
+  }
+
+  Invoke fill(const std::string& name, Tensor flat, const Expr& value, const Bound& bound, int64_t offset) {
+    const TensorRef tensor = make_tensor(std::move(flat));
+    add_buffer(tensor, bound, offset);
+    const Stage tile{fill_node(name, tensor, value, bound.window.view->location)};
+    estimate(tile);
+    return finish(tile.node);
+  }
+
+ private:
+  void add_buffer(const TensorRef& tensor, const Bound& bound, int64_t offset = 0) {
+    routine_.function.buffers.push_back(tensor);
+    invoke_.places.push_back({bound.buffer, simplify(bound.slot(step_) * bound.space.slot_bytes + offset)});
+  }
+
+  void add_index(const Expr& parameter, const Expr& argument) {
+    routine_.function.indices.push_back(parameter);
+    invoke_.indices.push_back(argument);
+  }
+
+  void localise(Node& node, const Bound& bound, bool partial) {
+    if (!bound.window.far) {
+      LocalForm form = local_form(bound, variant_);
+      if (partial && std::ranges::count(outputs_of(node), bound.window.view) > 0) {
+        Tensor unbounded = *form.tensor;
+        unbounded.values.reset();
+        form.tensor = make_tensor(std::move(unbounded));
+      }
+      node = redirect(node, bound.window.view, form.tensor, form.reindex);
+      return add_buffer(form.tensor, bound);
+    }
+    const int64_t cache = cache_bytes(context_.plan.group);
+    const FarTensor& far = far_.emplace_back(far_tensor(bound, cache));
+    add_buffer(far.lines, bound);
+    if (far.tags) add_buffer(far.tags, bound, cache);
+    routine_.reaches.push_back({static_cast<int>(invoke_.indices.size()), !far.tags, far.view});
+    add_index(far.space, bound.memory);
+  }
+
+  /// The stage with axes that count from the tile's origin.
+  Stage narrowed(const Stage& stage, const std::vector<Interval>& intervals) {
+    const std::vector<Axis> loops = loops_of(stage);
+    ExprMap moves = variant_;
+    std::vector<Axis> own;
+    for (size_t i = 0; i < loops.size(); ++i) {
+      const auto extent = static_cast<int64_t>(as_integer(simplify(intervals[i].extent, variant_)).value());
+      const bool in_turn = loops[i].kind != AxisKind::Sequential || !stage.node.carries.empty();
+      own.push_back(make_axis(loops[i].index->name, extent, in_turn ? loops[i].kind : AxisKind::Parallel));
+      moves[loops[i].index] = simplify(intervals[i].origin, variant_) + own.back().index;
+    }
+    Stage tile{stage.node};
+    if (stage.fold) {
+      tile.fold = own.back();
+      own.pop_back();
+      for (Write& write : tile.node.writes) {
+        const Expr count = minimum(write.value[2] - intervals.back().origin, integer(tile.fold->extent));
+        kinds_.push_back(reduction_of(write.value));
+        write.value = reduce(kinds_.back(), tile.fold->index, integer(0), count, {write.value[3]});
+      }
+    }
+    std::erase_if(own, [](const Axis& axis) { return axis.extent == 1 && axis.kind != AxisKind::Sequential; });
+    tile.node.axes = own;
+    tile.node = simplify(tile.node, moves);
+    return tile;
+  }
+
+  void estimate(const Stage& tile) {
+    const Work work = work_of(tile, context_.plan.group.far_views());
+    routine_.estimated_cycles = static_cast<int64_t>(work.cycles(extents_of(loops_of(tile))));
+    const int64_t terms = tile.node.points() * (tile.fold ? tile.fold->extent : 1);
+    routine_.lookups = static_cast<int64_t>(work.lookups * static_cast<double>(terms));
+  }
+
+  Invoke finish(const Node& node) {
+    const std::vector<Expr> used = find_all(expressions(node), Op::Var);
+    std::vector<Expr> outer = context_.counters;
+    outer.insert(outer.end(), context_.plan.coordinates.begin(), context_.plan.coordinates.end());
+    for (const Expr& argument : outer) {
+      const Expr parameter = substitute(argument, variant_);
+      if (std::ranges::count(used, parameter) > 0) add_index(parameter, argument);
+    }
+    routine_.function.name = node.name;
+    routine_.function.body = far_.empty() ? Block{node} : lower_far_accesses(node, far_);
+    routine_.location = invoke_.location = node.location();
+    invoke_.routine = static_cast<int>(context_.schedule.routines.size());
+    context_.schedule.routines.push_back(std::move(routine_));
+    return std::move(invoke_);
+  }
+
+  const PhaseContext& context_;
+  const Expr& step_;
+  const ExprMap& variant_;
+  std::vector<FarTensor> far_;
+  std::vector<Reduction> kinds_;
+  Routine routine_;
+  Invoke invoke_;
+};
+
+class StepWriter {
+ public:
+  StepWriter(const PhaseContext& context, Expr step) : context_(context), plan_(context.plan), step_(std::move(step)) {}
+
+  Block write() {
+    const Group& group = plan_.group;
+    const Expr turn = step_ % plan_.steps.serial;
+    Block block;
+    for (int number = 0; number < std::ssize(group.stages); ++number) {
+      const Task task{group.stages[number], plan_.loops[number]};
+      if (number == group.serial_stage && plan_.steps.serial > 1) {
+        append(block, in_turns(task, equal(turn, integer(0))));
+        continue;
+      }
+      Block once = clear_sums(task);
+      append(once, run(task));
+      const bool every_step = moves_in_turn(task);
+      const int64_t at = number < group.serial_stage ? 0 : plan_.steps.serial - 1;
+      append(block, every_step ? std::move(once) : when(equal(turn, integer(at)), std::move(once)));
+    }
+    return block;
+  }
+
+  Block run(const Task& task) { return variants(task, {}, 0, border_axis(task)); }
+
+ private:
+  [[nodiscard]] bool moves_in_turn(const Task& task) const {
+    for (size_t g = 0; g < plan_.coordinates.size(); ++g) {
+      const auto moves = [&](const Interval& loop) { return depends_on(loop.origin, plan_.coordinates[g]); };
+      if (plan_.group.axes[g].serial && std::ranges::any_of(task.loops, moves)) return true;
+    }
+    return false;
+  }
+
+  Block fill(const Write& write, const Expr& value) {
+    const Bound& bound =
+        *std::ranges::find(context_.windows, write.tensor, [](const Bound& b) { return b.window.view; });
+    if (bound.window.far) return {};
+    const Scalar type = write.tensor->element;
+    Tensor flat{.name = write.tensor->name,
+                .element = type,
+                .shape = {bound.space.slot_bytes / bytes_of(type)},
+                .padded = true};
+    return {RoutineWriter(context_, step_, {}).fill(write.tensor->name + ".clear", std::move(flat), value, bound, 0)};
+  }
+
+  Block clear_sums(const Task& task) {
+    Block block;
+    for (const TensorRef& tensor : outputs_of(task.stage.node)) {
+      const Write& write = *std::ranges::find(task.stage.node.writes, tensor, &Write::tensor);
+      if (write.accumulate) append(block, fill(write, constant(tensor->element, 0)));
+    }
+    return block;
+  }
+
+  /// The stage whose serial axes are cut: it starts afresh at the first turn, and goes on from the last at the others.
+  Block in_turns(Task task, const Expr& first_turn) {
+    Block start = clear_sums(task);
+    Block after;
+    if (task.stage.fold) {
+      task.continues = true;
+      for (const Write& write : task.stage.node.writes) {
+        const Scalar type = write.tensor->element;
+        append(start, fill(write, constant_bits(type, identity(reduction_of(write.value), type))));
+      }
+    } else if (!plan_.group.relays.empty()) {
+      relay_carries(task, start, after);
+    }
+    Block block = when(first_turn, std::move(start));
+    append(block, run(task));
+    append(block, std::move(after));
+    return block;
+  }
+
+  void relay_carries(Task& task, Block& start, Block& after) {
+    Node& node = task.stage.node;
+    const auto position = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind) - node.axes.begin();
+    Task first{{{node.name + ".first", node.axes, {}, {}, node.origins}}, task.loops};
+    first.stage.node.axes.erase(first.stage.node.axes.begin() + position);
+    first.loops.erase(first.loops.begin() + position);
+    Task save = first;
+    save.stage.node.name = node.name + ".carry";
+    std::vector<Expr> lane = indices_of(node.axes);
+    std::vector<Expr> last = lane;
+    lane[position] = integer(0);
+    last[position] = task.loops[position].origin + task.loops[position].extent - 1;
+    for (size_t i = 0; i < node.carries.size(); ++i) {
+      const Group::Relay& relay = plan_.group.relays[i];
+      Carry& carry = node.carries[i];
+      first.stage.node.writes.push_back(
+          {relay.state, lane, substitute(carry.initial, {{node.axes[position].index, integer(0)}})});
+      save.stage.node.writes.push_back({relay.state, lane, read(relay.trail, last)});
+      carry.initial = read(relay.state, lane);
+      if (!relay.trail_is_written) node.writes.push_back({relay.trail, indices_of(node.axes), carry.next});
+    }
+    append(start, run(first));
+    after = run(save);
+  }
+
+  /// The axis, if any, whose first and last tiles shift the rows of a window, which then lie still in all others.
+  [[nodiscard]] int border_axis(const Task& task) const {
+    if (postorder(expressions(task.stage.node)).size() > border_copy_operations) return -1;
+    for (int g = static_cast<int>(plan_.coordinates.size()) - 1; g >= 0; --g) {
+      const ExprMap not_last = {
+          {plan_.coordinates[g], index_variable("t", std::max<int64_t>(plan_.steps.counts[g] - 1, 2))}};
+      for (const Bound& bound : context_.windows) {
+        if (bound.window.far || !touches(task.stage.node, bound.window.view)) continue;
+        const Expr& origin = bound.placement.box[bound.placement.rows.dimension].origin;
+        const auto bends = [](const auto& term) { return term.first->op == Op::Min || term.first->op == Op::Max; };
+        if (depends_on(origin, plan_.coordinates[g]) &&
+            std::ranges::any_of(linear_form(simplify(origin, not_last)).terms, bends)) {
+          return g;
+        }
+      }
+    }
+    return -1;
+  }
+
+  [[nodiscard]] bool ends_short(const Task& task, const Expr& coordinate) const {
+    const auto shrinks = [&](const Interval& interval) { return depends_on(interval.extent, coordinate); };
+    return std::ranges::any_of(task.loops, shrinks) || std::ranges::any_of(context_.windows, [&](const Bound& bound) {
+             return std::ranges::any_of(bound.placement.box, shrinks) && touches(task.stage.node, bound.window.view);
+           });
+  }
+
+  /// Routines have constant extents, so tiles that differ get a routine each.
+  Block variants(const Task& task, ExprMap variant, int axis, int border) {
+    if (axis == std::ssize(plan_.coordinates)) return {RoutineWriter(context_, step_, variant).write(task)};
+    const Expr& coordinate = plan_.coordinates[axis];
+    if (axis != border && !ends_short(task, coordinate)) return variants(task, variant, axis + 1, border);
+    const auto tiles = [&](int64_t first, int64_t last) {
+      if (first > last) return Block();
+      variant[coordinate] =
+          first == last ? integer(first) : variable(coordinate->name, Scalar::I64, Range{first, last});
+      return variants(task, variant, axis + 1, border);
+    };
+    const int64_t last = plan_.steps.counts[axis] - 1;
+    Block others = tiles(0, axis == border ? 0 : last - 1);
+    if (axis == border && last > 1) others = when(equal(coordinate, integer(0)), std::move(others), tiles(1, last - 1));
+    return when(less(coordinate, integer(last)), std::move(others), tiles(last, last));
+  }
+
+  const PhaseContext& context_;
+  const Plan& plan_;
+  Expr step_;
+};
+
+}  // namespace
+
+Block compute_setup(const PhaseContext& context) {
+  const Expr step = integer(0);
+  const Node& root = context.plan.group.stages.back().node;
+  Block block;
+  for (const Bound& bound : context.windows) {
+    const TensorRef& view = bound.window.view;
+    if (!bound.window.far) continue;
+    if (bound.window.kind == Window::Kind::In) {
+      const int64_t cache = cache_bytes(context.plan.group);
+      const Tensor tags = *far_tensor(bound, cache).tags;
+      block.emplace_back(RoutineWriter(context, step, {})
+                             .fill(view->name + ".forget", tags, constant(tags.element, -1), bound, cache));
+    } else if (std::ranges::find(root.writes, view, &Write::tensor)->accumulate) {
+      Task clear{{fill_node(view->name + ".clear", view, constant(view->element, 0), root.location())}};
+      for (const int64_t extent : view->shape) clear.loops.push_back({integer(0), integer(extent), extent});
+      append(block, StepWriter(context, step).run(clear));
+    }
+  }
+  return block;
+}
+
+Block compute_step(const PhaseContext& context, const Expr& step) { return StepWriter(context, step).write(); }
+
+}  // namespace kc::cell

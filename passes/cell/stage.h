@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "ir/graph.h"
+
+// The form that nodes are brought into before they are tiled.
+namespace kc::cell {
+
+/// A node, and perhaps a fold: the index of the reductions that are all of its values. A fold can be cut into chunks.
+struct Stage {
+  Node node;
+  std::optional<Axis> fold;
+};
+
+/// The node as stages, in order. Each long reduction becomes a fold, and one with too few results to keep `spes` SPEs
+/// busy becomes a fold for each SPE and a stage that combines them. Keeps every result, but for the order of terms.
+[[nodiscard]] std::vector<Stage> stages_of(const Node& node, int spes);
+
+/// Splits axes into digits so that indices with `/` and `%` become linear. Axes that several nodes treat as bits, as
+/// butterflies do, are all cut at the same places, so that runs of those nodes have a digit in common.
+void split_into_digits(std::vector<Step>& steps);
+
+/// The node with each parallel axis split wherever an index divides it by a factor of its extent.
+[[nodiscard]] Node split_divided_axes(Node node);
+
+/// A finer shape for a dense tensor, in which each of these accesses is still linear in the same terms.
+class View {
+ public:
+  View(const Tensor& tensor, const std::vector<std::vector<Expr>>& accesses);
+
+  [[nodiscard]] const std::vector<int64_t>& shape() const { return shape_; }
+  [[nodiscard]] std::vector<Expr> operator()(const std::vector<Expr>& indices) const;
+
+ private:
+  std::vector<std::vector<int64_t>> cuts_;  ///< For each old dimension, the falling strides of its upper digits.
+  std::vector<int64_t> shape_;
+};
+
+[[nodiscard]] std::vector<Expr> indices_of(const std::vector<Axis>& axes);
+[[nodiscard]] std::vector<int64_t> extents_of(const std::vector<Axis>& axes);
+/// A temporary of this shape, named and placed after a node.
+[[nodiscard]] TensorRef temporary_for(const Node& node, const std::string& suffix, Scalar element,
+                                      std::vector<int64_t> shape);
+/// A node that defines `to` from a tensor of the same shape.
+[[nodiscard]] Node copy_node(const TensorRef& from, const TensorRef& to, Location location);
+
+}  // namespace kc::cell

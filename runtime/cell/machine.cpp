@@ -1,0 +1,198 @@
+#include "runtime/cell/machine.h"
+
+#include <tbb/flow_graph.h>
+#include <tbb/task_arena.h>
+
+#include <atomic>
+#include <cstring>
+#include <deque>
+#include <mutex>
+
+#include "ir/array.h"
+#include "ir/cell/checker.h"
+#include "runtime/cell/queue.h"
+#include "runtime/host/runtime.h"
+
+namespace kc::cell {
+namespace {
+
+/// As a float it is a NaN, so that a value which was never fetched spoils every result that it reaches.
+constexpr int poison = 0xFF;
+
+}  // namespace
+
+class MachineModel::Chip {
+ public:
+  Chip(const Schedule& schedule, std::vector<NativeCode> routines, Options options)
+      : schedule_(schedule), routines_(std::move(routines)), options_(options), control_(schedule) {
+    for (int number = 0; number < schedule.spes; ++number) {
+      const uint64_t seed = options.seed == 0 ? 0 : options.seed * max_spes + number;
+      spes_.emplace_back(seed, [this, number](const CommandQueue::Command& command) {
+        std::visit([this, number](const auto& one) { this->carry_out(spes_[number], one); }, command);
+      });
+    }
+  }
+
+  void run(std::span<void* const> arguments) {
+    reset(arguments);
+    tbb::task_arena arena(kc_threads());
+    arena.execute([&] {
+      tbb::flow::graph graph;
+      std::deque<Node> nodes;
+      for (int number = 0; number < schedule_.spes; ++number) {
+        spes_[number].node = &nodes.emplace_back(graph, tbb::flow::serial, [this, number](Wake) { resume(number); });
+      }
+      for (Node& node : nodes) node.try_put({});  // The PPE's word in each inbound mailbox.
+      graph.wait_for_all();
+    });
+    if (!options_.race_checks) return;
+    checker_->check_end(steppers_);
+    for (int number = 0; number < schedule_.spes; ++number) checker_->check(number, steppers_[number].event());
+  }
+
+  [[nodiscard]] std::vector<SpeCounts> counts() const {
+    std::vector<SpeCounts> all;
+    for (const Spe& spe : spes_) all.push_back(spe.counts);
+    return all;
+  }
+
+  [[nodiscard]] std::vector<int64_t> routine_commands() const {
+    std::vector<int64_t> all(routines_.size());
+    for (const Spe& spe : spes_) {
+      for (size_t routine = 0; routine < all.size(); ++routine) all[routine] += spe.routine_commands[routine];
+    }
+    return all;
+  }
+
+ private:
+  using Wake = tbb::flow::continue_msg;
+  using Node = tbb::flow::function_node<Wake>;
+
+  struct Spe {
+    Spe(uint64_t seed, std::function<void(const CommandQueue::Command&)> carry_out)
+        : queue(seed, std::move(carry_out)) {}
+
+    Array local_store{Scalar::U8, {local_store_bytes}};
+    CommandQueue queue;
+    std::atomic<uint32_t> signal_register = 0;
+    Node* node = nullptr;
+    SpeCounts counts;
+    std::vector<int64_t> routine_commands;
+  };
+
+  void reset(std::span<void* const> arguments) {
+    for (size_t i = arguments.size() + own_memory_.size(); i < schedule_.memory.size(); ++i) {
+      const Tensor& tensor = *schedule_.memory[i];
+      std::ranges::copy(tensor.data, own_memory_.emplace_back(tensor).data());
+    }
+    memory_.clear();
+    for (void* argument : arguments) memory_.push_back(static_cast<std::byte*>(argument));
+    for (Array& array : own_memory_) {
+      const bool temporary = schedule_.memory[memory_.size()]->role != Role::Table;
+      if (temporary && options_.seed != 0) std::memset(array.data(), poison, array.bytes());
+      memory_.push_back(array.data());
+    }
+    checker_.emplace(schedule_);
+    steppers_.clear();
+    for (Spe& spe : spes_) {
+      steppers_.emplace_back(control_, steppers_.size());
+      const int64_t first = std::max<int64_t>(schedule_.image_limit(), 0);
+      std::memset(spe.local_store.data() + first, poison, local_store_bytes - first);
+      spe.counts = {};
+      spe.routine_commands.assign(routines_.size(), 0);
+    }
+  }
+
+  /// Runs an SPE until it finishes or needs a signal that has not come. Each signal wakes it again.
+  void resume(int number) {
+    Spe& spe = spes_[number];
+    for (Stepper& stepper = steppers_[number]; !stepper.finished(); stepper.advance()) {
+      const Event& event = stepper.event();
+      const auto* wait = std::get_if<SignalWait>(&event.what);
+      if (wait && (wait->bits & ~spe.signal_register) != 0) break;
+      if (options_.race_checks) {
+        const std::lock_guard lock(checker_mutex_);
+        checker_->check(number, event);
+      }
+      std::visit([&](const auto& what) { this->take(spe, what); }, event.what);
+      spe.queue.drift();
+    }
+    spe.queue.complete(UINT32_MAX);
+  }
+
+  void take(Spe& spe, const Transfer& transfer) const {
+    if (options_.seed != 0 && transfer.direction == Direction::Get && transfer.order == Order::Any) {
+      std::memset(spe.local_store.data() + transfer.local.address, poison, transfer.local.bytes);
+    }
+    ++spe.counts.commands;
+    spe.counts.dma_bytes += transfer.local.bytes;
+    spe.queue.issue(transfer, transfer.tag, transfer.order);
+  }
+
+  static void take(Spe& spe, const SentSignal& signal) {
+    ++spe.counts.signals_sent;
+    spe.queue.issue(signal, signal.tag, signal.order);
+  }
+
+  static void take(Spe& spe, const TagWait& wait) { spe.queue.complete(wait.mask); }
+  static void take(Spe& spe, const SignalWait& wait) { spe.signal_register &= ~wait.bits; }
+  static void take(Spe&, const Finish&) {}
+
+  void take(Spe& spe, const RoutineCall& call) const {
+    std::vector<void*> buffers;
+    buffers.reserve(call.buffers.size());
+    for (const LocalRange& range : call.buffers) buffers.push_back(spe.local_store.data() + range.address);
+    for (const Routine::Reach& reach : schedule_.routines[call.routine].reaches) {
+      buffers.push_back(memory_[call.indices[reach.index] - first_memory_space]);
+    }
+    int64_t counters[2] = {};
+    buffers.push_back(counters);
+    if (routines_[call.routine](buffers.data(), call.indices.data()) != 0) throw std::bad_alloc();
+    ++spe.counts.calls;
+    spe.routine_commands[call.routine] += counters[0];
+    spe.counts.commands += counters[0];
+    spe.counts.dma_bytes += counters[1];
+  }
+
+  void carry_out(Spe& spe, const Transfer& transfer) {
+    const int64_t number = transfer.space - first_memory_space;
+    std::byte* const far = number < 0 ? spes_[transfer.space].local_store.data() : memory_[number];
+    std::byte* const near = spe.local_store.data();
+    if (transfer.direction == Direction::Put) {
+      transfer.for_each_element([&](int64_t local, int64_t at, int64_t n) { std::memcpy(far + at, near + local, n); });
+      return;
+    }
+    // On the host, nothing need follow an argument in its last quadword.
+    const int64_t end = number < 0 ? local_store_bytes : schedule_.memory[number]->bytes();
+    transfer.for_each_element([&](int64_t local, int64_t at, int64_t n) {
+      std::memcpy(near + local, far + at, std::clamp<int64_t>(end - at, 0, n));
+    });
+  }
+
+  void carry_out(Spe&, const SentSignal& signal) {
+    Spe& receiver = spes_[signal.worker];
+    receiver.signal_register |= 1U << signal.bit;
+    receiver.node->try_put({});
+  }
+
+  const Schedule& schedule_;
+  std::vector<NativeCode> routines_;
+  Options options_;
+  Control control_;
+  std::deque<Spe> spes_;
+  std::vector<Stepper> steppers_;
+  std::vector<Array> own_memory_;
+  std::vector<std::byte*> memory_;
+  std::optional<Checker> checker_;
+  std::mutex checker_mutex_;
+};
+
+MachineModel::MachineModel(const Schedule& schedule, std::vector<NativeCode> routines, Options options)
+    : chip_(std::make_unique<Chip>(schedule, std::move(routines), options)) {}
+MachineModel::~MachineModel() = default;
+
+void MachineModel::run(std::span<void* const> arguments) { chip_->run(arguments); }
+std::vector<SpeCounts> MachineModel::counts() const { return chip_->counts(); }
+std::vector<int64_t> MachineModel::routine_commands() const { return chip_->routine_commands(); }
+
+}  // namespace kc::cell

@@ -1,0 +1,39 @@
+#include "runtime/cell/queue.h"
+
+#include <algorithm>
+
+namespace kc::cell {
+
+void CommandQueue::issue(Command command, int64_t tag, Order order) {
+  if (entries_.size() == queue_entries) complete_one(UINT32_MAX);
+  entries_.push_back({std::move(command), tag, order});
+}
+
+void CommandQueue::complete(uint32_t tag_mask) {
+  while (std::ranges::any_of(entries_, [&](const Entry& entry) { return (tag_mask >> entry.tag & 1) != 0; })) {
+    complete_one(shuffled_ ? UINT32_MAX : tag_mask);
+  }
+}
+
+void CommandQueue::drift() {
+  while (shuffled_ && !entries_.empty() && random_() % 3 == 0) complete_one(UINT32_MAX);
+}
+
+bool CommandQueue::held_back(size_t entry) const {
+  bool ordered = entries_[entry].order != Order::Any;
+  for (size_t earlier = entry; earlier-- > 0;) {
+    if (entries_[earlier].tag != entries_[entry].tag) continue;
+    if (ordered) return true;
+    ordered = entries_[earlier].order == Order::Barrier;
+  }
+  return false;
+}
+
+void CommandQueue::complete_one(uint32_t tag_mask) {
+  size_t entry = shuffled_ ? random_() % entries_.size() : 0;
+  while ((tag_mask >> entries_[entry].tag & 1) == 0 || held_back(entry)) entry = (entry + 1) % entries_.size();
+  carry_out_(entries_[entry].command);
+  entries_.erase(entries_.begin() + static_cast<ptrdiff_t>(entry));
+}
+
+}  // namespace kc::cell
