@@ -149,9 +149,16 @@ std::vector<Array> Job::reference_results() {
 
 void Job::compare_with(const std::vector<Array>& expected) {
   const char* reference = blocks_ ? "the plain C reading" : "the interpreter";
+  const std::vector<Comparison> of_kernel =
+      blocks_ ? std::vector<Comparison>()
+              : check_outputs(kernel_, {arrays_.begin(), arrays_.begin() + inputs_end_},
+                              std::span(arrays_).subspan(outputs_begin_), expected);
   double worst = 0;
+  int64_t excused = 0;
   for (size_t i = outputs_begin_; i < tensors_.size(); ++i) {
-    const Comparison comparison = compare(arrays_[i], expected[i - outputs_begin_]);
+    const size_t output = i - outputs_begin_;
+    const Comparison comparison = blocks_ ? compare(arrays_[i], expected[output]) : of_kernel[output];
+    excused += comparison.excused;
     worst = std::max(worst, comparison.error);
     if (comparison.agrees) continue;
     compilation_.diagnostics.error(
@@ -159,9 +166,10 @@ void Job::compare_with(const std::vector<Array>& expected) {
         fmt::format("'{}' differs from {}: {}", tensors_[i]->name, reference, comparison.message));
   }
   if (compilation_.diagnostics.has_errors()) return;
-  results_.emplace_back("check",
-                        fmt::format("agrees with {}{}", reference,
-                                    worst > 0 ? fmt::format(", to a relative error of {:.2g}", worst) : " exactly"));
+  results_.emplace_back(
+      "check", fmt::format("agrees with {}{}{}", reference,
+                           worst > 0 ? fmt::format(", to a relative error of {:.2g}", worst) : " exactly",
+                           excused > 0 ? fmt::format(", but for {} values that hang on a rounding", excused) : ""));
 }
 
 void Job::run() {

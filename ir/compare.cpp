@@ -6,7 +6,7 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/op.h"
+#include "ir/interpret.h"
 #include "ir/print.h"
 
 namespace kc {
@@ -16,19 +16,6 @@ constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Bits bits_at(const Array& array, int64_t offset) { return load_bits(array.element, array.data(), offset); }
 double real_at(const Array& array, int64_t offset) { return to_double(array.element, bits_at(array, offset)); }
-
-/// Of the finite elements.
-double root_mean_square(const Array& array) {
-  long double squares = 0;
-  int64_t count = 0;
-  for (int64_t i = 0; i < array.elements(); ++i) {
-    const long double value = real_at(array, i);
-    if (!std::isfinite(value)) continue;
-    squares += value * value;
-    ++count;
-  }
-  return count == 0 ? 0 : std::sqrt(squares / count);
-}
 
 double relative_error(double actual, double expected, double floor) {
   if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
@@ -53,34 +40,96 @@ std::string element_text(const Array& array, int64_t offset) {
   return to_string(to_integer(array.element, bits_at(array, offset)));
 }
 
+/// The elements of one array that are out of tolerance.
+class Differences {
+ public:
+  Differences(const Array& actual, const Array& expected, double roundings) : actual_(actual), expected_(expected) {
+    if (actual.element != expected.element || actual.shape != expected.shape) {
+      result_ = {.agrees = false, .mismatches = expected.elements(), .message = "the types or shapes differ"};
+      return;
+    }
+    const bool single = expected.element == Scalar::F32;
+    tolerance_ = roundings * (single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon());
+    const double smallest = single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+    if (is_float(expected.element)) floor_ = std::max(root_mean_square(expected), smallest);
+    for (int64_t i = 0; i < expected.elements(); ++i) {
+      const double error = error_at(actual, i);
+      if (error > tolerance_) {
+        open_.push_back(i);
+      } else {
+        result_.error = std::max(result_.error, error);
+      }
+    }
+  }
+
+  [[nodiscard]] bool any() const { return !open_.empty(); }
+
+  /// Excuses those that noise moves about as far, and says whether there were any.
+  bool excuse(const Array& noisy) {
+    const size_t count =
+        std::erase_if(open_, [&](int64_t i) { return error_at(actual_, i) <= 4 * error_at(noisy, i); });
+    result_.excused += count;
+    return count > 0;
+  }
+
+  [[nodiscard]] Comparison result() const {
+    if (open_.empty()) return result_;
+    const int64_t worst = *std::ranges::max_element(open_, {}, [&](int64_t i) { return error_at(actual_, i); });
+    return {false, static_cast<int64_t>(open_.size()), result_.excused,
+            is_float(expected_.element) ? error_at(actual_, worst) : 0,
+            fmt::format("{} of {} values differ; {} is {}, where {} was expected", open_.size(), expected_.elements(),
+                        element_name(expected_, worst), element_text(actual_, worst), element_text(expected_, worst))};
+  }
+
+ private:
+  [[nodiscard]] double error_at(const Array& array, int64_t i) const {
+    if (is_float(array.element)) return relative_error(real_at(array, i), real_at(expected_, i), floor_);
+    return bits_at(array, i) == bits_at(expected_, i) ? 0 : infinity;
+  }
+
+  const Array& actual_;
+  const Array& expected_;
+  double tolerance_ = 0;
+  double floor_ = 0;
+  std::vector<int64_t> open_;
+  Comparison result_;
+};
+
 }  // namespace
 
-Comparison compare(const Array& actual, const Array& expected, double roundings) {
-  if (actual.element != expected.element || actual.shape != expected.shape) {
-    return {false, expected.elements(), infinity, "the types or shapes differ"};
+double root_mean_square(const Array& array) {
+  long double squares = 0;
+  int64_t count = 0;
+  for (int64_t i = 0; i < array.elements(); ++i) {
+    const long double value = real_at(array, i);
+    if (!std::isfinite(value)) continue;
+    squares += value * value;
+    ++count;
   }
-  const bool floats = is_float(expected.element);
-  const bool single = expected.element == Scalar::F32;
-  const double epsilon = single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
-  const double smallest = single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
-  const double floor = floats ? std::max(root_mean_square(expected), smallest) : 0;
+  return count == 0 ? 0 : std::sqrt(squares / count);
+}
 
-  Comparison result;
-  int64_t worst = -1;
-  for (int64_t i = 0; i < expected.elements(); ++i) {
-    const double error = floats ? relative_error(real_at(actual, i), real_at(expected, i), floor) : 0;
-    if (floats ? error > roundings * epsilon : bits_at(actual, i) != bits_at(expected, i)) {
-      ++result.mismatches;
-      if (worst < 0 || error > result.error) worst = i;
-    }
-    result.error = std::max(result.error, error);
+Comparison compare(const Array& actual, const Array& expected, double roundings) {
+  return Differences(actual, expected, roundings).result();
+}
+
+std::vector<Comparison> check_outputs(const Graph& graph, const std::vector<Array>& inputs,
+                                      std::span<const Array> outputs, const std::vector<Array>& expected) {
+  constexpr int patience = 8;  // Runs in a row that excuse nothing.
+  constexpr int most_runs = 64;
+  std::vector<Differences> all;
+  all.reserve(expected.size());
+  for (size_t o = 0; o < expected.size(); ++o) all.emplace_back(outputs[o], expected[o], default_roundings);
+  for (int seed = 0, idle = 0; seed < most_runs && idle < patience && std::ranges::any_of(all, &Differences::any);
+       ++seed) {
+    const std::vector<Array> noisy = interpret_with_noise(graph, inputs, seed);
+    ++idle;
+    for (size_t o = 0; o < all.size(); ++o) idle = all[o].excuse(noisy[o]) ? 0 : idle;
   }
-  if (worst < 0) return result;
-  result.agrees = false;
-  result.message =
-      fmt::format("{} of {} values differ; {} is {}, where {} was expected", result.mismatches, expected.elements(),
-                  element_name(expected, worst), element_text(actual, worst), element_text(expected, worst));
-  return result;
+  std::vector<Comparison> results;
+  results.reserve(all.size());
+  for (const Differences& differences : all) results.push_back(differences.result());
+  return results;
 }
 
 }  // namespace kc

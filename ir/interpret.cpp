@@ -43,7 +43,8 @@ using Counters = std::vector<std::pair<Expr, int64_t>>;
 /// Runs a node on batches of the points of its other axes, each batch along the whole of the sequential axis.
 class NodeRunner {
  public:
-  NodeRunner(const Node& node, const Counters& counters, const Evaluator::Memory& memory) : node_(node) {
+  NodeRunner(const Node& node, const Counters& counters, const Evaluator::Memory& memory, Noise& noise)
+      : node_(node), noise_(noise) {
     std::vector<Expr> varying;
     std::vector<Expr> uniform;
     for (const auto& [counter, value] : counters) uniform.push_back(counter);
@@ -57,7 +58,7 @@ class NodeRunner {
       }
     }
     for (const Carry& carry : node.carries) varying.push_back(carry.state);
-    evaluator_.emplace(expressions(node), varying, uniform, points_, memory);
+    evaluator_.emplace(expressions(node), varying, uniform, points_, memory, noise);
     for (const Write& write : node.writes) {
       std::vector<Column*>& indices = write_indices_.emplace_back();
       for (const Expr& index : write.indices) indices.push_back(&evaluator_->column(index));
@@ -122,10 +123,14 @@ class NodeRunner {
     std::array<int64_t, max_batch> offsets;
     flat_offsets(*write.tensor, write_indices_[position], count, offsets.data());
     const Column& value = evaluator_->column(write.value);
-    for (int point = 0; point < count; ++point) destination.write(offsets[point], value[point], write.accumulate);
+    for (int point = 0; point < count; ++point) {
+      const Bits bits = write.accumulate ? noise_.disturb(write.tensor->element, value[point]) : value[point];
+      destination.write(offsets[point], bits, write.accumulate);
+    }
   }
 
   const Node& node_;
+  Noise& noise_;
   const Axis* sequential_ = nullptr;
   int64_t points_ = 1;
   std::optional<Evaluator> evaluator_;
@@ -135,6 +140,8 @@ class NodeRunner {
 
 class Interpreter {
  public:
+  explicit Interpreter(Noise noise) : noise_(noise) {}
+
   std::vector<Array> run(const Graph& graph, const std::vector<Array>& inputs) {
     if (inputs.size() != graph.inputs.size()) throw std::logic_error("the graph has another number of inputs");
     for (size_t i = 0; i < inputs.size(); ++i) {
@@ -167,10 +174,11 @@ class Interpreter {
   void run(const Step& step) {
     if (const auto* node = std::get_if<Node>(&step)) {
       const auto memory = [this](const TensorRef& tensor) { return data_of(tensor); };
-      NodeRunner& runner = runners_.try_emplace(node, *node, counters_, memory).first->second;
+      NodeRunner& runner = runners_.try_emplace(node, *node, counters_, memory, noise_).first->second;
       for (auto& [tensor, written] : runner.run(counters_)) values_[tensor] = std::move(written).finish();
     } else if (const auto* transform = std::get_if<Transform>(&step)) {
       values_[transform->output] = reference_transform(*transform, data_of(transform->input));
+      noise_.disturb_transform(values_[transform->output]);
     } else {
       repeat(std::get<Repeat>(step));
     }
@@ -211,12 +219,17 @@ class Interpreter {
   std::unordered_map<TensorRef, Array> values_;
   std::unordered_map<const Node*, NodeRunner> runners_;  ///< Kept from one iteration of a loop to the next.
   Counters counters_;
+  Noise noise_;
 };
 
 }  // namespace
 
 std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs) {
-  return Interpreter().run(graph, inputs);
+  return Interpreter(Noise()).run(graph, inputs);
+}
+
+std::vector<Array> interpret_with_noise(const Graph& graph, const std::vector<Array>& inputs, int seed) {
+  return Interpreter(Noise(seed)).run(graph, inputs);
 }
 
 }  // namespace kc

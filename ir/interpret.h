@@ -11,4 +11,7 @@ namespace kc {
 /// carried in more precision than their type's. Throws std::logic_error if a read or write is out of range.
 [[nodiscard]] std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs);
 
+/// The same with every rounding disturbed at random, which shows how much each result depends on them.
+[[nodiscard]] std::vector<Array> interpret_with_noise(const Graph& graph, const std::vector<Array>& inputs, int seed);
+
 }  // namespace kc

@@ -105,8 +105,8 @@ struct Evaluator::Scope {
 };
 
 Evaluator::Evaluator(const std::vector<Expr>& roots, const std::vector<Expr>& varying, const std::vector<Expr>& uniform,
-                     int64_t points, Memory memory)
-    : memory_(std::move(memory)) {
+                     int64_t points, Memory memory, Noise& noise)
+    : memory_(std::move(memory)), noise_(noise) {
   const std::vector<Expr> all = postorder(roots);
   width_ = std::clamp<int64_t>(std::min<int64_t>(points, column_budget / (all.size() + 1)), 1, max_batch);
   Scope scope;
@@ -179,6 +179,7 @@ void Evaluator::run(const Program& program, int points) {
       run_read(*e->tensor, instruction.data, instruction.args, *instruction.result, count);
     } else if (is_lanewise(e->op)) {
       run_lanewise(e, instruction.args, *instruction.result, count);
+      if (noise_.enabled()) noise_.disturb_results(e, std::span(instruction.result->values).first(count));
     } else {
       throw std::logic_error(fmt::format("'{}' has no place in a graph", info(e->op).name));
     }
@@ -193,6 +194,8 @@ void Evaluator::run_reduce(const Instruction& reduce, int points) {
   const Column& term = *reduce.args[3];
   const Column& imaginary = *reduce.args.back();
   std::vector<Fold> folds(points, Fold(reduction_of(e), e[3]->type.scalar));
+  const Op op = combiner(reduction_of(e));
+  const bool rounds = noise_.enabled() && (op == Op::Add || op == Op::Mul);
   std::vector<int> active(points);
   for (int point = 0; point < points; ++point) active[point] = point;
   // A point that has no more terms still computes one, so its index must stay within its range.
@@ -204,7 +207,10 @@ void Evaluator::run_reduce(const Instruction& reduce, int points) {
     if (active.empty()) break;
     for (const int point : active) index[point] = first[point] + step;
     run(reduce.body, points);
-    for (const int point : active) folds[point].add(index[point], term[point], imaginary[point]);
+    for (const int point : active) {
+      const Bits value = rounds ? noise_.disturb(e->type.scalar, term[point]) : term[point];
+      folds[point].add(index[point], value, imaginary[point]);
+    }
   }
   for (int point = 0; point < points; ++point) (*reduce.result)[point] = folds[point].result();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ir/expr.h"
+#include "ir/interpret/noise.h"
 
 namespace kc {
 
@@ -41,7 +42,7 @@ class Evaluator {
 
   /// The caller sets the columns of the variables. Those in `uniform` have one value for a whole batch.
   Evaluator(const std::vector<Expr>& roots, const std::vector<Expr>& varying, const std::vector<Expr>& uniform,
-            int64_t points, Memory memory);
+            int64_t points, Memory memory, Noise& noise);
 
   /// The most points in a batch.
   [[nodiscard]] int width() const { return width_; }
@@ -64,11 +65,12 @@ class Evaluator {
   Column& add_column(const Expr& e, bool varies);
   Program compile(const std::vector<Expr>& roots, Scope& scope);
   void locate_tensors(Program& program);
-  static void run(const Program& program, int points);
-  static void run_reduce(const Instruction& reduce, int points);
+  void run(const Program& program, int points);
+  void run_reduce(const Instruction& reduce, int points);
 
   int width_ = 1;
   Memory memory_;
+  Noise& noise_;
   std::unordered_map<Expr, Column> columns_;
   Program program_;
 };

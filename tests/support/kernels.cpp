@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "backends/cpu/processor.h"
 #include "driver/build.h"
 #include "driver/commands.h"
 #include "driver/data/values.h"
@@ -61,11 +62,11 @@ std::string run_guarded(const Built& built, const std::vector<Array>& inputs, co
   for (const TensorRef& output : built.kernel.outputs)
     arguments.push_back(memory.emplace_back(random_array(*output), at_start).data());
   built.program->run(arguments);
-  for (size_t i = 0; i < expected.size(); ++i) {
-    Array actual(*built.kernel.outputs[i]);
-    memory[inputs.size() + i].copy_to(actual);
-    const Comparison comparison = compare(actual, expected[i]);
-    if (!comparison.agrees) return built.kernel.outputs[i]->name + ": " + comparison.message;
+  std::vector<Array> outputs = expected;
+  for (size_t i = 0; i < outputs.size(); ++i) memory[inputs.size() + i].copy_to(outputs[i]);
+  const std::vector<Comparison> comparisons = check_outputs(built.kernel, inputs, outputs, expected);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!comparisons[i].agrees) return built.kernel.outputs[i]->name + ": " + comparisons[i].message;
   }
   return "";
 }
@@ -101,6 +102,8 @@ ProcessResult kc_on(const std::string& command, const std::string& source, const
 }
 
 std::string kc_program() { return support_file("../../bin/kc"); }
+
+std::string narrower_processor() { return cpu::host_processor().has("avx2") ? "haswell" : cpu::host_processor().name; }
 
 std::string disagreement(const std::string& source, const std::vector<std::string>& options) {
   Compilation compilation{request_of(options)};

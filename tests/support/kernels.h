@@ -20,4 +20,7 @@ namespace kc::test {
 /// `CHECK(disagreement(source) == "")`.
 [[nodiscard]] std::string disagreement(const std::string& source, const std::vector<std::string>& options = {});
 
+/// A `--cpu` name that runs here with shorter vectors than the host's may be: AVX2 where the host has it.
+[[nodiscard]] std::string narrower_processor();
+
 }  // namespace kc::test

@@ -1,0 +1,234 @@
+#include "tests/support/random_expression.h"
+
+#include <algorithm>
+
+#include "ir/print.h"
+
+namespace kc::test {
+namespace {
+
+using std::to_string;
+
+constexpr int64_t most_points = 200'000;  ///< Of all the indices in scope together.
+
+int width_of(const std::string& type) { return type == "bool" ? 1 : std::stoi(type.substr(1)); }
+bool is_whole(const std::string& type) { return type[0] == 'u' || type[0] == 'i'; }
+std::string part_of(const std::string& complex) { return complex == "c64" ? "f32" : "f64"; }
+
+}  // namespace
+
+std::string fill(std::string_view pattern, std::initializer_list<std::string> parts) {
+  std::string text;
+  for (size_t at = 0; at < pattern.size(); ++at) {
+    text += pattern[at] == '$' ? parts.begin()[pattern[++at] - '0'] : std::string(1, pattern[at]);
+  }
+  return text;
+}
+
+std::string RandomExpressions::type_among(std::string_view letters) {
+  std::vector<std::string> types;
+  // Types in use come up more often, so that not every read is a conversion.
+  for (const Variable& variable : variables) types.insert(types.end(), 4, variable.type);
+  types.insert(types.end(), features.types.begin(), features.types.end());
+  std::erase_if(types, [&](const std::string& type) { return letters.find(type[0]) == std::string_view::npos; });
+  return types.empty() ? "" : one_of(types);
+}
+
+std::string RandomExpressions::converted(const std::string& text, const std::string& from, const std::string& to) {
+  if (from == to) return text;
+  if (from[0] == 'c' && to[0] != 'c') return converted(fill("im($0)", {text}), part_of(from), to);
+  // Random floats lie within 1, and random integers are mostly huge.
+  if (from[0] == 'f' && is_whole(to)) return fill("$0($1 * 200)", {to, text});
+  if (to == "bool") return fill(is_whole(from) ? "(($0 & 1) != 0)" : "($0 > 0)", {text});
+  return fill(is_whole(from) && !is_whole(to) && width_of(from) > 8 ? "$0($1 % 100)" : "$0($1)", {to, text});
+}
+
+std::vector<std::string> RandomExpressions::extremes(const std::string& type) const {
+  if (is_whole(type)) {
+    const int width = width_of(type);
+    const Range range = full_range(integer_type(width / 8, type[0] == 'i'));
+    std::vector<std::string> texts;
+    for (const Wide value : std::initializer_list<Wide>{0, 1, 2, range.lo, range.hi, range.hi / 2 + 1, range.hi - 1,
+                                                        width, range.lo < 0 ? -1 : width - 1}) {
+      texts.push_back(kc::to_string(value));
+    }
+    return texts;
+  }
+  std::vector<std::string> texts = {"0", "1", "-1", "0.5", "2.5", "-1.5", "255.5", "2147483648", "-3e9"};
+  if (features.non_finite) texts.insert(texts.end(), {"(1.0 / 0)", "(-1.0 / 0)", "(0.0 / 0)", "1e-40", "2e19"});
+  return texts;
+}
+
+std::string RandomExpressions::tables() const {
+  std::string text;
+  for (const std::string& type : tables_) {
+    std::string entries;
+    for (const std::string& entry : extremes(type)) entries += entry + ", ";
+    text += fill("const EDGES_$0: $0[$1] = [$2];\n", {type, to_string(extremes(type).size()), entries});
+  }
+  return text;
+}
+
+std::string RandomExpressions::literal(const std::string& type) {
+  if (type == "bool") return one_of({"true", "false"});
+  if (is_whole(type)) return chance(35) ? one_of(extremes(type)) : to_string(1 + below(chance(50) ? 8 : 127));
+  return chance(5) ? one_of(extremes(type)) : one_of({"0.25", "2", "3", "-0.7", "1", "0.1", "10"});
+}
+
+std::string RandomExpressions::position(int64_t extent, int depth) {
+  const std::string count = to_string(extent);
+  const std::string last = to_string(extent - 1);
+  if (const std::string type = type_among("ui"); depth > 0 && features.data_indices && !type.empty() && chance(8)) {
+    return fill(one_of({"i64($0) % $1", "clamp(i64($0), 0, $2)", "i64($0) & $2"}),
+                {value(type, depth - 1), count, last});
+  }
+  if (indices.empty() || chance(5)) return to_string(below(extent));
+  std::vector<Index> equal = indices;
+  std::erase_if(equal, [&](const Index& index) { return index.extent != extent; });
+  const Index i = one_of(!equal.empty() && chance(75) ? equal : indices);
+  const Index j = one_of(indices);
+  const std::string offset = to_string(below(7) - 3);
+  const int64_t room = extent - i.extent;
+  if (room == 0 && chance(60)) return i.name;
+  std::vector<std::string> patterns = {
+      "clamp($0 + $2, 0, $4)", "clamp($0 + $2, 0, $4)", "($0 + $2) % $3", "clamp($0 + $1 - 1, 0, $4)",
+      "min($0 / 2, $4)",       "min(2 * $0 + 1, $4)",   "($0 ^ 2) % $3",  "($0 * 3 + $1) % $3",
+      "min(abs($0 - $1), $4)"};
+  if (room >= 0) patterns.insert(patterns.end(), 3, "$0 + " + to_string(below(room + 1)));
+  if (room >= 0) patterns.emplace_back("$4 - $0");
+  if (room + 1 >= j.extent) patterns.insert(patterns.end(), 6, "$0 + $1");
+  if (i.extent * j.extent <= extent) patterns.insert(patterns.end(), 6, "$0 * " + to_string(j.extent) + " + $1");
+  return fill(one_of(patterns), {i.name, j.name, offset, count, last});
+}
+
+std::string RandomExpressions::element(const Variable& array, const std::string& type, int depth) {
+  // Most reads of real kernels keep the order of the indices.
+  const bool aligned = array.shape.size() <= indices.size() && chance(60);
+  std::string text;
+  for (size_t d = 0; d < array.shape.size(); ++d) {
+    const std::vector<Index> all = indices;
+    if (aligned) indices = {all[all.size() - array.shape.size() + d]};
+    text += (d == 0 ? "[" : ", ") + position(array.shape[d], aligned ? 0 : depth);
+    indices = all;
+  }
+  return converted(array.name + text + (text.empty() ? "" : "]"), array.type, type);
+}
+
+std::string RandomExpressions::leaf(const std::string& type, int depth) {
+  if (!indices.empty() && chance(6)) return converted(one_of(indices).name, "i64", type);
+  if (chance(3)) return fill("$0($1)", {type, type == "u64" || !is_whole(type) ? "7" : literal(type)});
+  if ((is_whole(type) || type[0] == 'f') && chance(is_whole(type) ? 10 : 3)) {
+    tables_.insert(type);
+    return fill("EDGES_$0[$1]", {type, position(extremes(type).size(), depth)});
+  }
+  const Variable array = chance(40) ? variables.back() : one_of(variables);
+  return element(array, type, depth);
+}
+
+std::string RandomExpressions::operand(const std::string& type, int depth) {
+  return chance(25) ? literal(type) : value(type, depth);
+}
+
+std::string RandomExpressions::guarded_read(const std::string& type, int depth) {
+  const Variable array = one_of(variables);
+  if (array.shape.empty() || indices.empty()) return leaf(type, depth);
+  std::string guard;
+  std::string at;
+  for (const int64_t extent : array.shape) {
+    const std::string index = fill("$0 + $1", {one_of(indices).name, to_string(below(5) - 2)});
+    guard += fill("$0$1 >= 0 && $1 < $2", {guard.empty() ? "" : " && ", index, to_string(extent)});
+    at += (at.empty() ? "" : ", ") + index;
+  }
+  return fill("($0 ? $1 : $2)",
+              {guard, converted(array.name + "[" + at + "]", array.type, type), operand(type, depth)});
+}
+
+std::string RandomExpressions::reduction(const std::string& type, int depth) {
+  int64_t points = 1;
+  for (const Index& index : indices) points *= index.extent;
+  const std::vector<int64_t> shape = one_of(variables).shape;
+  const int64_t extent = shape.empty() || chance(30) ? 1 + below(5) : one_of(shape);
+  if (points * extent > most_points) return leaf(type, depth);
+  const std::string k = fresh("k");
+  const std::string binder = chance(75) ? fill("$0 < $1", {k, to_string(extent)})
+                                        : fill(one_of({"$0 < $2", "$2 <= $0 < $1"}),
+                                               {k, to_string(extent), "(" + position(extent, depth) + ")"});
+  std::string kind = type == "bool"   ? one_of({"all", "any"})
+                     : type[0] == 'c' ? "sum"
+                                      : one_of({"sum", "sum", "sum", "sum", "min", "max", "argmin", "argmax"});
+  if (type != "bool" && (extent < 6 || is_whole(type)) && chance(10)) kind = "prod";
+  const std::string term = kind == "sum" && is_whole(type) && width_of(type) < 32 ? type[0] + std::string("32") : type;
+  indices.push_back({k, extent});
+  const bool product = kind == "sum" && chance(40);
+  const std::string text = product ? fill("sum[$0]($1 * $2)", {binder, leaf(term, 0), leaf(term, 0)})
+                                   : fill("$0[$1]($2)", {kind, binder, value(term, depth)});
+  indices.pop_back();
+  return converted(text, kind.starts_with("arg") ? "i64" : term, type);
+}
+
+std::string RandomExpressions::truth(int depth) {
+  const std::string type = type_among("uif");
+  if (type.empty() || chance(30)) {
+    return fill(one_of({"($0 && $1)", "($0 || $1)", "($0 ^ $1)", "(!$0 == $1)"}),
+                {value("bool", depth), operand("bool", depth)});
+  }
+  return fill("($0 $1 $2)", {value(type, depth), one_of({"<", "<=", ">", ">=", "==", "!="}), operand(type, depth)});
+}
+
+std::string RandomExpressions::integer(const std::string& type, int depth) {
+  const std::string a = value(type, depth);
+  if (chance(15)) {
+    const std::string count = chance(60) ? to_string(below(width_of(type) + 2))
+                                         : fill(one_of({"$0", "($0 & 15)"}), {value(type_among("ui"), depth)});
+    return fill(one_of({"($0 << $1)", "($0 >> $1)", "($0 >> $1)", "bitrev($0, $1)"}), {a, count});
+  }
+  if (chance(12)) return fill(one_of({"(-$0)", "(~$0)", "abs($0)", "popcount($0)", "ilog2($0)"}), {a});
+  if (chance(4)) return fill("clamp($0, $1, $2)", {a, operand(type, 0), operand(type, 0)});
+  if (features.division && chance(12))
+    return fill("($0 $1 $2)", {a, one_of({"/", "%"}), chance(50) ? literal(type) : value(type, depth)});
+  return fill(one_of({"($0 + $1)", "($1 + $0)", "($0 - $1)", "($1 - $0)", "($0 * $1)", "($0 & $1)", "($0 | $1)",
+                      "($0 ^ $1)", "min($0, $1)", "max($0, $1)"}),
+              {a, operand(type, depth)});
+}
+
+std::string RandomExpressions::real(const std::string& type, int depth) {
+  const std::string a = value(type, depth);
+  if (features.math && chance(10)) {
+    return fill(one_of({"exp($0)", "log(abs($0) + 0.1)", "sin($0)", "cos(9 * $0)", "tanh($0)",
+                        "atan2($0, 0.5 + abs($1))", "pow(abs($0), $1)", "abs($2($0, $1))"}),
+                {a, value(type, 0), type == "f32" ? "c64" : "c128"});
+  }
+  if (chance(12)) return fill(one_of({"(-$0)", "abs($0)", "floor(4 * $0)", "ceil($0)", "round(8 * $0)"}), {a});
+  if (features.division && chance(10))
+    return fill(one_of({"($0 / (abs($1) + 1))", "sqrt(abs($0))", "($0 % 0.75)"}), {a, value(type, 0)});
+  return fill(one_of({"($0 + $1)", "($1 + $0)", "($0 - $1)", "($0 * $1)", "($1 * $0)", "min($0, $1)", "max($0, $1)"}),
+              {a, operand(type, depth)});
+}
+
+std::string RandomExpressions::complex(const std::string& type, int depth) {
+  if (chance(20)) return fill("$0($1, $2)", {type, value(part_of(type), depth), value(part_of(type), depth)});
+  const std::string a = value(type, depth);
+  if (features.math && chance(10)) return fill("($0 * cis($1))", {a, value(part_of(type), depth)});
+  if (features.division && chance(8)) return fill("($0 / ($1 + 3))", {a, leaf(type, 0)});
+  return fill(one_of({"($0 + $1)", "($1 - $0)", "($0 * $1)", "(conj($0) * $1)"}),
+              {a, operand(chance(70) ? type : part_of(type), depth)});
+}
+
+std::string RandomExpressions::value(const std::string& type, int depth) {
+  if (depth <= 0 || chance(10)) return leaf(type, depth);
+  --depth;
+  if (features.reductions && chance(12)) return reduction(type, depth);
+  if (chance(5)) return guarded_read(type, depth);
+  if (chance(7)) return fill("($0 ? $1 : $2)", {truth(depth), value(type, depth), operand(type, depth)});
+  if (chance(10)) {
+    const std::string from = type_among("buifc");
+    const bool as_it_is = from[0] != 'c' && chance(50);
+    if (as_it_is && is_whole(from) && is_whole(type) && width_of(from) == width_of(type))
+      return fill("bitcast($0, $1)", {type, value(from, depth)});
+    return as_it_is ? fill("$0($1)", {type, value(from, depth)}) : converted(value(from, depth), from, type);
+  }
+  if (type == "bool") return truth(depth);
+  return is_whole(type) ? integer(type, depth) : type[0] == 'f' ? real(type, depth) : complex(type, depth);
+}
+
+}  // namespace kc::test

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <random>
+#include <set>
+
+#include "tests/support/random_kernel.h"
+
+namespace kc::test {
+
+/// Random expressions over some arrays and indices. Arguments are drawn in braces or in separate statements, so that
+/// every compiler draws them in the same order.
+class RandomExpressions {
+ public:
+  struct Variable {
+    std::string name;
+    std::string type;
+    std::vector<int64_t> shape;
+  };
+  struct Index {
+    std::string name;
+    int64_t extent;
+  };
+
+  RandomExpressions(uint64_t seed, KernelFeatures features) : features(std::move(features)), random_(seed) {}
+
+  int64_t below(int64_t count) { return random_() % count; }
+  bool chance(int percent) { return below(100) < percent; }
+  template <typename T = std::string>
+  T one_of(const std::vector<T>& choices) {
+    return choices[below(choices.size())];
+  }
+  std::string fresh(const std::string& prefix) { return prefix + std::to_string(names_++); }
+
+  /// Always has that type, and is never untyped.
+  std::string value(const std::string& type, int depth);
+  /// An element of this array, as that type.
+  std::string element(const Variable& array, const std::string& type, int depth);
+  /// Provably from 0 to extent - 1.
+  std::string position(int64_t extent, int depth);
+  /// One of the allowed types that start with one of these letters; empty if there is none.
+  std::string type_among(std::string_view letters);
+  /// The tables of extreme values that the expressions so far read.
+  [[nodiscard]] std::string tables() const;
+
+  static std::string converted(const std::string& text, const std::string& from, const std::string& to);
+
+  KernelFeatures features;
+  std::vector<Variable> variables;
+  std::vector<Index> indices;
+
+ private:
+  [[nodiscard]] std::vector<std::string> extremes(const std::string& type) const;
+  std::string literal(const std::string& type);
+  std::string leaf(const std::string& type, int depth);
+  std::string operand(const std::string& type, int depth);
+  std::string guarded_read(const std::string& type, int depth);
+  std::string reduction(const std::string& type, int depth);
+  std::string truth(int depth);
+  std::string integer(const std::string& type, int depth);
+  std::string real(const std::string& type, int depth);
+  std::string complex(const std::string& type, int depth);
+
+  std::mt19937_64 random_;
+  int names_ = 0;
+  std::set<std::string> tables_;
+};
+
+/// The pattern with `$0`, `$1` and so on replaced.
+[[nodiscard]] std::string fill(std::string_view pattern, std::initializer_list<std::string> parts);
+
+}  // namespace kc::test
