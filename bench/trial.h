@@ -12,7 +12,7 @@ namespace kc::bench {
 /// One way of doing a trial's work.
 struct Contender {
   template <class Work>
-  Contender(std::string title, Work work)
+  Contender(std::string title, const Work& work)
       : name(std::move(title)), run(work), time([work](double budget) { return best_seconds(work, budget); }) {}
 
   std::string name;
@@ -38,7 +38,7 @@ struct Trial {
     return arrays[argument].as<T>();
   }
   template <class Work>
-  Contender& add(std::string name, Work work) {
+  Contender& add(std::string name, const Work& work) {
     return contenders.emplace_back(std::move(name), work);
   }
 };

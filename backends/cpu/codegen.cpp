@@ -7,6 +7,7 @@
 #include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/PassInfo.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -16,6 +17,19 @@
 
 namespace kc::cpu {
 namespace {
+
+/// LLVM's code generator, without two passes that undo kc's work. Strength reduction gives each access of a nest its
+/// own induction variables, far more than there are registers; the scheduler reorders butterflies until they spill.
+struct CodePasses : llvm::legacy::PassManager {
+  void add(llvm::Pass* pass) override {
+    const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
+    if (info && (info->getPassArgument() == "loop-reduce" || info->getPassArgument() == "machine-scheduler")) {
+      delete pass;
+    } else {
+      PassManager::add(pass);
+    }
+  }
+};
 
 /// Values are named after their source lines, as `line7.`. LLVM carries a line into assembly only as debug information.
 void add_line_table(llvm::Module& module) {
@@ -90,7 +104,7 @@ struct Module::State {
   std::string generate(llvm::Module& code, llvm::CodeGenFileType type) const {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
+    CodePasses passes;
     if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) throw std::logic_error("LLVM cannot emit code");
     passes.run(code);
     return std::string(bytes);

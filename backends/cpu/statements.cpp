@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "backends/cpu/emitter.h"
+#include "backends/cpu/order.h"
 
 namespace kc::cpu {
 namespace {
@@ -152,6 +153,7 @@ class Frame {
     std::vector<Waiting> waiting;
     const auto queue_of = [&](const TensorRef& tensor) { return std::ranges::find(waiting, tensor, &Waiting::buffer); };
     std::vector<Expr> roots;
+    roots.reserve(assign.sets.size() + 2 * assign.stores.size());
     for (const Set& set : assign.sets) roots.push_back(set.value);
     for (const Store& store : assign.stores) {
       if (queue_of(store.buffer) == waiting.end()) waiting.push_back({store.buffer});
@@ -159,7 +161,7 @@ class Frame {
       roots.insert(roots.end(), {store.offset, store.value});
       streams_ |= store.streaming;
     }
-    const std::vector<Expr> order = postorder(roots);
+    const std::vector<Expr> order = evaluation_order(roots);
     const auto count_load = [&](const Expr& e, int change) {
       if (e->tensor && queue_of(e->tensor) != waiting.end()) queue_of(e->tensor)->loads += change;
     };

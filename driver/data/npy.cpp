@@ -51,8 +51,9 @@ std::vector<int64_t> parse_shape(std::string_view text) {
   return shape;
 }
 
-/// The first index runs fastest in `from`, and the last in `to`.
-void reorder(const char* from, std::byte* to, const std::vector<int64_t>& shape, int64_t size, int64_t count) {
+/// The first index runs fastest in `bytes`, and the last in `to`.
+void reorder(std::string_view bytes, std::byte* to, const std::vector<int64_t>& shape, int64_t size, int64_t count) {
+  const char* from = &bytes.front();
   std::vector<int64_t> strides(shape.size(), size);
   for (size_t d = 1; d < shape.size(); ++d) strides[d] = strides[d - 1] * shape[d - 1];
   std::vector<int64_t> index(shape.size());
@@ -108,7 +109,7 @@ Array decode_npy(std::string_view bytes) {
   if (dtype->complex) stored.push_back(2);
   Array array(dtype->element, stored, dtype->complex);
   if (value_of(header, "fortran_order").starts_with("True")) {
-    reorder(bytes.data(), array.data(), shape, size, array.bytes() / size);
+    reorder(bytes, array.data(), shape, size, array.bytes() / size);
   } else {
     std::memcpy(array.data(), bytes.data(), array.bytes());
   }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/expr.h"
+
+namespace kc::cpu {
+
+/// Every expression below the roots, operands first, in an order that keeps few values alive: that of `postorder`, but
+/// that an operation which is the last use of a value goes as early as it can.
+[[nodiscard]] std::vector<Expr> evaluation_order(const std::vector<Expr>& roots);
+
+}  // namespace kc::cpu
