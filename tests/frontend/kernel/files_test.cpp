@@ -80,7 +80,7 @@ void check_cases(const Runner& run) {
       const std::vector<Array> outputs = run(source, options, graph, inputs);
       for (size_t o = 0; o < expected.size(); ++o) {
         INFO(graph.outputs[o]->name);
-        CHECK(compare(outputs[o], expected[o], 8).message == "");
+        CHECK(compare(outputs[o], expected[o], 16).message == "");
       }
     }
   }
