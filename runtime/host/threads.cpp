@@ -58,13 +58,38 @@ int run_task(kc_loop_body body, void* closure, int64_t first, int64_t end) {
   return status;
 }
 
+/// The iterations that one thread starts on. They are the same in every call, so their data tends to be in its cache.
+struct alignas(64) Share {
+  std::atomic<int64_t> next;
+  int64_t end;
+
+  /// Half of what is left: few pieces in all, and small ones at the end, when idle threads come to help.
+  std::pair<int64_t, int64_t> take() {
+    int64_t first = next.load(std::memory_order_relaxed);
+    while (first < end) {
+      const int64_t stop = first + (end - first + 1) / 2;
+      if (next.compare_exchange_weak(first, stop, std::memory_order_relaxed)) return {first, stop};
+    }
+    return {end, end};
+  }
+};
+
 int share(int threads, kc_loop_body body, void* closure, int64_t first, int64_t end) try {
+  const int count = static_cast<int>(std::min<int64_t>(threads, end - first));
+  std::vector<Share> shares(count);
+  for (int s = 0; s < count; ++s) {
+    shares[s].next.store(first + (end - first) * s / count, std::memory_order_relaxed);
+    shares[s].end = first + (end - first) * (s + 1) / count;
+  }
   std::atomic<int> status = 0;
-  arena_of(threads).execute([&] {
-    tbb::parallel_for(tbb::blocked_range(first, end), [&](const tbb::blocked_range<int64_t>& part) {
-      if (run_task(body, closure, part.begin(), part.end()) != 0) status = 1;
-    });
-  });
+  const auto work = [&](int own) {
+    for (int s = own; s < own + count; ++s) {
+      for (auto piece = shares[s % count].take(); piece.first < piece.second; piece = shares[s % count].take()) {
+        if (run_task(body, closure, piece.first, piece.second) != 0) status = 1;
+      }
+    }
+  };
+  arena_of(threads).execute([&] { tbb::parallel_for(0, count, work, tbb::static_partitioner()); });
   return status;
 } catch (const std::bad_alloc&) {
   return 1;
