@@ -85,6 +85,7 @@ Built build_program(Compilation& compilation, const KernelOptions& options) {
 Report full_report(Program& program, const Compilation& compilation, Detail detail) {
   Report report = program.report(detail);
   report.target = compilation.request.target;
+  for (const auto& [name, value] : compilation.request.defines) report.title += fmt::format(", {} = {}", name, value);
   report.passes = compilation.passes;
   report.remarks.insert(report.remarks.begin(), compilation.remarks.begin(), compilation.remarks.end());
   if (detail == Detail::Everything && report.dataflow.vertices.empty())

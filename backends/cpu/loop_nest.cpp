@@ -13,10 +13,15 @@ namespace {
 
 std::string brief(const Expr& e) {
   const std::string text = to_string(e);
-  return text.size() > 36 ? text.substr(0, 33) + "..." : text;
+  return text.size() > 64 ? text.substr(0, 61) + "..." : text;
 }
 
-/// As "dst = 4 f32x16 from src: 12 loads, 20 operations".
+bool only_sets_indices(const Assign& assign) {
+  const auto is_index = [](const Set& set) { return set.value->type == Scalar::I64 && !set.value->reads_memory; };
+  return assign.stores.empty() && std::ranges::all_of(assign.sets, is_index);
+}
+
+/// As "dst = 4 x f32x16: 12 loads, 20 operations".
 std::string summary(const Assign& assign) {
   std::vector<Expr> values;
   std::vector<std::string> targets;
@@ -26,7 +31,6 @@ std::string summary(const Assign& assign) {
   };
   for (const Store& store : assign.stores) add(store.buffer->name, store.value);
   for (const Set& set : assign.sets) add(set.variable->name, set.value);
-  if (values.empty()) return "nothing";
   std::pair<const char*, int> counts[] = {{"load", 0}, {"gather", 0}, {"shuffle", 0}, {"operation", 0}};
   for (const Expr& e : postorder(values, [](const Expr& one) { return one->op != Op::Load; })) {
     counts[0].second += e->op == Op::Load ? 1 : 0;
@@ -66,7 +70,7 @@ class Outline {
                          bytes_text(static_cast<double>(buffer.bytes()))),
              buffer.location);
         add(allocate->body, depth);
-      } else if (const auto* assign = std::get_if<Assign>(&stmt)) {
+      } else if (const auto* assign = std::get_if<Assign>(&stmt); assign && !only_sets_indices(*assign)) {
         line(depth, summary(*assign), assign->location);
       }
     }
@@ -74,9 +78,22 @@ class Outline {
 
  private:
   void line(int depth, const std::string& text, Location origin = {}) {
-    listing.text += std::string(2 * depth, ' ') + text + "\n";
+    std::string whole = std::string(2 * depth, ' ') + text;
+    if (whole == last_) {
+      listing.text.resize(last_end_);
+      listing.text += fmt::format(" ({} of these)\n", ++repeats_);
+      return;
+    }
+    last_end_ = listing.text.size() + whole.size();
+    listing.text += whole + "\n";
     listing.origins.push_back(origin);
+    last_ = std::move(whole);
+    repeats_ = 1;
   }
+
+  std::string last_;
+  size_t last_end_ = 0;
+  int repeats_ = 0;
 };
 
 }  // namespace

@@ -78,7 +78,7 @@ class DiagramBuilder {
  public:
   explicit DiagramBuilder(const Graph& graph) {
     for (const TensorRef& input : graph.inputs) sources_[input] = {add_data(*input, "argument")};
-    add_steps(graph.steps, "stage");
+    add_steps(graph.steps, "");
     for (const TensorRef& output : graph.outputs) connect(output, add_data(*output, "argument"));
   }
 

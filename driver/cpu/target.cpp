@@ -104,9 +104,11 @@ class CpuProgram : public Program {
     report.timeline = timeline();
     if (request().command == Command::Compile || detail == Detail::Everything) {
       const Listing nest = loop_nest(function());
-      report.plan = "Loop nest\n" + first_lines(nest.text);
-      report.code = {nest};
-      if (request().format == Format::Html) report.code.push_back({"Assembly", compilation_.passes.back().dump});
+      if (request().format == Format::Html) {
+        report.code = {nest, {"Assembly", compilation_.passes.back().dump}};
+      } else {
+        report.plan = "Loop nest\n" + first_lines(nest.text);
+      }
     }
     return report;
   }

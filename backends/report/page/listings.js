@@ -9,6 +9,8 @@ function markedOrigins(lines) {
   let origin = 0;
   let depth = 0;
   return lines.map((line) => {
+    const mention = /\(line (\d+)\)/.exec(line);
+    if (mention) return Number(mention[1]);
     const indent = line.search(/\S/);
     const mark = /(?:\/\/|#) line (\d+)$/.exec(line) ?? /^ +%line(\d+)\./.exec(line);
     if (mark) {
