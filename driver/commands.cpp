@@ -78,7 +78,8 @@ void attempt(Job& job, const std::function<void()>& steps) {
 
 void print_whole(const Console& console, const std::string& text) {
   console.print(text);
-  if (std::fflush(console.out) != 0 || std::ferror(console.out) != 0) {
+  // A reader such as `head` may have seen enough.
+  if ((std::fflush(console.out) != 0 || std::ferror(console.out) != 0) && errno != EPIPE) {
     throw Error({.code = "cannot-write", .message = fmt::format("cannot write the report: {}", std::strerror(errno))});
   }
 }

@@ -11,6 +11,14 @@ bool is_arithmetic(const Expr& e) {
   return (is_lanewise(e->op) && e->op != Op::Cast && e->op != Op::Bitcast && e->op != Op::Neg) || e->op == Op::Reduce;
 }
 
+/// An integer can be computed in the narrowest type that holds it.
+int needed_bytes(const Expr& e) {
+  if (is_float(e->type.scalar)) return bytes_of(e->type.scalar);
+  int bytes = 1;
+  while (bytes < 8 && e->range.hi - e->range.lo >= Wide{1} << 8 * bytes) bytes *= 2;
+  return bytes;
+}
+
 /// Tells how many times each expression of a node has to be evaluated.
 class Repetitions {
  public:
@@ -47,22 +55,21 @@ class Repetitions {
 };
 
 void count_node(const Node& node, double times, Work& work) {
-  const auto add = [&](Scalar type, double count) {
+  const auto add = [&](const Expr& value, double count) {
     work.operations += times * count;
-    work.operation_bytes += times * count * bytes_of(type);
-    if (is_float(type)) work.float_operations += times * count;
+    work.operation_bytes += times * count * needed_bytes(value);
+    if (is_float(value->type.scalar)) work.float_operations += times * count;
   };
   std::vector<Expr> values;
   for (const Write& write : node.writes) {
     values.push_back(write.value);
-    if (write.accumulate) add(write.value->type.scalar, static_cast<double>(node.points()));
+    if (write.accumulate) add(write.value, static_cast<double>(node.points()));
   }
   for (const Carry& carry : node.carries) values.push_back(carry.next);
   Repetitions repetitions(node);
-  for (const Expr& e : postorder(values, [](const Expr& one) { return one->op != Op::Read; })) {
+  for (const Expr& e : postorder(values)) {
     const bool on_indices = !e->reads_memory && !is_float(e->type.scalar);
-    if (is_arithmetic(e) && !on_indices)
-      add(e->args.back()->type.scalar, repetitions.of(e) * (e->op == Op::Fma ? 2 : 1));
+    if (is_arithmetic(e) && !on_indices) add(e, repetitions.of(e) * (e->op == Op::Fma ? 2 : 1));
   }
 }
 

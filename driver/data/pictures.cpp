@@ -17,11 +17,13 @@
 namespace kc {
 namespace {
 
-constexpr int64_t most_pixels = int64_t{1} << 31;
+/// Deflate shrinks at most 1032 times, and a pixel takes at least a bit. JPEG does less well.
+constexpr int64_t most_pixels_per_byte = 1032 * 8;
 
-Array new_picture(bool wide, int64_t height, int64_t width, int channels) {
-  if (height < 1 || width < 1 || height > most_pixels / width) {
-    throw std::invalid_argument(fmt::format("it claims to be {} by {} pixels", width, height));
+/// Refuses a size that a file of this length cannot hold, before any memory is taken for it.
+Array new_picture(size_t file_bytes, bool wide, int64_t height, int64_t width, int channels) {
+  if (height < 1 || width < 1 || Wide{height} * width > Wide{most_pixels_per_byte} * file_bytes) {
+    throw std::invalid_argument(fmt::format("it is truncated or corrupt: it claims {} by {} pixels", width, height));
   }
   return {wide ? Scalar::U16 : Scalar::U8, {height, width, channels}};
 }
@@ -93,7 +95,7 @@ Array decode_png(std::string_view bytes) {
   png_set_swap(png);
   png_set_interlace_handling(png);
   png_read_update_info(png, info);
-  Array picture = new_picture(png_get_bit_depth(png, info) == 16, png_get_image_height(png, info),
+  Array picture = new_picture(bytes.size(), png_get_bit_depth(png, info) == 16, png_get_image_height(png, info),
                               png_get_image_width(png, info), png_get_channels(png, info));
   png_read_image(png, rows_of(picture).data());
   png_read_end(png, nullptr);
@@ -130,7 +132,7 @@ Array decode_jpeg(std::string_view bytes) {
   jpeg_mem_src(&jpeg, reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
   jpeg_read_header(&jpeg, TRUE);
   if (jpeg.num_components != 1 && jpeg.num_components != 3) throw std::invalid_argument("it is neither grey nor RGB");
-  Array picture = new_picture(false, jpeg.image_height, jpeg.image_width, jpeg.num_components);
+  Array picture = new_picture(bytes.size(), false, jpeg.image_height, jpeg.image_width, jpeg.num_components);
   jpeg_start_decompress(&jpeg);
   for (unsigned char* row : rows_of(picture)) jpeg_read_scanlines(&jpeg, &row, 1);
   jpeg_finish_decompress(&jpeg);
@@ -172,7 +174,7 @@ Array decode_pnm(std::string_view bytes) {
   const bool wide = white > 255;
   const int channels = kind == "P3" || kind == "P6" ? 3 : 1;
   if (Wide{width} * height * channels * (wide ? 2 : 1) >= bytes.size()) throw std::invalid_argument("it is truncated");
-  Array picture = new_picture(wide, height, width, channels);
+  Array picture = new_picture(bytes.size(), wide, height, width, channels);
   const auto* raw = reinterpret_cast<const unsigned char*>(bytes.data()) + 1;
   const int64_t full = wide ? 65535 : 255;
   for (int64_t i = 0, count = picture.elements(); i < count; ++i) {
