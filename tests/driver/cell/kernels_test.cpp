@@ -1,0 +1,149 @@
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <filesystem>
+#include <iterator>
+#include <sstream>
+
+#include "tests/support/kernels.h"
+#include "tests/support/random_kernel.h"
+
+namespace kc::cell {
+namespace {
+
+using Catch::Contains;
+using Words = std::vector<std::string>;
+
+Words words_of(const std::string& options) {
+  std::istringstream stream("--target cell " + options);
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+std::string example(const std::string& name) { return read_file("examples/" + name + ".k"); }
+
+std::string report(const std::string& source, const std::string& options, const char* command = "compile") {
+  const ProcessResult result = test::kc_on(command, source, words_of(options));
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+  return result.out;
+}
+
+/// Every number that the JSON report has under a key.
+std::vector<double> figures(const std::string& json, const std::string& key) {
+  std::vector<double> numbers;
+  const std::string label = '"' + key + "\":";
+  for (size_t at = json.find(label); at != std::string::npos; at = json.find(label, at + 1)) {
+    numbers.push_back(std::stod(json.substr(at + label.size(), 30)));
+  }
+  return numbers;
+}
+
+double cycles(const std::string& name, const std::string& options) {
+  return figures(report(example(name), options + " --format json"), "cycles").at(0);
+}
+
+TEST_CASE("The examples are right at awkward sizes, on any number of SPEs, in any order of completion", "[cell]") {
+  const auto [name, sizes] = GENERATE(table<std::string, Words>({
+      {"blur", {"-D H=131 -D W=2053", "-D H=1 -D W=1", "-D H=67 -D W=31"}},
+      {"butterflies", {"-D N=256", "-D N=2"}},
+      {"convolve", {"-D B=7 -D N=90", "-D B=1 -D N=2"}},
+      {"edges", {"-D H=37 -D W=4099", "-D H=2 -D W=15", "-D H=129 -D W=17"}},
+      {"fft", {"-D N=1000", "-D N=1", "-D N=97"}},
+      {"fft_batch", {"-D B=11 -D N=60", "-D B=2 -D N=64"}},
+      {"gamma", {"-D H=53 -D W=101", "-D H=1 -D W=1"}},
+      {"integral", {"-D H=257 -D W=263", "-D H=1 -D W=33"}},
+      {"jacobi", {"-D H=61 -D W=63 -D STEPS=7", "-D H=3 -D W=3 -D STEPS=40"}},
+      {"matrix_add", {"-D H=331 -D W=127", "-D H=1 -D W=7"}},
+      {"rotate", {"-D H=503 -D W=509", "-D H=17 -D W=31"}},
+      {"sgemm", {"-D M=67 -D N=65 -D K=1031", "-D M=1 -D N=1 -D K=1", "-D M=5 -D N=257 -D K=3"}},
+      {"tone", {"-D H=97 -D W=103", "-D H=1 -D W=3"}},
+  }));
+  size_t turn = 0;
+  for (const int spes : {8, 6, 3, 2, 1}) {
+    const std::string options =
+        fmt::format("{} --spes {} --dma-seed {} --buffers {}", sizes[turn % sizes.size()], spes, turn, (turn + 1) % 3 + 1);
+    INFO(name << " " << options);
+    CHECK(test::disagreement(example(name), words_of(options)) == "");
+    ++turn;
+  }
+}
+
+// Each `// run: OPTIONS => TEXT` line of a file is one run, whose report must hold the text if there is one.
+TEST_CASE("Kernels that need each way of partitioning are right", "[cell]") {
+  for (const auto& entry : std::filesystem::directory_iterator("tests/driver/cell/kernels")) {
+    const std::string source = read_file(entry.path());
+    std::istringstream lines(source);
+    int seed = 0;
+    for (std::string line; std::getline(lines, line);) {
+      if (!line.starts_with("// run: ")) continue;
+      INFO(entry.path() << " " << line);
+      const size_t arrow = line.find(" => ");
+      const std::string options = line.substr(8, arrow - 8);
+      CHECK(test::disagreement(source, words_of(fmt::format("{} --dma-seed {}", options, ++seed))) == "");
+      if (arrow != std::string::npos) CHECK_THAT(report(source, options), Contains(line.substr(arrow + 4)));
+    }
+    CHECK(seed > 0);
+  }
+}
+
+TEST_CASE("Random kernels are right", "[cell][random]") {
+  for (const uint64_t seed : test::random_kernel_seeds(12)) {
+    const std::string source = test::random_kernel(seed, {.most_elements = seed % 4 == 3 ? 100'000 : 6000});
+    const std::string options = fmt::format("--spes {} --buffers {} --dma-seed {}", seed % 8 + 1, seed % 3 + 1, seed);
+    INFO("seed " << seed << ": " << options << "\n" << source);
+    CHECK(test::disagreement(source, words_of(options)) == "");
+  }
+}
+
+TEST_CASE("Both splits of an FFT are right, also on one thread", "[cell]") {
+  const auto [size, spes] = GENERATE(table<int, int>({{64, 2}, {64, 8}, {512, 4}, {8192, 8}}));
+  for (const char* split : {"gather --threads 1", "exchange --threads 1"}) {
+    const std::string options = fmt::format("-D N={} --spes {} --dma-seed 5 --split {}", size, spes, split);
+    INFO(options);
+    CHECK(test::disagreement(example("fft"), words_of(options)) == "");
+  }
+}
+
+TEST_CASE("Butterflies are exchanged, whether they come from a transform or a loop", "[cell]") {
+  const std::string name = GENERATE("fft", "butterflies");
+  const std::string exchanged = report(example(name), "-D N=256 --spes 2 --split exchange");
+  CHECK_THAT(exchanged, Contains("phase 2, on 2 SPEs") && Contains("-> SPE 1 at") && Contains("signal SPE 0"));
+  const std::string gathered = report(example(name), "-D N=256 --spes 2 --split gather");
+  CHECK_THAT(gathered, Contains("phase 2, on 1 SPE") && !Contains("-> SPE"));
+}
+
+TEST_CASE("An exchange takes fewer modelled cycles than a gather", "[cell]") {
+  for (int size = 64; size <= 8192; size *= 2) {
+    const std::string options = fmt::format("-D N={} --spes 2 --split ", size);
+    INFO(options);
+    CHECK(cycles("fft", options + "exchange") < cycles("fft", options + "gather"));
+  }
+}
+
+TEST_CASE("A 64-point FFT stays on one SPE unless more are asked for", "[cell]") {
+  CHECK(figures(report(example("fft"), "--format json"), "dma_bytes").size() == 1);
+  CHECK_THAT(report(example("fft"), "--spes 2"), Contains("1 SPE would be faster"));
+}
+
+TEST_CASE("Streams come near the limit of memory, and need their second buffer for it", "[cell]") {
+  CHECK(cycles("matrix_add", "--spes 6") < 1.25 * 3 * 1024 * 512 * 4 / 8);
+  CHECK(cycles("blur", "--spes 6") < 1.25 * 2 * 1080 * 1920 * 4 / 8);
+  CHECK(cycles("matrix_add", "--spes 1 --buffers 1") > 1.1 * cycles("matrix_add", "--spes 1"));
+  CHECK_THAT(report(example("matrix_add"), ""), Contains("Bound by memory"));
+  CHECK_THAT(report(example("sgemm"), ""), Contains("Bound by compute"));
+  CHECK_THAT(report(example("fft"), ""), Contains("Bound by latency"));
+}
+
+TEST_CASE("A run counts what the compiler modelled", "[cell]") {
+  const std::string options = "-D H=100 -D W=75 --spes 3 --format json";
+  const std::string compiled = report(example("integral"), options);
+  const std::string counted = report(example("integral"), options, "run");
+  for (const char* key : {"cycles", "dma_bytes", "signals_sent", "compute_cycles", "local_store_bytes"}) {
+    INFO(key);
+    CHECK(figures(counted, key) == figures(compiled, key));
+    CHECK(figures(counted, key).at(0) > 0);
+  }
+}
+
+}  // namespace
+}  // namespace kc::cell

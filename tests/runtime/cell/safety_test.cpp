@@ -1,0 +1,203 @@
+// Breaks valid schedules on purpose. The verifier and the machine must both object.
+#include <catch2/catch.hpp>
+
+#include "driver/cell/native.h"
+#include "driver/data/values.h"
+#include "driver/system.h"
+#include "frontend/kernel/build_kernel.h"
+#include "ir/cell/checker.h"
+#include "ir/compare.h"
+#include "ir/interpret.h"
+#include "passes/cell/partition.h"
+#include "passes/prepare.h"
+#include "runtime/cell/machine.h"
+#include "runtime/cell/queue.h"
+
+namespace kc::cell {
+namespace {
+
+using Catch::Contains;
+
+struct Case {
+  std::string example;
+  std::map<std::string, std::string> defines;
+  Options options;
+};
+
+class Subject {
+ public:
+  explicit Subject(const Case& one)
+      : kernel_(build_kernel(read_file("examples/" + one.example + ".k"), {one.defines})),
+        schedule_(lowered(one.options)),
+        code_(compile_natively(schedule_)) {
+    for (const TensorRef& input : kernel_.inputs) inputs_.push_back(random_array(*input));
+    expected_ = interpret(kernel_, inputs_);
+  }
+
+  /// The schedule with `change` applied to the nth statement that it accepts; nothing if there are fewer.
+  std::optional<Schedule> changed(int nth, const std::function<bool(Stmt&)>& change) const {
+    Schedule copy = schedule_;
+    const std::function<void(Block&)> walk = [&](Block& block) {
+      for (Stmt& statement : block) {
+        if (Stmt trial = statement; change(trial) && nth-- == 0) statement = trial;
+        for (Block* inner : blocks_of(statement)) walk(*inner);
+      }
+    };
+    walk(copy.control);
+    return nth < 0 ? std::optional(copy) : std::nullopt;
+  }
+
+  bool is_right(const Schedule& schedule, MachineModel::Options options) {
+    Array output(*kernel_.outputs[0]);
+    std::vector<void*> arguments;
+    for (Array& input : inputs_) arguments.push_back(input.data());
+    arguments.push_back(output.data());
+    MachineModel(schedule, code_.all(), options).run(arguments);
+    return compare(output, expected_[0]).agrees;
+  }
+
+  /// What the verifier says, once the machine has made the same objection.
+  Diagnostic objection(const Schedule& schedule) {
+    Diagnostic proved = fault_of([&] { verify(schedule); });
+    const Diagnostic met = fault_of([&] { CHECK(is_right(schedule, {.seed = 1})); });
+    CHECK(met.code.empty() == proved.code.empty());
+    return proved;
+  }
+
+  [[nodiscard]] const Schedule& schedule() const { return schedule_; }
+
+ private:
+  static Diagnostic fault_of(const std::function<void()>& run) {
+    try {
+      run();
+    } catch (const Error& error) {
+      return error.diagnostic;
+    }
+    return {};
+  }
+
+  [[nodiscard]] Schedule lowered(const Options& options) const {
+    Remarks unused;
+    return partition(fuse(expand_transforms(specialize(kernel_), machine_with(options.spes), unused), unused), options, unused);
+  }
+
+  Graph kernel_;
+  Schedule schedule_;
+  NativeFunctions code_;
+  std::vector<Array> inputs_;
+  std::vector<Array> expected_;
+};
+
+template <typename Kind>
+bool remove(Stmt& statement) {
+  if (!std::holds_alternative<Kind>(statement)) return false;
+  statement = Assign{};
+  return true;
+}
+
+bool remove_fence(Stmt& statement) {
+  auto* signal = std::get_if<Signal>(&statement);
+  return signal && std::exchange(signal->order, Order::Any) != Order::Any;
+}
+
+std::function<bool(Stmt&)> on_copy(Direction direction, const std::function<void(Copy&)>& change) {
+  return [=](Stmt& statement) {
+    auto* copy = std::get_if<Copy>(&statement);
+    if (copy && copy->direction == direction) change(*copy);
+    return copy && copy->direction == direction;
+  };
+}
+
+const Case exchange{"fft", {}, {.spes = 2, .split = Split::Exchange}};
+const Case stream{"matrix_add", {{"H", "200"}, {"W", "512"}}, {.spes = 2}};
+
+TEST_CASE("No wait, fence or signal can be removed unnoticed", "[cell]") {
+  const Case one = GENERATE(exchange, stream, Case{"fft", {}, {.spes = 2, .split = Split::Gather}},
+                            Case{"fft", {{"N", "256"}}, {.spes = 4, .split = Split::Exchange}},
+                            Case{"integral", {{"H", "300"}, {"W", "301"}}, {.spes = 3, .buffers = 3}},
+                            Case{"jacobi", {{"H", "200"}, {"W", "256"}, {"STEPS", "33"}}, {.spes = 3, .buffers = 1}});
+  Subject subject(one);
+  REQUIRE(subject.objection(subject.schedule()).code.empty());
+  int changes = 0;
+  for (const auto change : {remove<Wait>, remove<Signal>, remove<Receive>, remove_fence}) {
+    for (int nth = 0; const std::optional<Schedule> broken = subject.changed(nth, change); ++nth, ++changes) {
+      INFO(one.example << " on " << one.options.spes << ", change " << changes);
+      const Diagnostic fault = subject.objection(*broken);
+      CHECK_THAT(fault.message, Catch::StartsWith("SPE "));
+      CHECK(fault.location.line > 0);
+    }
+  }
+  CHECK(changes >= 2);
+}
+
+TEST_CASE("Each kind of fault has its code, and names the command", "[cell]") {
+  using Change = std::function<bool(Stmt&)>;
+  const auto get = [](const std::function<void(Copy&)>& change) { return on_copy(Direction::Get, change); };
+  const auto put = [](const std::function<void(Copy&)>& change) { return on_copy(Direction::Put, change); };
+  const Change twice = [](Stmt& statement) {
+    if (!std::holds_alternative<Signal>(statement)) return false;
+    statement = loop_over(make_axis("twice", 2), {statement});
+    return true;
+  };
+  struct Row {
+    Subject& subject;
+    Change change;
+    const char* code;
+    const char* text;
+  };
+  Subject linked(exchange);
+  Subject streamed(stream);
+  const Row rows[] = {
+      {streamed, get([](Copy& c) { c.bytes = integer(40); }), "dma-illegal", "get of 40 bytes from 'a'"},
+      {streamed, get([](Copy& c) { c.bytes = integer(16400); }), "dma-illegal", "at most 16,384"},
+      {streamed, get([](Copy& c) { c.remote_offset = c.remote_offset + 4; }), "dma-illegal", "multiples of 16"},
+      {streamed, get([](Copy& c) { c.tag = integer(32); }), "dma-illegal", "no tag"},
+      {streamed, get([](Copy& c) { c.local_offset = c.local_offset + 65536; }), "dma-overflow", "local buffer 'a'"},
+      {streamed, put([](Copy& c) { c.remote_offset = c.remote_offset + 16; }), "dma-overflow", "of 'c'"},
+      {streamed, put([](Copy& c) { c.remote = integer(first_memory_space); }), "dma-overflow", "only to be read"},
+      {streamed, put([](Copy& c) { c.remote_offset = integer(0); }), "dma-race", "writes 'c'"},
+      {streamed, get([](Copy& c) { c.local_offset = integer(0); }), "dma-race", "local address"},
+      {linked, put([](Copy& c) { c.remote_offset = integer(0); }), "dma-overflow", "buffers that SPEs share"},
+      {linked, get([](Copy& c) { c.levels[0].count = integer(2049); }), "dma-illegal", "2,048"},
+      {linked, remove<Signal>, "spe-deadlock", "wait for signals"},
+      {linked, remove_fence, "dma-race", "a command with tag 4 of SPE"},
+      {linked, twice, "signal-lost", "signal of bit"},
+  };
+  for (const Row& row : rows) {
+    INFO(row.text);
+    const Diagnostic fault = row.subject.objection(row.subject.changed(0, row.change).value());
+    CHECK(fault.code == row.code);
+    CHECK_THAT(fault.message, Contains(row.text));
+  }
+  Schedule crowded = streamed.schedule();
+  crowded.buffers[0].address = local_store_bytes - stack_bytes;
+  CHECK(streamed.objection(crowded).code == "dma-overflow");
+}
+
+TEST_CASE("Without its checks, the machine lets a missing wait spoil the result", "[cell]") {
+  Subject subject(stream);
+  CHECK(subject.is_right(subject.schedule(), {.seed = 1, .race_checks = false}));
+  for (const uint64_t seed : {0, 1, 2}) {
+    CHECK_FALSE(subject.is_right(subject.changed(0, remove<Wait>).value(), {.seed = seed, .race_checks = false}));
+  }
+}
+
+TEST_CASE("Seeds give every order that fences and barriers allow, and no other", "[cell]") {
+  const auto orders = [](Order second) {
+    std::set<std::string> seen;
+    for (uint64_t seed = 1; seed < 200; ++seed) {
+      std::string order;
+      CommandQueue queue(seed, [&](const auto& command) { order += std::to_string(std::get<SentSignal>(command).bit); });
+      for (const int number : {0, 1, 2}) queue.issue(SentSignal{.bit = number}, 0, number == 1 ? second : Order::Any);
+      queue.complete(1);
+      seen.insert(order);
+    }
+    return seen;
+  };
+  CHECK(orders(Order::Any).size() == 6);
+  CHECK(orders(Order::Fence) == std::set<std::string>{"012", "021", "201"});
+  CHECK(orders(Order::Barrier) == std::set<std::string>{"012", "021"});
+}
+
+}  // namespace
+}  // namespace kc::cell
