@@ -15,6 +15,7 @@ namespace {
 
 constexpr double infeasible = 1e30;
 constexpr double most_recomputation = 1.3;
+constexpr double most_duplicated = 0.04;
 constexpr int64_t most_linked_tiles = 32;
 constexpr double step_cycles = 120;  ///< The control program's own work for each step, and for each command.
 constexpr double command_cycles = 40;
@@ -180,31 +181,40 @@ class Search {
   /// Reads the extents of the next `count` dimensions, and returns for how many steps they stay where they are.
   int64_t take(size_t count, const Steps& steps) {
     int innermost = -1;
+    uint64_t moving = 0;
     extents_.clear();
     for (; extents_.size() < count; ++next_) {
       const Dimension& dimension = dimensions_[next_];
       extents_.push_back(dimension.extent);
       for (const int g : dimension.axes) {
-        if (steps.counts[g] > 1 && dimension.extent < dimension.full) innermost = std::max(innermost, g);
+        if (steps.counts[g] == 1 || dimension.extent == dimension.full) continue;
+        innermost = std::max(innermost, g);
+        moving |= uint64_t{1} << g % 64;
       }
     }
+    filled_ = 1;
+    for (size_t g = 0; g < fills_.size(); ++g) filled_ *= (moving >> g % 64 & 1) != 0 ? fills_[g] : 1;
     return steps.period(innermost);
   }
 
-  void add_stages(const Steps& steps, double filled, Costs& costs) {
+  void add_stages(const Steps& steps, Costs& costs) {
     const auto volume = [](const std::vector<int64_t>& extents) {
       return std::accumulate(extents.begin(), extents.end(), 1.0, std::multiplies<double>());
     };
     double done = 0;
     double needed = 0;
+    double duplicated = 0;
     for (const StageWork& stage : stages_) {
       const int64_t runs = take(stage.full.size(), steps) < steps.serial ? steps.serial : 1;
       costs.compute += stage.work.cycles(extents_) * static_cast<double>(runs * steps.most_tiles());
       const double weight = std::max(stage.work.even, stage.work.odd);
-      done += weight * volume(extents_) * static_cast<double>(runs * steps.parallel) * filled;
+      const double times = volume(extents_) * static_cast<double>(runs * steps.parallel) * filled_ / volume(stage.full);
+      done += weight * volume(stage.full) * times;
       needed += weight * volume(stage.full);
+      if (times > 1.9) duplicated += weight * volume(stage.full);
     }
-    costs.repeated = done / needed;
+    // A halo may be computed again, but a stage of any weight that every tile repeats is not being shared.
+    costs.repeated = done / needed + (duplicated > most_duplicated * needed ? 1 : 0);
   }
 
   void add_window(const Window& window, const Steps& steps, Costs& costs) {
@@ -253,14 +263,16 @@ class Search {
   double score(const std::vector<int64_t>& sizes) {
     const Steps steps(group_, sizes, limits_.spes);
     double filled = 1;
+    fills_.clear();
     for (size_t g = 0; g < sizes.size(); ++g) {
-      filled *= static_cast<double>(group_.axes[g].axis.extent) / static_cast<double>(steps.counts[g] * sizes[g]);
+      const auto extent = static_cast<double>(group_.axes[g].axis.extent);
+      filled *= fills_.emplace_back(extent / static_cast<double>(steps.counts[g] * sizes[g]));
     }
     measure(sizes);
     next_ = 0;
     spaces_.clear();
     Costs costs;
-    add_stages(steps, filled, costs);
+    add_stages(steps, costs);
     for (const Window& window : group_.windows) add_window(window, steps, costs);
     const Areas areas = pack(group_, steps, spaces_);
     const double overflow = static_cast<double>(areas.own + areas.inbox) / static_cast<double>(limits_.room);
@@ -300,6 +312,8 @@ class Search {
 
   size_t next_ = 0;
   std::vector<int64_t> extents_;
+  double filled_ = 1;          ///< How much of those extents the mean tile has.
+  std::vector<double> fills_;  ///< The same for each grid axis.
   std::vector<Space> spaces_;
   bool overflows_ = false;
   std::vector<int64_t> best_sizes_;

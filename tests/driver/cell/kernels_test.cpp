@@ -60,8 +60,8 @@ TEST_CASE("The examples are right at awkward sizes, on any number of SPEs, in an
   }));
   size_t turn = 0;
   for (const int spes : {8, 6, 3, 2, 1}) {
-    const std::string options =
-        fmt::format("{} --spes {} --dma-seed {} --buffers {}", sizes[turn % sizes.size()], spes, turn, (turn + 1) % 3 + 1);
+    const std::string options = fmt::format("{} --spes {} --dma-seed {} --buffers {}", sizes[turn % sizes.size()], spes,
+                                            turn, (turn + 1) % 3 + 1);
     INFO(name << " " << options);
     CHECK(test::disagreement(example(name), words_of(options)) == "");
     ++turn;

@@ -19,12 +19,17 @@ Schedule sdk_product(int64_t size, int spes) {
   schedule.routines = {{{"product", {tile, tile}}}};
   for (const Role role : {Role::Input, Role::Input, Role::Output}) {
     schedule.memory.push_back(make_tensor({.shape = {size, size}, .role = role}));
-    schedule.buffers.push_back({make_tensor({.element = Scalar::U8, .shape = {2, tile_bytes}}),
-                                2 * tile_bytes * std::ssize(schedule.memory)});
+    schedule.buffers.push_back(
+        {make_tensor({.element = Scalar::U8, .shape = {2, tile_bytes}}), 2 * tile_bytes * std::ssize(schedule.memory)});
   }
   const auto move = [&](int matrix, const Expr& number, const Expr& slot) {
-    return Copy{matrix == 2 ? Direction::Put : Direction::Get, schedule.buffers[matrix].tensor, slot * tile_bytes,
-                integer(first_memory_space + matrix), number * tile_bytes, integer(tile_bytes), slot + matrix / 2 * 2};
+    return Copy{matrix == 2 ? Direction::Put : Direction::Get,
+                schedule.buffers[matrix].tensor,
+                slot * tile_bytes,
+                integer(first_memory_space + matrix),
+                number * tile_bytes,
+                integer(tile_bytes),
+                slot + matrix / 2 * 2};
   };
   const auto fetch = [&](const Expr& step) {
     return Block{move(0, step / (side * side) * side + step % side, step % 2),
@@ -68,7 +73,8 @@ double rate(int spes, Direction direction, bool to_peer, int64_t bytes, bool blo
       now[spe] = blocking ? times.done : times.accepted;
     }
   }
-  return static_cast<double>(spes * commands * bytes) / static_cast<double>(mfcs.done(spes - 1, 1)) * cycles_per_second / 1e9;
+  return static_cast<double>(spes * commands * bytes) / static_cast<double>(mfcs.done(spes - 1, 1)) *
+         cycles_per_second / 1e9;
 }
 
 TEST_CASE("The model gives the published bandwidths and latency", "[cell]") {

@@ -1,5 +1,6 @@
 // Breaks valid schedules on purpose. The verifier and the machine must both object.
 #include <catch2/catch.hpp>
+#include <set>
 
 #include "driver/cell/native.h"
 #include "driver/data/values.h"
@@ -59,7 +60,9 @@ class Subject {
   /// What the verifier says, once the machine has made the same objection.
   Diagnostic objection(const Schedule& schedule) {
     Diagnostic proved = fault_of([&] { verify(schedule); });
-    const Diagnostic met = fault_of([&] { CHECK(is_right(schedule, {.seed = 1})); });
+    bool right = true;
+    const Diagnostic met = fault_of([&] { right = is_right(schedule, {.seed = 1}); });
+    CHECK(right);
     CHECK(met.code.empty() == proved.code.empty());
     return proved;
   }
@@ -78,7 +81,8 @@ class Subject {
 
   [[nodiscard]] Schedule lowered(const Options& options) const {
     Remarks unused;
-    return partition(fuse(expand_transforms(specialize(kernel_), machine_with(options.spes), unused), unused), options, unused);
+    return partition(fuse(expand_transforms(specialize(kernel_), machine_with(options.spes), unused), unused), options,
+                     unused);
   }
 
   Graph kernel_;
@@ -112,10 +116,11 @@ const Case exchange{"fft", {}, {.spes = 2, .split = Split::Exchange}};
 const Case stream{"matrix_add", {{"H", "200"}, {"W", "512"}}, {.spes = 2}};
 
 TEST_CASE("No wait, fence or signal can be removed unnoticed", "[cell]") {
-  const Case one = GENERATE(exchange, stream, Case{"fft", {}, {.spes = 2, .split = Split::Gather}},
-                            Case{"fft", {{"N", "256"}}, {.spes = 4, .split = Split::Exchange}},
-                            Case{"integral", {{"H", "300"}, {"W", "301"}}, {.spes = 3, .buffers = 3}},
-                            Case{"jacobi", {{"H", "200"}, {"W", "256"}, {"STEPS", "33"}}, {.spes = 3, .buffers = 1}});
+  const Case one = GENERATE(
+      values<Case>({exchange, stream, Case{"fft", {}, {.spes = 2, .split = Split::Gather}},
+                    Case{"fft", {{"N", "256"}}, {.spes = 4, .split = Split::Exchange}},
+                    Case{"integral", {{"H", "300"}, {"W", "301"}}, {.spes = 3, .buffers = 3}},
+                    Case{"jacobi", {{"H", "200"}, {"W", "256"}, {"STEPS", "33"}}, {.spes = 3, .buffers = 1}}}));
   Subject subject(one);
   REQUIRE(subject.objection(subject.schedule()).code.empty());
   int changes = 0;
@@ -187,7 +192,8 @@ TEST_CASE("Seeds give every order that fences and barriers allow, and no other",
     std::set<std::string> seen;
     for (uint64_t seed = 1; seed < 200; ++seed) {
       std::string order;
-      CommandQueue queue(seed, [&](const auto& command) { order += std::to_string(std::get<SentSignal>(command).bit); });
+      CommandQueue queue(seed,
+                         [&](const auto& command) { order += std::to_string(std::get<SentSignal>(command).bit); });
       for (const int number : {0, 1, 2}) queue.issue(SentSignal{.bit = number}, 0, number == 1 ? second : Order::Any);
       queue.complete(1);
       seen.insert(order);
