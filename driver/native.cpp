@@ -1,6 +1,7 @@
 #include "driver/native.h"
 
 #include "backends/cpu/codegen.h"
+#include "driver/cache.h"
 #include "runtime/host/runtime.h"
 
 namespace kc {
@@ -8,7 +9,12 @@ namespace {
 
 std::string compile_apart(std::vector<Function>& functions, const cpu::Processor& processor) {
   for (size_t i = 0; i < functions.size(); ++i) functions[i].name += "." + std::to_string(i);
-  return cpu::Module(functions, processor).object();
+  cpu::Module module(functions, processor);
+  const std::string key = module.fingerprint();
+  if (std::optional<std::string> cached = find_cached(key)) return std::move(*cached);
+  std::string object = std::move(module).object();
+  store_cached(key, object);
+  return object;
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace kc {
 /// Links an object from cpu::Module into this process, against the host runtime.
 [[nodiscard]] cpu::LoadedObject load_object(std::string_view object);
 
-/// Vectorised functions, compiled together and ready to call. Their names need not differ.
+/// Vectorised functions, compiled together or taken from the disk cache, and ready to call. Their names need not
+/// differ.
 class NativeFunctions {
  public:
   explicit NativeFunctions(std::vector<Function> functions, const cpu::Processor& processor = cpu::host_processor());

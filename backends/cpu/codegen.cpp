@@ -4,10 +4,12 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/Analysis/TypeBasedAliasAnalysis.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
 #include <llvm/IR/DIBuilder.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/PassInfo.h>
+#include <llvm/Support/BLAKE3.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils/Cloning.h>
@@ -122,6 +124,13 @@ Module::Module(const Function& kernel, size_t inputs, const Processor& processor
 Module::Module(Module&&) noexcept = default;
 Module& Module::operator=(Module&&) noexcept = default;
 Module::~Module() = default;
+
+std::string Module::fingerprint() const {
+  std::string bytes = (state_->machine->getTargetCPU() + " " + state_->machine->getTargetFeatureString()).str();
+  llvm::raw_string_ostream stream(bytes);
+  llvm::WriteBitcodeToFile(state_->module, stream);
+  return llvm::toHex(llvm::BLAKE3::hash(llvm::arrayRefFromStringRef(bytes)));
+}
 
 std::string Module::llvm_text() const {
   std::string text;

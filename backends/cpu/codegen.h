@@ -22,6 +22,8 @@ class Module {
   Module& operator=(Module&&) noexcept;
   ~Module();
 
+  /// A digest of all that decides the object.
+  [[nodiscard]] std::string fingerprint() const;
   [[nodiscard]] std::string llvm_text() const;
   [[nodiscard]] std::string assembly() const;
   /// A position-independent ELF object. LLVM consumes the IR in making it.

@@ -132,4 +132,15 @@ TEST_CASE("A sweep is a table or a plot", "[report][page]") {
   CHECK_THAT(visit(render_page(sweep)), Contains("sections: Time,Speed-up,Figures"));
 }
 
+TEST_CASE("Real pages draw without fault on every target", "[report][page]") {
+  const auto [arguments, view] = GENERATE(table<std::vector<std::string>, std::string>({
+      {{"run", "examples/blur.k", "-D", "H=300"}, "Code"},
+      {{"compile", "examples/fft.k", "--target", "cell", "--spes", "2"}, "Breakdown"},
+  }));
+  std::vector<std::string> command = arguments;
+  command.insert(command.end(), {"--format", "html"});
+  const std::string seen = visit(test::kc(command).out);
+  CHECK_THAT(seen, Contains(view) && Contains("linked: Dataflow") && Contains("zoomed: true"));
+}
+
 }  // namespace kc

@@ -1,0 +1,74 @@
+#include <catch2/catch.hpp>
+#include <filesystem>
+#include <regex>
+#include <sstream>
+
+#include "tests/support/kernels.h"
+
+namespace kc {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> files_under(const std::string& folder, const std::string& extension) {
+  std::vector<std::string> paths;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    if (entry.path().extension() == extension) paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::vector<std::string> pages() {
+  std::vector<std::string> paths = files_under("docs", ".md");
+  if (fs::exists("README.md")) paths.emplace_back("README.md");
+  return paths;
+}
+
+/// The kc commands of each `sh` or `console` block that names an example, with or without a prompt or ./dev.
+std::vector<std::string> scripts_of(const std::string& page) {
+  static const std::regex command(R"((?:\$ )?(?:\./dev )?(kc .*))");
+  std::vector<std::string> scripts;
+  std::istringstream lines(read_file(page));
+  for (std::string line; std::getline(lines, line);) {
+    if (line != "```sh" && line != "```console") continue;
+    std::string script;
+    for (std::smatch match; std::getline(lines, line) && line != "```";) {
+      if (script.ends_with("\\\n")) {
+        script += line + "\n";
+      } else if (std::regex_match(line, match, command)) {
+        script += match.str(1) + "\n";
+      }
+    }
+    if (script.find(" examples/") != std::string::npos) scripts.push_back(script);
+  }
+  return scripts;
+}
+
+}  // namespace
+
+TEST_CASE("The manual's commands work", "[manual]") {
+  for (const std::string& page : pages()) {
+    const TemporaryFolder folder;
+    fs::copy("examples", folder / "examples", fs::copy_options::recursive);
+    for (const std::string& script : scripts_of(page)) {
+      const ProcessResult result = run_process({"sh", "-ec", "cd \"$0\"; PATH=$1:$PATH\n" + script, folder.path(),
+                                                fs::path(test::kc_program()).parent_path()});
+      INFO(page << ":\n" << script << result.err);
+      CHECK(result.status == 0);
+    }
+  }
+}
+
+TEST_CASE("The manual's links lead somewhere", "[manual]") {
+  const std::regex link(R"(\]\(([\w./-]+\.(md|png|k|emax|h))[#)])");
+  for (const std::string& page : pages()) {
+    const std::string text = read_file(page);
+    for (std::sregex_iterator match(text.begin(), text.end(), link), end; match != end; ++match) {
+      INFO(page << " links to " << match->str(1));
+      CHECK(fs::exists(fs::path(page).parent_path() / match->str(1)));
+    }
+  }
+}
+
+}  // namespace kc
