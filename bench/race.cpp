@@ -154,6 +154,10 @@ class Race {
 
   void describe(const std::vector<double>& best) {
     double rival = INFINITY;
+    double argument_bytes = 0;
+    for (const Array& array : trial_.arrays) argument_bytes += static_cast<double>(array.bytes());
+    set_threads(1);
+    const double buffers = static_cast<double>(kernel_->working_bytes()) / argument_bytes;
     for (size_t c = 0; c < best.size(); ++c) rival = trial_.contenders[c].is_rival ? std::min(rival, best[c]) : rival;
     outcome_.ratio = rival / best[0];
     std::string rivals, others;
@@ -170,8 +174,9 @@ class Race {
         text += fmt::format(" ({:.2f}x)", best[c] / best[0]);
       }
     }
-    outcome_.line = fmt::format("{:5.2f}x  kc {:>7}{}{}  compile {:>7}{}", outcome_.ratio, seconds_text(best[0]),
-                                rivals, others, seconds_text(outcome_.compile_seconds), remarks_);
+    outcome_.line =
+        fmt::format("{:5.2f}x  kc {:>7}{}{}  compile {:>7}  buffers {:.2f}x{}", outcome_.ratio, seconds_text(best[0]),
+                    rivals, others, seconds_text(outcome_.compile_seconds), buffers, remarks_);
   }
 
   const Family& family_;

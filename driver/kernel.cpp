@@ -117,6 +117,7 @@ Kernel::~Kernel() = default;
 
 const std::vector<Parameter>& Kernel::inputs() const { return state_->inputs; }
 const std::vector<Parameter>& Kernel::outputs() const { return state_->outputs; }
+int64_t Kernel::working_bytes() const { return state_->program->working_bytes(); }
 Kernel::Entry Kernel::entry() const { return state_->code; }
 
 void Kernel::run(std::span<void* const> arguments) const {

@@ -43,6 +43,8 @@ class Kernel {
 
   [[nodiscard]] const std::vector<Parameter>& inputs() const;
   [[nodiscard]] const std::vector<Parameter>& outputs() const;
+  /// The memory that a call takes beside its arguments.
+  [[nodiscard]] int64_t working_bytes() const;
 
   /// Takes a pointer for each input and then each output, scalars too. Arrays are dense and row-major. Any number of
   /// threads may call it at once. An output may overlap an input, at the cost of a copy. Throws KernelError if outputs
