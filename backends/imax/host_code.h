@@ -1,0 +1,42 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "ir/imax/configuration.h"
+#include "ir/imax/executable.h"
+#include "ir/imax/host_program.h"
+
+// The C that takes the place of a file of blocks. Each block becomes a call of kc_launch with its host values.
+namespace kc::imax {
+
+/// A block that has been placed, or for the C reading only described.
+struct Launchable {
+  UnitGraph graph;  ///< Decoded from the words.
+  Configuration words;
+  Executable executable;
+};
+
+/// What a .emax file exports when it is built to be loaded into kc. `kc_arrays` has the address of each array.
+struct HostHooks {
+  void* context;
+  void (*launch)(void* context, int block, const unsigned long long* values);
+  void (*drain)(void* context);
+};
+constexpr const char* fragment_entry = "kc_fragment";  ///< void (const HostHooks*)
+constexpr const char* fragment_arrays = "kc_arrays";
+
+/// Preprocessed C for a .emax file that calls back through HostHooks.
+[[nodiscard]] std::string hosted_source(const HostProgram& program, std::span<const Launchable> blocks);
+
+/// Preprocessed C that links with runtime/imax. `symbols` name the blocks' code, which another object holds.
+[[nodiscard]] std::string model_source(const HostProgram& program, std::span<const Launchable> blocks,
+                                       std::span<const std::string> symbols, const Sources& sources,
+                                       const Options& options);
+
+/// C for a board, which needs the vendor's library. A .c file keeps its own text, given here as `source`, but for its
+/// blocks; `name` is the function that a .emax file becomes.
+[[nodiscard]] std::string board_source(const HostProgram& program, std::span<const Launchable> blocks,
+                                       const std::string& source, const std::string& name, const Options& options);
+
+}  // namespace kc::imax

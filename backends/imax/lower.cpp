@@ -1,0 +1,285 @@
+#include "backends/imax/lower.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "backends/imax/memory_code.h"
+#include "ir/traverse.h"
+
+namespace kc::imax {
+namespace {
+
+constexpr int widest_stride = 32;
+
+bool delays_store(const Executable& executable, const Operation& op) {
+  // The delay shows only in a fault, which the runtime reports unless it is allowed.
+  return op.kind == Kind::Store && op.folded && executable.options.allows("memory-order");
+}
+
+bool can_be_direct(const Executable& executable, const UnitGraph& graph, const AccessPlan& access) {
+  const auto stride = access.address.inner.constant();
+  const int unit = access.high_half >= 0 ? 4 : access.bytes;
+  if (!access.affine || executable.ranges[access.range].flags & kc_scratch || (stride && *stride % unit != 0) ||
+      (access.bytes > 1 && executable.options.allows("misaligned-access")) ||
+      delays_store(executable, graph.operations[access.operation])) {
+    return false;
+  }
+  if (executable.lanes == 1) return !access.conditional;
+  return stride && *stride >= (access.store ? 1 : 0) && *stride <= std::min(widest_stride, 8 * access.bytes);
+}
+
+/// Decides how each access reaches memory. Returns false if iterations cannot share a vector.
+bool plan_accesses(Executable& executable, const UnitGraph& graph) {
+  std::vector<AccessPlan>& accesses = executable.accesses;
+  for (AccessPlan& access : accesses) access.direct = can_be_direct(executable, graph, access);
+  executable.traces = 0;
+  for (AccessPlan& access : accesses) {
+    if (access.high_half >= 0 && !(access.direct && accesses[access.high_half].affine))
+      access.direct = accesses[access.high_half].direct = false;
+    const bool is_scratch = !executable.is_reading && executable.ranges[access.range].flags & kc_scratch;
+    access.watched = access.checked && !is_scratch && (!access.affine || access.conditional);
+    access.trace = access.watched && !executable.is_reading ? executable.traces++ : -1;
+  }
+  // The runtime finds how far apart dependent iterations are, if it knows every address of a partition beforehand.
+  return executable.lanes == 1 || std::ranges::all_of(accesses, [&](const AccessPlan& access) {
+           const int flags = executable.ranges[access.range].flags;
+           if (flags & kc_scratch || delays_store(executable, graph.operations[access.operation])) return false;
+           const bool is_alone = std::ranges::count(accesses, access.range, &AccessPlan::range) == 1;
+           return !(flags & kc_writes) || (access.store ? access.affine || is_alone : access.direct);
+         });
+}
+
+class Lowering {
+ public:
+  Lowering(const UnitGraph& graph, const Executable& executable)
+      : graph_(graph),
+        executable_(executable),
+        memory_(code_, executable),
+        values_(graph.size()),
+        access_of_(graph.size()),
+        cursors_(graph.size()) {
+    code_.lanes = executable.lanes;
+    for (int i = 0; i < std::ssize(executable.accesses); ++i) access_of_[executable.accesses[i].operation] = i;
+    if (!executable.is_reading) forms_ = find_closed_forms(graph);
+    declare_arguments();
+  }
+
+  /// Gives nothing if a value that matters goes from one lane to the next.
+  std::optional<Function> run() && {
+    const std::vector<Expr>& index = code_.function.indices;
+    const Expr turn = index_variable("turn", int64_t{1} << 32), count = index[inner_iterations];
+    const Expr step = code_.lanes == 1 ? integer(1) : index[active_lanes];
+    code_.outer = index_variable("outer", int64_t{1} << 32);
+    code_.inner = code_.lanes == 1 ? turn : turn * step;
+    code_.live_lanes = code_.bind(code_.spread(minimum(step, count - code_.inner)));
+    for (int i = 0; i < graph_.size(); ++i) {
+      const Kind kind = graph_.operations[i].kind;
+      kind == Kind::Alu ? add_alu(i) : kind == Kind::Load ? add_load(i) : add_store(i);
+    }
+    const std::unordered_set<Expr> live = remove_dead_sets();
+    if (code_.lanes > 1 && std::ranges::any_of(recurrences_, [&](const Expr& one) { return live.contains(one); }))
+      return std::nullopt;
+    For inner{turn, integer(0), (count + step - 1) / step, std::move(code_.body)};
+    Block& body = code_.function.body;
+    body = std::move(code_.before);
+    body.emplace_back(For{code_.outer, integer(0), index[outer_iterations], {std::move(inner)}});
+    append(body, std::move(code_.after));
+    return std::move(code_.function);
+  }
+
+ private:
+  /// What `mex` remembers of one load.
+  struct CursorState {
+    Expr address;
+    Expr key;
+  };
+
+  void declare_arguments() {
+    Function& function = code_.function;
+    function.name = graph_.name;
+    const auto buffer = [&](std::string name, Scalar element) {
+      function.buffers.push_back(make_tensor({std::move(name), element, {int64_t{1} << 40}, Role::Input}));
+    };
+    buffer("values", Scalar::U32);
+    buffer("parameters", Scalar::I64);
+    buffer("findings", Scalar::U32);
+    buffer("traces", Scalar::U32);
+    for (size_t range = 0; range < executable_.ranges.size(); ++range) {
+      buffer("bytes" + std::to_string(range), Scalar::U8);
+      buffer("words" + std::to_string(range), Scalar::U32);
+    }
+    const Range counts{1, Wide{1} << 32};
+    function.indices = {variable("inner_iterations", Scalar::I64, counts),
+                        variable("outer_iterations", Scalar::I64, counts),
+                        variable("active_lanes", Scalar::I64, Range{1, 64}), variable("trace_mask", Scalar::I64),
+                        variable("trace_pitch", Scalar::I64)};
+  }
+
+  Expr host_half(int half) const { return load(code_.function.buffers[value_buffer], Scalar::U32, integer(half)); }
+
+  Word word(Operand operand) const {
+    if (operand.flows()) return values_[operand.operation][operand.part];
+    if (!operand || graph_.constant_of(operand))
+      return constant_word(graph_.constant_of(operand).value_or(0), code_.lanes);
+    return {code_.spread(host_half(2 * operand.host)), code_.spread(host_half(2 * operand.host + 1))};
+  }
+
+  Expr evaluate(const Polynomial& polynomial) const {
+    Expr sum = constant(Scalar::U32, polynomial.constant_term());
+    for (const Polynomial::Term& term : polynomial.terms) {
+      Expr product = constant(Scalar::U32, term.factor);
+      for (const int half : term.unknowns) product = product * host_half(half);
+      if (!term.unknowns.empty()) sum = sum + product;
+    }
+    return sum;
+  }
+
+  Expr evaluate(const Affine& form) const {
+    Expr first = evaluate(form.start);
+    if (!form.outer.is_zero()) first = first + evaluate(form.outer) * cast(Scalar::U32, code_.outer);
+    if (form.inner.is_zero()) return code_.spread(first);
+    const Expr stride = evaluate(form.inner);
+    const Expr lane_0 = code_.spread(first + stride * cast(Scalar::U32, code_.inner));
+    return code_.lanes == 1 ? lane_0 : lane_0 + code_.spread(stride) * code_.lane_numbers();
+  }
+
+  /// Whether a lane has the first iteration of an inner loop, or else of the launch.
+  Expr is_first(bool of_inner_loop) const {
+    const Expr iteration =
+        of_inner_loop || graph_.loops() == 1 ? code_.inner : make(Op::Or, {code_.inner, code_.outer});
+    return equal(code_.spread(iteration), -code_.lane_numbers());
+  }
+
+  Expr recurrence() { return recurrences_.emplace_back(code_.carry({Scalar::U32, code_.lanes})); }
+  Word bind(const Word& value) { return {code_.bind(value.lo), code_.bind(value.hi)}; }
+  static Word choose(const Expr& condition, const Word& a, const Word& b) {
+    return {select(condition, a.lo, b.lo), select(condition, a.hi, b.hi)};
+  }
+
+  void add_alu(int index) {
+    const Operation& op = graph_.operations[index];
+    std::array<Word, 5> s;
+    for (int i = 0; i < 5; ++i) s[i] = word(op.inputs[i]);
+    const Word last = op.self_loop ? Word{recurrence(), recurrence()} : Word();
+    if (op.self_loop) s[0] = choose(is_first(op.restarts), s[0], last);
+    if (op.gated) s[1] = choose(is_first(true), s[1], word({}));
+    Word result = alu_result(op.ops, s);
+    if (forms_ && forms_->result[index][0]) result.lo = evaluate(*forms_->result[index][0]);
+    if (forms_ && forms_->result[index][1]) result.hi = evaluate(*forms_->result[index][1]);
+    result = values_[index][0] = bind(result);
+    if (op.self_loop) code_.body.emplace_back(Assign{{{last.lo, result.lo}, {last.hi, result.hi}}});
+  }
+
+  /// Steps the base of an access, and at the same time that of its partner, since each depends on the other.
+  void step_bases(int index) {
+    std::array<int, 2> ports{index, index};
+    const Operation& op = graph_.operations[index];
+    if (op.partner >= 0) ports[1 - op.pin.port] = op.partner;
+    std::array<Cursor, 2> cursors;
+    int limit = 0;
+    for (const int port : {0, 1}) {
+      const Operation& one = graph_.operations[ports[port]];
+      CursorState& state = cursors_[ports[port]];
+      if (!state.address) state = {recurrence(), recurrence()};
+      cursors[port] = {one.step, state.address, code_.number(one.step_bytes), state.key};
+      limit = std::max(limit, one.limit);
+    }
+    const std::array<Expr, 2> next = step_cursors(cursors, limit);
+    for (const int port : {0, 1}) {
+      const Operation& one = graph_.operations[ports[port]];
+      values_[ports[port]][cursor_part] = {
+          code_.bind(select(is_first(one.restarts), word(one.inputs[base_input]).lo, next[port])), code_.number(0)};
+    }
+    for (const int one : ports) code_.set(cursors_[one].address, values_[one][cursor_part].lo);
+  }
+
+  Expr address_of(int index) {
+    const Operation& op = graph_.operations[index];
+    if (op.step != Step::Nop && !values_[index][cursor_part].lo) step_bases(index);
+    if (forms_ && forms_->address[index]) return code_.bind(evaluate(*forms_->address[index]));
+    const Expr base = op.step == Step::Nop ? word(op.inputs[base_input]).lo : values_[index][cursor_part].lo;
+    return code_.bind(base + masked_offset(op.mask, word(op.inputs[offset_input])));
+  }
+
+  void add_load(int index) {
+    const Operation& op = graph_.operations[index];
+    const Expr address = address_of(index);
+    const std::vector<Word> words = memory_.load(access_of_[index], address);
+    for (size_t i = 0; i < words.size(); ++i) values_[index][i] = bind(words[i]);
+    if (op.step != Step::Nop) code_.set(cursors_[index].key, values_[index][0].hi);
+    if (op.access != Access::Ldr || executable_.accesses[access_of_[index]].direct) return;
+    // Part 1 keeps the aligned word for the partner.
+    values_[index][1] = values_[index][0];
+    if (op.joins_partner()) {
+      const Word following = values_[op.partner][executable_.accesses[access_of_[op.partner]].direct ? 0 : 1];
+      values_[index][0] = bind(shifted_load(address, values_[index][0], following));
+    } else if (executable_.is_reading || executable_.options.allows("misaligned-access")) {
+      values_[index][0] = bind(shifted_load(address, values_[index][0], word({})));
+    }
+  }
+
+  void add_store(int index) {
+    const Operation& op = graph_.operations[index];
+    std::vector<Word> data;
+    for (int i = 0; i < op.words(); ++i) data.push_back(word(op.inputs[data_inputs + i]));
+    std::array<Expr, 4> lows, highs;
+    for (int bit = 0; bit < 4; ++bit) {
+      const Word input = word(op.inputs[condition_inputs + bit]);
+      std::tie(lows[bit], highs[bit]) = std::tie(input.lo, input.hi);
+    }
+    const Word enabled =
+        op.is_conditional() ? bind({condition_bit(op.table, lows), condition_bit(op.table, highs)}) : Word();
+    memory_.store(access_of_[index], address_of(index), data, enabled, delays_store(executable_, op));
+  }
+
+  /// Most blocks use only one half of most values. Returns the variables that stay.
+  std::unordered_set<Expr> remove_dead_sets() {
+    std::unordered_map<Expr, std::vector<Expr>> definitions;
+    std::vector<Expr> waiting;
+    const std::array blocks{&code_.before, &code_.body, &code_.after};
+    for (const Block* block : blocks) {
+      for_each_statement(*block, [&](const Stmt& stmt) {
+        const auto* assign = std::get_if<Assign>(&stmt);
+        if (!assign) return waiting.push_back(std::get<If>(stmt).condition);
+        for (const Set& set : assign->sets) definitions[set.variable].push_back(set.value);
+        for (const Store& store : assign->stores) waiting.insert(waiting.end(), {store.offset, store.value});
+      });
+    }
+    std::unordered_set<Expr> live;
+    while (!waiting.empty()) {
+      for (const Expr& name : find_all(std::exchange(waiting, {}), Op::Var)) {
+        if (live.insert(name).second) waiting.insert(waiting.end(), definitions[name].begin(), definitions[name].end());
+      }
+    }
+    for (Block* block : blocks) {
+      for (Stmt& stmt : *block) {
+        if (auto* assign = std::get_if<Assign>(&stmt))
+          std::erase_if(assign->sets, [&](const Set& set) { return !live.contains(set.variable); });
+      }
+      std::erase_if(*block, [](const Stmt& stmt) { return expressions(stmt).empty(); });
+    }
+    return live;
+  }
+
+  const UnitGraph& graph_;
+  const Executable& executable_;
+  LoopCode code_;
+  MemoryCode memory_;
+  std::optional<ClosedForms> forms_;  ///< The C reading does without, so that it checks them.
+  std::vector<std::array<Word, parts>> values_;
+  std::vector<int> access_of_;
+  std::vector<CursorState> cursors_;
+  std::vector<Expr> recurrences_;
+};
+
+}  // namespace
+
+Function lower(const UnitGraph& graph, Executable& executable, int lanes) {
+  executable.lanes = executable.is_reading ? 1 : lanes;
+  std::optional<Function> function =
+      plan_accesses(executable, graph) ? Lowering(graph, executable).run() : std::nullopt;
+  return function ? std::move(*function) : lower(graph, executable, 1);
+}
+
+}  // namespace kc::imax

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/imax/executable.h"
+#include "ir/loops.h"
+
+namespace kc::imax {
+
+/// The body of the inner loop as it grows, and what surrounds it.
+struct LoopCode {
+  int lanes = 1;
+  Function function;
+  Expr inner;  ///< The i64 number of the iteration in lane 0.
+  Expr outer;
+  Expr live_lanes;  ///< A u32 in every lane: how many of them hold an iteration.
+  Block before;
+  Block body;
+  Block after;
+
+  /// Evaluates the expression here, once.
+  [[nodiscard]] Expr bind(const Expr& value);
+  /// A variable that lasts from one iteration to the next, and starts as 0.
+  [[nodiscard]] Expr carry(Type type);
+  void set(const Expr& variable, const Expr& value) { body.emplace_back(Assign{{{variable, value}}}); }
+  [[nodiscard]] Expr number(Wide value) const { return constant({Scalar::U32, lanes}, value); }
+  [[nodiscard]] Expr spread(const Expr& scalar) const { return broadcast(cast(Scalar::U32, scalar), lanes); }
+  [[nodiscard]] Expr lane_numbers() const;
+};
+
+/// Writes the loads and stores of a block.
+class MemoryCode {
+ public:
+  MemoryCode(LoopCode& code, const Executable& executable) : code_(code), executable_(executable) {}
+
+  /// The aligned words at the address, or for a direct access the words exactly there. A narrow one is zero-extended.
+  [[nodiscard]] std::vector<Word> load(int access, const Expr& address);
+  /// `enabled` has a bool for each half, or nothing if the store is unconditional.
+  void store(int access, const Expr& address, const std::vector<Word>& data, const Word& enabled, bool delayed);
+
+ private:
+  const AccessPlan& plan(int access) const { return executable_.accesses[access]; }
+  TensorRef image(int access, bool as_words) const;
+  Expr parameter(int access, Parameter which) const;
+  Expr direct_offset(int access) const;
+  Expr locate(int access, const Expr& address, const Expr& enabled);
+  std::vector<Word> load_strided(int access, int stride);
+  void store_strided(int access, int stride, const std::vector<Word>& data, const Word& enabled);
+  Block store_scalars(int access, const Expr& offset, const std::vector<Word>& data, const Word& enabled) const;
+
+  LoopCode& code_;
+  const Executable& executable_;
+};
+
+}  // namespace kc::imax

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "backends/report/report.h"
+#include "ir/imax/cycles.h"
+#include "passes/imax/place.h"
+
+namespace kc::imax {
+
+/// A placed block, as data.
+struct BlockReport {
+  struct WindowUse {
+    std::string array;
+    std::string words;
+    std::string role;
+    std::string rows;  ///< With the columns of the partition in each.
+    int partition_bytes = 0;
+    Location location;
+  };
+  std::string name;
+  Location location;
+  int rows = 0;
+  int least_rows = 0;
+  int chips = 1;
+  int mapdist = 0;
+  int alus = 0;
+  int accesses = 0;
+  std::string loops;
+  UnitGrid grid;
+  std::vector<WindowUse> windows;
+  std::optional<Cycles> cycles;  ///< Of a first launch and its drain, or of all launches in a run.
+};
+
+[[nodiscard]] BlockReport summarize(const Placement& placement, const Configuration& words, const Options& options);
+
+/// `total` is set if the cycles of the whole program are known.
+[[nodiscard]] Report make_report(const std::string& name, std::span<const BlockReport> blocks,
+                                 const std::optional<Cycles>& total, const Options& options, Detail detail);
+
+}  // namespace kc::imax

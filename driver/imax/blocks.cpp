@@ -1,0 +1,238 @@
+#include "driver/imax/blocks.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "backends/cpu/codegen.h"
+#include "backends/imax/lower.h"
+#include "driver/system.h"
+#include "frontend/imax/program.h"
+#include "passes/imax/check.h"
+#include "passes/imax/describe.h"
+#include "passes/imax/legalize.h"
+
+namespace kc::imax {
+namespace {
+
+constexpr size_t most_source_bytes = 16 << 20;
+
+struct Mapping {
+  const Options& options;
+  UnitGraph graph;
+  Placement placement;
+  Launchable result;
+};
+
+std::string print_graph(const Mapping& m) { return to_string(m.graph); }
+
+std::string print_placement(const Mapping& m) {
+  UnitGraph placed = m.placement.graph;
+  for (int row = 0; row < std::ssize(m.placement.rows); ++row) {
+    for (int column = 0; column < columns; ++column) {
+      const UnitUse& unit = m.placement.rows[row].units[column];
+      for (const int index : {unit.alu, unit.ports[0], unit.ports[1], unit.transfer}) {
+        if (index >= 0) placed.operations[index].pin = {row, column};
+      }
+    }
+  }
+  return to_string(placed);
+}
+
+constexpr Pass<Mapping> pipeline[] = {
+    {"legalize", [](Mapping& m, Compilation& c) { m.graph = legalize(std::move(m.graph), m.options, c.remarks); },
+     print_graph},
+    {"place", [](Mapping& m, Compilation& c) { m.placement = place(m.graph, m.options, c.remarks); }, print_placement},
+    {"route", [](Mapping& m, Compilation&) { m.result.words = route(m.placement); },
+     [](const Mapping& m) { return fmt::format("words of {}\n{}", m.graph.name, to_string(m.result.words)); }},
+    // From here on only the words count, so that the model runs what a board would get.
+    {"decode", [](Mapping& m, Compilation&) { m.result.graph = decode(m.result.words, m.placement.graph); },
+     [](const Mapping& m) { return to_string(m.result.graph); },
+     [](const Mapping& m) { verify(m.result.words, m.result.graph, m.placement.graph); }},
+};
+
+std::string preprocess(Compilation& compilation, const std::vector<std::string>& flags) {
+  const SourceFile& file = compilation.sources.file(0);
+  if (file.text.size() > most_source_bytes)
+    throw Error({.code = "block-size", .message = file.path + " is larger than 16 MiB"});
+  const TemporaryFolder folder;
+  const bool is_fragment = file.path.ends_with(".emax");
+  write_file(folder / "kc-marked.c", (is_fragment ? "#define NULL ((void *)0)\n" : "") +
+                                         mark_blocks(compilation.sources, compilation.diagnostics));
+  const size_t slash = file.path.rfind('/');
+  std::vector<std::string> command{c_compiler(), "-E", "-w", "-iquote",
+                                   slash == std::string::npos ? "." : file.path.substr(0, slash + 1)};
+  command.insert(command.end(), flags.begin(), flags.end());
+  command.push_back(folder / "kc-marked.c");
+  ProcessResult result = run_process(command);
+  if (result.status != 0) throw Error(compiler_fault("the C preprocessor", result.err, compilation.sources));
+  return std::move(result.out);
+}
+
+void refuse_blocks_in_headers(const Preprocessed& source, Diagnostics& diagnostics) {
+  std::vector<std::string> headers = source.headers();
+  std::ranges::sort(headers);
+  headers.erase(std::unique(headers.begin(), headers.end()), headers.end());
+  for (const std::string& path : headers) {
+    if (const int line = first_marker(read_file(path))) {
+      diagnostics.add(
+          {"block-marker",
+           {},
+           fmt::format("{}:{} has a marker, and a block in an included file would stay plain C", path, line),
+           {},
+           "move the block into the file that is compiled"});
+    }
+  }
+}
+
+}  // namespace
+
+Diagnostic compiler_fault(std::string_view tool, const std::string& messages, const Sources& sources) {
+  Diagnostic fault{.code = "host-code", .message = fmt::format("{} refuses this file", tool)};
+  const std::string prefix = sources.file(0).path + ":";
+  for (size_t at = 0; at < messages.size();) {
+    const std::string line = messages.substr(at, messages.find('\n', at) - at);
+    at += line.size() + 1;
+    const size_t text = line.find("error: ");
+    if (text == std::string::npos && line.find("undefined") == std::string::npos) continue;
+    if (fault.location.line == 0 && text != std::string::npos && line.starts_with(prefix)) {
+      fault.location = {0, std::atoi(line.c_str() + prefix.size()), 1};
+      fault.message = fmt::format("{} says: {}", tool, line.substr(text + 7));
+    } else if (fault.notes.size() < 10) {
+      fault.notes.push_back(line);
+    }
+  }
+  return fault;
+}
+
+std::vector<TargetOption> target_options() {
+  using enum TargetOption::Kind;
+  return {
+      {"chips", Number, "chips for a kernel, or for a block whose bound on CHIP is not a constant", {}, 1, most_chips},
+      {"rows", Number, "rows on a chip (64)", {"8", "16", "32", "64"}},
+      {"lmm-kb", Number, "KiB of local memory in a row (128)", {"32", "64", "128", "256", "512"}},
+      {"arch", Text, "the library that the code is for (emax6)", {"emax6", "emax7"}},
+      {"repack", Flag, "take AR and BR as names, and search for the fewest rows"},
+      {"allow",
+       Repeated,
+       "go on after this fault with what the machine would do",
+       {std::begin(allowable_codes), std::end(allowable_codes)}}};
+}
+
+Options options_of(const Request& request) {
+  Options options;
+  options.depth = static_cast<int>(request.number("rows").value_or(options.depth));
+  options.lmm_bytes = static_cast<int>(request.number("lmm-kb").value_or(options.lmm_bytes >> 10)) << 10;
+  options.chips = static_cast<int>(request.number("chips").value_or(options.chips));
+  options.emax7 = request.has("arch") ? request.text("arch") == "emax7"
+                                      : std::ranges::count(request.defines, "EMAX7", &Binding::name) > 0;
+  options.repack = request.has("repack");
+  if (request.has("allow")) options.allowed = request.options.at("allow");
+  return options;
+}
+
+std::string c_compiler() {
+  const char* chosen = std::getenv("KC_CC");
+  return chosen && *chosen ? chosen : "cc";
+}
+
+HostProgram read_blocks(Compilation& compilation, const Options& options, const std::vector<std::string>& flags) {
+  std::string text;
+  HostProgram program;
+  compilation.run_pass("preprocess", [&] { text = preprocess(compilation, flags); }, [&] { return text; }, nullptr);
+  const auto parse = [&] {
+    const Preprocessed source(std::move(text), compilation.sources);
+    refuse_blocks_in_headers(source, compilation.diagnostics);
+    program =
+        read_program(source, compilation.sources.file(0).path.ends_with(".emax"), options, compilation.diagnostics);
+  };
+  const auto print = [&] {
+    std::string graphs;
+    for (const HostBlock& block : program.blocks) graphs += to_string(block.graph);
+    return graphs;
+  };
+  compilation.run_pass("parse", parse, print, nullptr);
+  return program;
+}
+
+PlacedProgram place_blocks(const HostProgram& program, Compilation& compilation, const Options& options) {
+  PlacedProgram placed;
+  for (const HostBlock& block : program.blocks) {
+    check_source(block.graph, block.is_complete, options, compilation.diagnostics);
+    if (!block.is_complete) continue;
+    Mapping mapping{options, block.graph};
+    try {
+      run_pipeline(pipeline, mapping, compilation);
+    } catch (const Error& error) {
+      compilation.diagnostics.add(error.diagnostic);
+      continue;
+    }
+    Launchable& result = placed.blocks.emplace_back(std::move(mapping.result));
+    result.executable = describe(result.words, result.graph, options);
+    check_placed(result.graph, result.executable, compilation.diagnostics);
+    placed.reports.push_back(summarize(mapping.placement, result.words, options));
+    placed.reports.back().cycles = predict_cycles(result.graph, result.executable);
+  }
+  return placed;
+}
+
+std::vector<Launchable> reading_of(const HostProgram& program) {
+  std::vector<Launchable> blocks;
+  for (const HostBlock& block : program.blocks) {
+    UnitGraph graph = block.graph;
+    graph.remove_dead_operations();
+    blocks.push_back({graph, {}, describe_reading(graph)});
+  }
+  return blocks;
+}
+
+std::optional<int> rows_needed(const std::string& text, const Options& options) {
+  Sources sources;
+  Diagnostics diagnostics;
+  Remarks remarks;
+  sources.add("block", text);
+  const HostProgram program =
+      read_program(Preprocessed(mark_blocks(sources, diagnostics), sources), false, options, diagnostics);
+  if (program.blocks.empty() || diagnostics.has_errors()) return std::nullopt;
+  try {
+    return place(legalize(program.blocks[0].graph, options, remarks), options, remarks).used_rows;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<Function> lower_blocks(std::vector<Launchable>& blocks) {
+  std::vector<Function> functions;
+  functions.reserve(blocks.size());
+  for (Launchable& block : blocks)
+    functions.push_back(lower(block.graph, block.executable, cpu::host_processor().machine.vector_bytes / 4));
+  return functions;
+}
+
+ModelBuild build_for_model(const HostProgram& program, std::vector<Launchable> blocks, const Sources& sources,
+                           const Options& options) {
+  std::vector<Function> functions = lower_blocks(blocks);
+  const size_t identity = std::hash<std::string>()(
+      program.text.substr(program.blocks.empty() ? 0 : program.blocks[0].extent.begin) + sources.file(0).path);
+  std::vector<std::string> symbols;
+  for (Function& function : functions) {
+    function.name = symbols.emplace_back(fmt::format("kc_block_{}_{}_{:x}", function.name, symbols.size(), identity));
+  }
+  return {model_source(program, blocks, symbols, sources, options),
+          cpu::Module(functions, cpu::host_processor()).object()};
+}
+
+std::vector<std::string> model_libraries() {
+  return {support_file("libkc_runtime.a"),
+          support_file("libkc_ir.a"),
+          support_file("libkc_host.a"),
+          "-Wl,--push-state,--as-needed",
+          "-lfmt",
+          "-ltbb",
+          "-lstdc++",
+          "-lm",
+          "-Wl,--pop-state"};
+}
+
+}  // namespace kc::imax

@@ -1,0 +1,212 @@
+#include "driver/target.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <filesystem>
+
+#include "driver/imax/fragment.h"
+#include "driver/system.h"
+#include "ir/print.h"
+#include "runtime/imax/linked.h"
+
+namespace kc {
+namespace imax {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::vector<std::string> preprocessor_flags(const Request& request) {
+  std::vector<std::string> flags;
+  for (const auto& [name, value] : request.defines) flags.push_back(fmt::format("-D{}={}", name, value));
+  for (const std::string& folder : request.include_folders) flags.insert(flags.end(), {"-I", folder});
+  return flags;
+}
+
+/// The board's file is compiled in another folder, so each #include that was found beside the source says where.
+std::string with_includes_from(const SourceFile& file, const fs::path& folder) {
+  const fs::path home = fs::absolute(file.path).parent_path();
+  std::string text = file.text;
+  for (size_t at = 0; (at = text.find("include", at)) != std::string::npos; ++at) {
+    const size_t open = text.find_first_not_of(" \t", at + 7),
+                 mark = at == 0 ? at : text.find_last_not_of(" \t", at - 1);
+    if (open == std::string::npos || mark == std::string::npos || text[open] != '"' || text[mark] != '#') continue;
+    const size_t length = text.find_first_of("\"\n", open + 1) - open - 1;
+    std::error_code ignored;
+    const fs::path header = home / text.substr(open + 1, length);
+    if (fs::is_regular_file(header, ignored))
+      text.replace(open + 1, length, fs::proximate(header, fs::absolute(folder), ignored).string());
+  }
+  return text;
+}
+
+class CompiledBlocks final : public BlockProgram {
+ public:
+  explicit CompiledBlocks(Compilation& compilation)
+      : compilation_(compilation),
+        request_(compilation.request),
+        options_(options_of(request_)),
+        on_cpu_(request_.target == "cpu"),
+        program_(read_blocks(compilation, options_, preprocessor_flags(request_))) {
+    if (on_cpu_) {
+      placed_.blocks = reading_of(program_);
+    } else {
+      placed_ = place_blocks(program_, compilation, options_);
+      predict_total();
+    }
+    if (compilation.diagnostics.has_errors()) return;
+    if (program_.blocks.empty()) {
+      compilation.diagnostics.add({"no-blocks",
+                                   {},
+                                   request_.file + " has no //EMAX5A block",
+                                   {},
+                                   "if its blocks stand under #if, define what they need, as in -D EMAX6",
+                                   Severity::Warning});
+    }
+    if (request_.dump_after == "lower" || request_.dump_after == "all") dump_loops();
+  }
+
+  [[nodiscard]] bool has_report() const { return !compilation_.diagnostics.has_errors() || !placed_.reports.empty(); }
+
+  Report report(Detail detail) override {
+    const std::string name = fs::path(request_.file).filename();
+    if (!on_cpu_) return make_report(name, placed_.reports, total_, options_, detail);
+    Report result{
+        .title = name + " as plain C",
+        .verdict = "The statements of each block run in their order on the host's memory, with no placement."};
+    std::string blocks;
+    for (const Launchable& block : placed_.blocks) {
+      result.plan += to_string(block.graph);
+      blocks += fmt::format(R"({}{{"name": "{}"}})", blocks.empty() ? "" : ", ", block.graph.name);
+    }
+    result.json = fmt::format(R"({{"blocks": [{}]}})", blocks);
+    return result;
+  }
+
+  std::vector<OutputFile> files() override {
+    if (on_cpu_) throw UsageError("-o writes the code for a board, so it needs --target imax for a file of blocks");
+    const std::string stem = fs::path(request_.file).stem();
+    std::string function = "run_" + stem,
+                text = fmt::format("/* Written by kc. It takes the place of conv-c2c's output. */\n");
+    std::ranges::replace_if(function, [](unsigned char c) { return !std::isalnum(c); }, '_');
+    for (const auto& [name, value] : request_.defines) {
+      if (!program_.is_fragment)
+        text += fmt::format("#ifndef {}\n#define {} {}\n#endif\n", name.substr(0, name.find('(')), name, value);
+    }
+    text += board_source(program_, placed_.blocks,
+                         with_includes_from(compilation_.sources.file(0), request_.output_folder), function, options_);
+    return {{fmt::format("{}-emax{}.c", stem, options_.emax7 ? 7 : 6), text}};
+  }
+
+  std::vector<TensorRef> arrays() override { return program_.arrays; }
+
+  void run(std::span<void* const> arguments) override {
+    if (program_.is_fragment && !loaded_) loaded_.emplace(program_, placed_.blocks, compilation_.sources);
+    const std::vector<Cycles> cycles = loaded_ ? loaded_->run(arguments, given()) : run_whole_program();
+    total_.emplace();
+    for (size_t i = 0; i < placed_.reports.size(); ++i) *total_ += placed_.reports[i].cycles.emplace(cycles[i]);
+  }
+
+  void run_reference(std::span<void* const> arguments) override {
+    if (!program_.is_fragment) {
+      expected_output_ = run_as_process(reading_of(program_), "/dev/null").out;
+      return;
+    }
+    std::ignore = LoadedFragment(program_, reading_of(program_), compilation_.sources).run(arguments, given());
+  }
+
+ private:
+  void predict_total() {
+    if (!program_.is_straight || placed_.reports.size() != program_.blocks.size()) return;
+    Cycles total;
+    for (const BlockReport& block : placed_.reports) {
+      if (!block.cycles) return;
+      total += *block.cycles;
+    }
+    total_ = total;
+  }
+
+  void dump_loops() {
+    std::vector<Function> functions;
+    const auto print = [&] {
+      std::string text;
+      for (const Function& function : functions) text += to_string(function);
+      return text;
+    };
+    compilation_.run_pass("lower", [&] { functions = lower_blocks(placed_.blocks); }, print, nullptr);
+  }
+
+  std::vector<bool> given() const {
+    std::vector<bool> flags;
+    for (const TensorRef& array : program_.arrays)
+      flags.push_back(std::ranges::count(request_.inputs, array->name, &Binding::name) > 0);
+    return flags;
+  }
+
+  /// Builds a .c file as `kc cc` would, and runs its main.
+  ProcessResult run_as_process(std::vector<Launchable> blocks, const std::string& cycles_file) const {
+    const TemporaryFolder folder;
+    const ModelBuild build = build_for_model(program_, std::move(blocks), compilation_.sources, options_);
+    write_file(folder / "host.i", build.source);
+    write_file(folder / "blocks.o", build.object);
+    std::vector<std::string> command{c_compiler(),       "-O2", "-w", "-o", folder / "program", folder / "host.i",
+                                     folder / "blocks.o"};
+    std::ranges::move(model_libraries(), std::back_inserter(command));
+    const ProcessResult compiled = run_process(command);
+    if (compiled.status != 0) {
+      Diagnostic fault = compiler_fault("the C compiler", compiled.err, compilation_.sources);
+      fault.help = "a program of several files, or one that needs libraries, is built with kc cc";
+      throw Error(std::move(fault));
+    }
+    return run_process({"env", fmt::format("{}={}", cycles_file_variable, cycles_file), folder / "program"});
+  }
+
+  std::vector<Cycles> run_whole_program() {
+    const TemporaryFolder folder;
+    write_file(folder / "cycles", "");
+    const ProcessResult result = run_as_process(placed_.blocks, folder / "cycles");
+    std::fputs(result.out.c_str(), request_.format == Format::Text ? stdout : stderr);
+    std::fputs(result.err.c_str(), stderr);
+    if (result.status != 0)
+      throw Error({.code = "host-code", .message = fmt::format("the program ended with status {}", result.status)});
+    if (expected_output_ && *expected_output_ != result.out) {
+      compilation_.diagnostics.error("check-failed", {}, "the program prints something else under the plain C reading");
+    }
+    const std::string records = read_file(folder / "cycles");
+    std::vector<Cycles> cycles(placed_.blocks.size());
+    for (size_t at = 0; at + sizeof(CountedBlock) <= records.size(); at += sizeof(CountedBlock)) {
+      CountedBlock counted{};
+      std::memcpy(&counted, &records[at], sizeof counted);
+      for (size_t i = 0; i < cycles.size(); ++i) {
+        if (placed_.blocks[i].graph.location.line == counted.line) cycles[i] = counted.cycles;
+      }
+    }
+    return cycles;
+  }
+
+  Compilation& compilation_;
+  const Request& request_;
+  Options options_;
+  bool on_cpu_;
+  HostProgram program_;
+  PlacedProgram placed_;
+  std::optional<Cycles> total_;
+  std::optional<LoadedFragment> loaded_;
+  std::optional<std::string> expected_output_;
+};
+
+std::unique_ptr<Program> refuse_kernel(Graph /*graph*/, Compilation& /*compilation*/) {
+  throw UsageError("--target imax takes a .emax or .c file with //EMAX5A blocks");
+}
+
+}  // namespace
+}  // namespace imax
+
+Target imax_target() { return {"imax", imax::target_options(), imax::refuse_kernel}; }
+
+std::unique_ptr<BlockProgram> compile_blocks(Compilation& compilation) {
+  auto program = std::make_unique<imax::CompiledBlocks>(compilation);
+  return program->has_report() ? std::move(program) : nullptr;
+}
+
+}  // namespace kc

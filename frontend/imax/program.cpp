@@ -1,0 +1,105 @@
+#include "frontend/imax/program.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace kc::imax {
+namespace {
+
+std::string_view keyword(const Marker& marker) { return marker.words.empty() ? "" : std::string_view(marker.words[0]); }
+
+/// The arrays that a block stores to. If a window does not show its array, any of them may be meant.
+void mark_outputs(const UnitGraph& graph, HostProgram& program) {
+  for (const Operation& op : graph.operations) {
+    for (int chip = 0; op.kind == Kind::Store && chip < graph.chips; ++chip) {
+      std::string array;
+      for (const Polynomial::Term& term : graph.hosts[graph.windows[op.window].top].known[chip].terms) {
+        if (term.unknowns.size() == 1 && graph.unknowns[term.unknowns[0]].is_array)
+          array = graph.unknowns[term.unknowns[0]].text;
+      }
+      for (TensorRef& tensor : program.arrays) {
+        if (tensor->role == Role::Output || (!array.empty() && tensor->name != array)) continue;
+        Tensor output = *tensor;
+        output.role = Role::Output;
+        tensor = make_tensor(std::move(output));
+      }
+    }
+  }
+}
+
+void add_block(Reader& reader, const Marker& begin, const Marker& end, HostProgram& program) {
+  const int errors = reader.errors;
+  std::vector<std::string> results;
+  HostBlock block = read_block(reader, begin, end, results);
+  std::vector<std::string> changed = block.pointers;
+  changed.push_back(block.counter);
+  for (const std::string& text : changed) {
+    const auto variable = reader.variables.find(text.substr(0, text.find_first_of("[ ")));
+    if (variable != reader.variables.end()) variable->second.changes = true;
+  }
+  // What the faulty statements leave of a block may still show faults of its own.
+  block.is_complete = reader.errors == errors;
+  if (block.graph.inner_count < 0) return;
+  if (block.is_complete) check_host_reads(reader, block, results);
+  mark_outputs(block.graph, program);
+  program.blocks.push_back(std::move(block));
+}
+
+}  // namespace
+
+void Reader::error(std::string code, Location location, std::string message, std::string help) {
+  ++errors;
+  const auto repeats = [&](const Diagnostic& earlier) { return earlier.location == location && earlier.code == code; };
+  // A macro may make the same mistake many times on one line.
+  if (diagnostics.all().empty() || !repeats(diagnostics.all().back())) {
+    diagnostics.add({std::move(code), location, std::move(message), {}, std::move(help)});
+  }
+}
+
+void Reader::error(std::string code, size_t offset, std::string message, std::string help) {
+  error(std::move(code), source.locate(offset), std::move(message), std::move(help));
+}
+
+void Reader::fault(std::string code, Location location, std::string message, std::string help) {
+  report(diagnostics, options, {std::move(code), location, std::move(message), {}, std::move(help)});
+}
+
+HostProgram read_program(const Preprocessed& source, bool is_fragment, const Options& options,
+                         Diagnostics& diagnostics) {
+  Reader reader{source, options, diagnostics};
+  HostProgram program{.text = source.text(), .is_fragment = is_fragment};
+  if (is_fragment) read_declarations(reader, program);
+  const std::vector<Marker>& markers = source.markers();
+  for (size_t i = 0; i < markers.size(); ++i) {
+    const Marker& marker = markers[i];
+    if (keyword(marker) == "drain_dirty_lmm") {
+      program.drains.push_back({marker.begin, marker.end, marker.location.line, marker.location.line});
+    } else if (keyword(marker) == "begin" && i + 1 < markers.size() && keyword(markers[i + 1]) == "end") {
+      add_block(reader, marker, markers[++i], program);
+    } else if (keyword(marker) == "begin") {
+      reader.error("block-marker", marker.location, "this block has no end marker",
+                   "close it with //EMAX5A end, on a line of its own and before any other marker");
+    } else if (keyword(marker) == "transaction") {
+      reader.error("unsupported-operation", marker.location, "kc does not compile //EMAX5T blocks",
+                   "they serve TR, whose handshake the board's library leaves out; do the update on the host");
+    } else {
+      reader.error(
+          "block-marker", marker.location,
+          keyword(marker) == "end" ? "this marker ends no block" : fmt::format("unknown marker '{}'", keyword(marker)),
+          "the markers are //EMAX5A begin NAME mapdist=N, //EMAX5A end and //EMAX5A drain_dirty_lmm");
+    }
+  }
+  if (is_fragment && !program.blocks.empty() && !diagnostics.has_errors() &&
+      (program.drains.empty() || program.drains.back().begin < program.blocks.back().extent.end)) {
+    diagnostics.add({"lost-results",
+                     markers.back().location,
+                     "nothing brings this block's results back to the host",
+                     {},
+                     "add //EMAX5A drain_dirty_lmm after the last launch",
+                     Severity::Warning});
+  }
+  return program;
+}
+
+}  // namespace kc::imax

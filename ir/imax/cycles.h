@@ -1,0 +1,46 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ir/imax/executable.h"
+
+// The cycle model. Its figures are array cycles, and docs/imax.md says how they were calibrated.
+namespace kc::imax {
+
+enum class Phase { Drain, Conf, Regv, Range, Load, Exec };
+constexpr std::string_view phase_names[] = {"DRAIN", "CONF", "REGV", "RANGE", "LOAD", "EXEC"};
+constexpr double array_hertz = 150e6;  ///< The FPGA's clock.
+
+struct Cycles {
+  std::array<int64_t, std::size(phase_names)> phases{};
+  int64_t launches = 0;
+  int64_t bytes_loaded = 0;
+  int64_t bytes_drained = 0;
+
+  [[nodiscard]] int64_t& operator[](Phase phase) { return phases[static_cast<int>(phase)]; }
+  [[nodiscard]] int64_t total() const;
+  Cycles& operator+=(const Cycles& more);
+};
+
+/// One DMA, from the host's start of it to its end.
+[[nodiscard]] int64_t transfer_cycles(int64_t bytes, bool to_host);
+/// Writing the words of a whole chip.
+[[nodiscard]] int64_t configuration_cycles(int depth);
+[[nodiscard]] int64_t turn_cycles(int mapdist);
+/// The host's writes of constants and addresses (REGV), or of the bounds of windows (RANGE).
+[[nodiscard]] int64_t register_cycles(int64_t writes);
+[[nodiscard]] int64_t range_cycles(int64_t writes);
+/// EXEC. Prefetches and late drains overlap the array, and the slower of the two counts.
+[[nodiscard]] int64_t run_cycles(int64_t iterations, int rows, bool last_row_folds, int64_t overlapped_cycles = 0);
+
+/// The cost of what kc_plan_launch or kc_plan_drain has just planned.
+[[nodiscard]] Cycles launch_cycles(const Executable& executable, const kc_state& state, int64_t iterations);
+[[nodiscard]] Cycles drain_cycles(const kc_state& state);
+
+/// As `DRAIN 10, CONF 20, ...`.
+[[nodiscard]] std::string to_string(const Cycles& cycles);
+
+}  // namespace kc::imax

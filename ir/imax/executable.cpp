@@ -1,0 +1,107 @@
+#include "ir/imax/executable.h"
+
+#include <cstring>
+#include <set>
+#include <stdexcept>
+#include <type_traits>
+
+namespace kc::imax {
+namespace {
+
+int32_t evaluate(const Polynomial& polynomial, const unsigned long long* values) {
+  uint32_t sum = 0;
+  for (const Polynomial::Term& term : polynomial.terms) {
+    auto product = static_cast<uint32_t>(term.factor);
+    for (const int half : term.unknowns) product *= static_cast<uint32_t>(values[half / 2] >> 32 * (half % 2));
+    sum += product;
+  }
+  return static_cast<int32_t>(sum);
+}
+
+/// Writes or reads each field in turn, so that both directions have one list.
+struct Archive {
+  bool reading = false;
+  std::string bytes;
+  size_t at = 0;
+  std::set<std::pair<int, int>> lines;
+
+  template <class... Fields>
+  void operator()(Fields&... fields) {
+    (pass(fields), ...);
+  }
+
+  template <class Number>
+    requires std::is_scalar_v<Number>
+  void pass(Number& number) {
+    if (!reading) bytes.append(reinterpret_cast<const char*>(&number), sizeof number);
+    if (reading) std::memcpy(&number, &bytes.at(at), sizeof number);
+    at += sizeof number;
+  }
+  template <class List>
+    requires requires(List list) { list.resize(0); }
+  void pass(List& list) {
+    auto size = static_cast<uint32_t>(list.size());
+    pass(size);
+    list.resize(size);
+    for (auto& item : list) pass(item);
+  }
+  void pass(Location& x) {
+    (*this)(x.file, x.line, x.column, x.length);
+    lines.emplace(x.file, x.line);
+  }
+  void pass(Polynomial::Term& x) { (*this)(x.unknowns, x.factor); }
+  void pass(SourceFile& x) { (*this)(x.path, x.text); }
+  void pass(Assumption& x) {
+    (*this)(x.host, x.value, x.otherwise.code, x.otherwise.location, x.otherwise.message, x.otherwise.help);
+  }
+  void pass(kc_range& x) {
+    (*this)(x.row, x.column, x.quarter, x.quarters, x.flags, x.top, x.words, x.force, x.twin, x.turned, x.sharer,
+            x.each_iteration, x.each_loop, x.each_launch);
+  }
+  void pass(AccessPlan& x) {
+    (*this)(x.location, x.range, x.bytes, x.store, x.conditional, x.checked, x.time, x.slack, x.high_half, x.carried_by,
+            x.affine, x.address.start.terms, x.address.inner.terms, x.address.outer.terms, x.direct, x.watched,
+            x.trace);
+  }
+  void pass(Executable& x) {
+    kc_block& b = x.block;
+    (*this)(x.name, x.options.depth, x.options.lmm_bytes, x.options.allowed, x.location, x.inner_loop, x.outer_loop,
+            x.rows, x.last_row_folds, x.chips_differ, x.is_reading, x.register_writes, x.lanes, x.traces, b.lmm_bytes,
+            b.chips, b.mapdist, b.values, b.inner_count, b.outer_count, b.trigger, b.fills_gaps, b.range_count,
+            x.ranges, x.window_names, x.window_locations, x.accesses, x.assumptions);
+  }
+};
+
+}  // namespace
+
+Walk walk_of(const Executable& executable, const AccessPlan& access, const unsigned long long* values) {
+  const uint32_t start = evaluate(access.address.start, values);
+  return {static_cast<int32_t>(start - static_cast<uint32_t>(values[executable.ranges[access.range].top])),
+          evaluate(access.address.inner, values), evaluate(access.address.outer, values)};
+}
+
+std::string serialize(Executable executable, const Sources& sources) {
+  Archive archive;
+  archive(executable);
+  // Each file keeps only the lines that a message may quote.
+  std::vector<SourceFile> files(sources.size());
+  std::vector<int> lines_written(sources.size(), 1);
+  for (const auto& [file, line] : archive.lines) {
+    if (line == 0) continue;
+    files[file].path = sources.file(file).path;
+    files[file].text.append(line - lines_written[file], '\n').append(sources.line({file, line}));
+    lines_written[file] = line;
+  }
+  archive(files);
+  return archive.bytes;
+}
+
+void deserialize(std::string_view bytes, Executable& executable, Sources& sources) {
+  Archive archive{true, std::string(bytes)};
+  std::vector<SourceFile> files;
+  archive(executable, files);
+  if (archive.at != bytes.size()) throw std::logic_error("a block was compiled by another version of kc");
+  for (SourceFile& file : files) sources.add(std::move(file.path), std::move(file.text));
+}
+
+}  // namespace kc::imax

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace kc::imax {
+
+constexpr int columns = 4;
+constexpr int slots_per_unit = 4;
+constexpr int slots_per_row = columns * slots_per_unit;
+constexpr int most_chips = 4;
+
+/// The faults that leave a block with a meaning on the machine, and that --allow can therefore let pass.
+constexpr std::string_view allowable_codes[] = {
+    "count-range",       "empty-window",        "lost-results",  "memory-order",      "misaligned-access",
+    "outside-window",    "overlapping-stores",  "partial-store", "pointer-step",      "read-before-drain",
+    "read-before-write", "stale-host-variable", "stale-window",  "shift-out-of-lane", "window-too-large"};
+
+/// The machine, and what the user asks of the compiler.
+struct Options {
+  int depth = 64;             ///< Rows on a chip.
+  int lmm_bytes = 128 << 10;  ///< In each row.
+  int chips = 1;              ///< For a block whose bound on CHIP is not a constant.
+  bool emax7 = false;
+  bool repack = false;
+  std::vector<std::string> allowed;
+
+  [[nodiscard]] bool allows(std::string_view code) const { return std::ranges::find(allowed, code) != allowed.end(); }
+};
+
+}  // namespace kc::imax

@@ -1,0 +1,131 @@
+#include "passes/imax/describe.h"
+
+#include <algorithm>
+
+namespace kc::imax {
+namespace {
+
+constexpr int fold_delay = 8;
+
+Executable outline(const UnitGraph& graph, const Options& options) {
+  Executable result{graph.name, options, graph.location, graph.inner_loop, graph.outer_loop};
+  result.block = {options.lmm_bytes,
+                  graph.chips,
+                  graph.mapdist,
+                  static_cast<int>(graph.hosts.size()),
+                  graph.inner_count,
+                  graph.outer_count,
+                  -1,
+                  !options.allows("partial-store")};
+  result.chips_differ = graph.chips > 1 && std::ranges::any_of(graph.hosts, &HostValue::per_chip);
+  result.assumptions = graph.assumptions;
+  const std::vector<int> readers = graph.count_readers();
+  for (int i = 0; i < graph.size(); ++i) {
+    const Operation& op = graph.operations[i];
+    if (!op.is_access()) continue;
+    const bool store = op.kind == Kind::Store;
+    result.accesses.push_back({i, op.location, op.range, op.bytes(), store, op.is_conditional(),
+                               store || readers[i] > 0 || compares(op.step),
+                               op.pin.column + (op.folded ? fold_delay : 0), op.limit > 0 ? op.bytes() : 0});
+  }
+  std::ranges::sort(result.accesses, {}, [&](const AccessPlan& access) {
+    return std::pair(graph.operations[access.operation].order, access.operation);
+  });
+  return result;
+}
+
+kc_range& add_range(Executable& executable, const UnitGraph& graph, const Window& window, int top, int words,
+                    int flags) {
+  const bool per_chip = graph.hosts[top].per_chip || graph.hosts[words].per_chip || graph.hosts[window.force].per_chip;
+  kc_range range{};
+  range.flags = static_cast<unsigned char>(flags | (window.scratch ? kc_scratch : 0) | (per_chip ? kc_per_chip : 0));
+  range.top = static_cast<short>(top);
+  range.words = static_cast<short>(words);
+  range.force = static_cast<short>(window.force);
+  executable.window_names.push_back(graph.hosts[top].text);
+  executable.window_locations.push_back(window.location);
+  executable.block.range_count++;
+  return executable.ranges.emplace_back(range);
+}
+
+void link_ranges(Executable& executable) {
+  std::vector<kc_range>& ranges = executable.ranges;
+  const auto find = [&](auto matches) {
+    const auto found = std::ranges::find_if(ranges, matches);
+    return static_cast<short>(found == ranges.end() ? -1 : found - ranges.begin());
+  };
+  const auto holds_results = [](const kc_range& range) { return (range.flags & (kc_writes | kc_drains_late)) != 0; };
+  for (kc_range& range : ranges) {
+    const auto same_place = [&](const kc_range& other, int distance) {
+      return &other != &range && other.row == (range.row + distance) % executable.options.depth &&
+             other.quarter == range.quarter && other.quarters == range.quarters;
+    };
+    range.twin = find([&](const kc_range& other) {
+      return other.column == range.column && other.top == range.top && other.words == range.words &&
+             other.flags == range.flags;
+    });
+    range.sharer = find([&](const kc_range& other) { return same_place(other, 0); });
+    range.turned = find([&](const kc_range& other) {
+      return same_place(other, executable.block.mapdist) && holds_results(other) == holds_results(range);
+    });
+  }
+}
+
+void add_addresses(Executable& executable, const UnitGraph& decoded) {
+  const ClosedForms forms = find_closed_forms(decoded);
+  const auto access_of = [&](int operation) {
+    return static_cast<int>(std::ranges::find(executable.accesses, operation, &AccessPlan::operation) -
+                            executable.accesses.begin());
+  };
+  for (AccessPlan& access : executable.accesses) {
+    const Operation& op = decoded.operations[access.operation];
+    access.affine = forms.address[access.operation].has_value();
+    access.address = forms.address[access.operation].value_or(Affine());
+    if (op.joins_partner()) access.high_half = access_of(op.partner);
+    if (!access.store || access.conditional) continue;
+    kc_range& range = executable.ranges[access.range];
+    (!access.affine || !access.address.inner.is_zero() ? range.each_iteration
+     : access.address.outer.is_zero()                  ? range.each_launch
+                                                       : range.each_loop) += static_cast<short>(access.bytes);
+    const Operand data = op.inputs[data_inputs];
+    if (!op.folded || !decoded.operations[data.operation].self_loop) continue;
+    const Operand seed = decoded.operations[data.operation].inputs[0];
+    if (seed.flows() && access.affine && forms.address[seed.operation] == access.address) {
+      executable.accesses[access_of(seed.operation)].carried_by = access_of(access.operation);
+    }
+  }
+}
+
+}  // namespace
+
+Executable describe(const Configuration& words, const UnitGraph& decoded, const Options& options) {
+  Executable result = outline(decoded, options);
+  result.rows = words.rows();
+  result.last_row_folds = words.at(result.rows - 1, 0)[field::folded] != 0;
+  result.block.trigger = words.trigger;
+  for (const RegisterWrite& write : register_writes(words, decoded))
+    result.register_writes += write.per_chip ? decoded.chips : 1;
+  for (const Partition& partition : words.ranges) {
+    const Window& window = decoded.windows[partition.window];
+    const bool shares = partition.other && decoded.mapdist == 0;
+    const int flags = partition.other ? (partition.writes ? kc_drains_late : kc_prefetches)
+                                      : (partition.reads ? kc_reads : 0) | (partition.writes ? kc_writes : 0);
+    kc_range& range = add_range(result, decoded, window, shares ? window.other_top : window.top, window.words, flags);
+    std::tie(range.row, range.column, range.quarter, range.quarters) =
+        std::tie(partition.row, partition.column, partition.quarter, partition.quarters);
+  }
+  link_ranges(result);
+  add_addresses(result, decoded);
+  return result;
+}
+
+Executable describe_reading(const UnitGraph& graph) {
+  Executable result = outline(graph, {});
+  result.is_reading = true;
+  // One range for all would lose the upper bits of its addresses, which each window's top supplies.
+  for (const Window& window : graph.windows) add_range(result, graph, window, window.top, window.words, 0);
+  for (AccessPlan& access : result.accesses) access.range = graph.operations[access.operation].window;
+  return result;
+}
+
+}  // namespace kc::imax

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "ir/imax/cycles.h"
+#include "ir/loops.h"
+
+namespace kc::imax {
+
+/// If this is in its environment, a program writes a CountedBlock for each block to that file when it ends.
+constexpr const char* cycles_file_variable = "KC_CYCLES_FILE";
+struct CountedBlock {
+  int64_t line;
+  Cycles cycles;
+};
+
+}  // namespace kc::imax
+
+// What a program calls when `kc cc` has built it. A fault ends the program with status 1.
+extern "C" {
+
+struct kc_imax_block {
+  const char* description;  ///< A serialized Executable.
+  unsigned long bytes;
+  kc::NativeCode code;
+  void* loaded;
+};
+
+void kc_imax_launch(kc_imax_block* block, int lane, const unsigned long long* values);
+void kc_imax_drain(int lane);
+}

@@ -1,0 +1,237 @@
+#include "runtime/imax/machine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+namespace kc::imax {
+namespace {
+
+constexpr uint64_t line_bytes = sizeof(Snapshot::Line);
+
+std::byte* at_address(uint64_t address) {
+  return reinterpret_cast<std::byte*>(address);
+}  // NOLINT(performance-no-int-to-ptr)
+
+}  // namespace
+
+Cycles Machine::cycles_of(const LoadedBlock& block) const {
+  const auto found = cycles_.find(&block);
+  return found == cycles_.end() ? Cycles() : found->second;
+}
+
+void Machine::raise(Diagnostic fault, int chip) const {
+  if (allows(fault.code)) return;
+  fault.notes.insert(fault.notes.begin(),
+                     fmt::format("in launch {} of block {}{}", cycles_of(*block_).launches + 1, executable().name,
+                                 executable().block.chips > 1 ? fmt::format(", on chip {}", chip) : ""));
+  if (std::ranges::count(allowable_codes, fault.code) > 0) {
+    fault.notes.push_back(fmt::format("--allow {} goes on with what the machine would do", fault.code));
+  }
+  throw Error(std::move(fault));
+}
+
+/// Returns false if a count is 0, so that C would do nothing.
+bool Machine::check_arguments() {
+  for (const Assumption& assumption : executable().assumptions) {
+    if (values_[assumption.host] == assumption.value) continue;
+    Diagnostic fault = assumption.otherwise;
+    fault.message += fmt::format(" {}", static_cast<int64_t>(values_[assumption.host]));
+    raise(std::move(fault), 0);
+  }
+  const auto count = [&](int host, Location loop) {
+    const uint64_t value = host < 0 ? 1 : values_[host];
+    if (value > UINT32_MAX) {
+      raise({"count-range",
+             loop,
+             fmt::format("this loop would run {} times, and the machine's counter has 32 bits",
+                         static_cast<int64_t>(value)),
+             {},
+             "keep the count from 0 to 4294967295"},
+            0);
+    }
+    return static_cast<int64_t>(value & UINT32_MAX);
+  };
+  outer_ = count(executable().block.outer_count, executable().outer_loop);
+  inner_ = outer_ == 0 ? 0 : count(executable().block.inner_count, executable().inner_loop);
+  return inner_ > 0;
+}
+
+void Machine::check_window(int chip, int index) const {
+  constexpr uint64_t longest = 1 << 19;
+  const kc_range& range = executable().ranges[index];
+  const uint64_t top = values_of(chip)[range.top], words = values_of(chip)[range.words];
+  if (top == 0 || range.flags & kc_scratch) return;
+  if (words > static_cast<uint64_t>(executable().partition_bytes(index) / 4)) {
+    Diagnostic fault = window_too_large(executable(), index, static_cast<int64_t>(words));
+    if (words > longest) fault.code = "bad-window";
+    raise(std::move(fault), chip);
+  }
+  const auto refuse = [&](const std::string& why) {
+    raise({"bad-window", executable().window_locations[index],
+           fmt::format("the window of '{}' at {:#x} {}", executable().window_names[index], top, why)},
+          chip);
+  };
+  if (top % 4 != 0) refuse("does not start on a multiple of 4 bytes, as a DMA must");
+  for (const HostArray& array : arrays_) {
+    if (range.flags & kc_writes && top - array.address < array.bytes &&
+        top + 4 * words > array.address + round_up(array.bytes, 4)) {
+      refuse(fmt::format("is written back whole, and ends {} bytes past the end of '{}'",
+                         top + 4 * words - array.address - array.bytes, array.name));
+    }
+  }
+}
+
+std::byte* Machine::partition(int chip, int index, int64_t length) {
+  const kc_range& range = executable().ranges[index];
+  const Options& options = executable().options;
+  return memories_.view(chip, (range.row + turned_) % options.depth, options.lmm_bytes / columns * range.quarter,
+                        executable().partition_bytes(index), length + image_padding);
+}
+
+/// Where the LMM itself has a window.
+std::byte* Machine::contents(int chip, int range, uint64_t top, uint64_t bytes) {
+  const auto start = static_cast<int64_t>(top % executable().partition_bytes(range));
+  return partition(chip, range, start + static_cast<int64_t>(bytes)) + start;
+}
+
+void Machine::write_back(int phase) {
+  for (const kc_transfer& one : std::span(state_->transfers, state_->transfer_count)) {
+    if (one.to_host && one.phase == phase)
+      std::memcpy(at_address(one.top), contents(one.chip, one.range, one.top, one.bytes), one.bytes);
+  }
+}
+
+void Machine::fill(int chip, int index) {
+  const kc_range& range = executable().ranges[index];
+  const kc_held& window = held(chip, index);
+  std::byte* to = nullptr;
+  if (keeps_stale_data_ || range.flags & kc_writes) {
+    to = contents(chip, index, window.top, window.bytes);
+  } else {
+    const int first_chip = range.flags & kc_per_chip ? chip : 0;
+    const int first = first_chip == chip ? range.twin : index;
+    Snapshot*& snapshot = chips_[chip].snapshots[index];
+    snapshot = held(first_chip, first).source == kc_filled ? chips_[first_chip].snapshots[first] : nullptr;
+    if (snapshot) return;
+    snapshot = snapshots_.take(window.top % line_bytes + window.bytes, launches_);
+    to = snapshot->data() + window.top % line_bytes;
+  }
+  std::memcpy(to, at_address(window.top), mappings_.readable(window.top, window.bytes));
+}
+
+/// The library never compares contents, so a window that it keeps may no longer be what the host has.
+void Machine::check_freshness(int chip, int range) {
+  const kc_held& window = held(chip, range);
+  Snapshot* snapshot = chips_[chip].snapshots[range];
+  if (snapshot && snapshot->compared == launches_) return;
+  const std::byte* kept =
+      snapshot ? snapshot->data() + window.top % line_bytes : contents(chip, range, window.top, window.bytes);
+  const std::byte* fresh = at_address(window.top);
+  const auto bytes = static_cast<int64_t>(mappings_.readable(window.top, window.bytes));
+  if (std::memcmp(kept, fresh, bytes) == 0) {
+    if (snapshot) snapshot->compared = launches_;
+    return;
+  }
+  for (const AccessPlan& access : executable().accesses) {
+    if (access.range != range || !access.checked) continue;
+    const auto [lowest, highest] = access.affine ? walk_of(executable(), access, values_of(chip)).span(inner_, outer_)
+                                                 : std::pair(int64_t{0}, bytes);
+    const int64_t end = std::clamp<int64_t>(highest + access.bytes, 0, bytes),
+                  start = std::clamp<int64_t>(lowest, 0, end);
+    const int64_t at = std::mismatch(kept + start, kept + end, fresh + start).first - kept;
+    if (at == end) continue;
+    raise({"stale-window",
+           access.location,
+           fmt::format("the host has changed byte {} of '{}' (address {:#x}) since the LMM was filled, and this load "
+                       "would read the old data",
+                       at, executable().window_names[range], window.top + at),
+           {"a window with force 0 is kept while its top and len stay the same"},
+           "pass force 1 on a launch after the host has changed the data"},
+          chip);
+  }
+}
+
+void Machine::prepare_windows() {
+  const int ranges = executable().block.range_count;
+  for (int chip = 0; chip < executable().block.chips; ++chip) {
+    Chip& own = chips_[chip];
+    own.previous.swap(own.snapshots);
+    own.snapshots.assign(ranges, nullptr);
+    for (int range = 0; range < ranges; ++range) {
+      const int source = held(chip, range).source;
+      if (source >= 0 && (own.snapshots[range] = own.previous[source])) own.snapshots[range]->used = launches_;
+    }
+  }
+  const bool compares = !allows("stale-window");
+  for (int chip = 0; chip < executable().block.chips; ++chip) {
+    for (int range = 0; range < ranges; ++range) {
+      const kc_held& window = held(chip, range);
+      const int flags = executable().ranges[range].flags;
+      if (flags & kc_writes && mappings_.readable(window.top, window.bytes) < window.bytes) {
+        raise({"bad-window", executable().window_locations[range],
+               fmt::format("the window of '{}' at {:#x} is not all in the program's memory",
+                           executable().window_names[range], window.top)},
+              chip);
+      }
+      if (window.source == kc_filled) fill(chip, range);
+      if (window.source >= 0 && compares && (flags & (kc_reads | kc_writes)) == kc_reads) check_freshness(chip, range);
+    }
+  }
+}
+
+void Machine::launch(LoadedBlock& block, const unsigned long long* values) {
+  const kc_block* protocol = block.executable.protocol();
+  LoadedBlock* before = std::exchange(block_, &block);
+  values_ = values;
+  const bool runs = check_arguments();
+  if (runs && executable().is_reading) return run_reading();
+  block_ = before;
+  if (!runs) return;
+  if (before != &block) drain();
+  block_ = &block;
+  for (int chip = 0; chip < protocol->chips; ++chip) {
+    for (int range = 0; range < protocol->range_count; ++range) check_window(chip, range);
+  }
+  // Only these faults can see what a partition holds beside its window, so only they need every fill made for real.
+  keeps_stale_data_ = allows("outside-window") || allows("window-too-large") || allows("empty-window") ||
+                      allows("partial-store") || std::ranges::any_of(executable().ranges, [&](const kc_range& range) {
+                        return protocol->mapdist > 0 && range.flags & kc_scratch;
+                      });
+  ++launches_;
+  kc_plan_launch(state_.get(), protocol, values);
+  write_back(kc_before_turn);
+  if (state_->turns) turned_ = (turned_ + protocol->mapdist) % executable().options.depth;
+  prepare_windows();
+  run();
+  write_back(kc_during_run);
+  cycles_[block_] += launch_cycles(executable(), *state_, inner_ * outer_);
+}
+
+void Machine::drain() {
+  if (!state_->block) return;
+  kc_plan_drain(state_.get());
+  write_back(kc_before_turn);
+  cycles_[block_] += drain_cycles(*state_);
+}
+
+void Machine::finish() const {
+  for (int chip = 0; state_->block && !allows("lost-results") && chip < state_->block->chips; ++chip) {
+    for (int range = 0; range < state_->block->range_count; ++range) {
+      if (!held(chip, range).dirty) continue;
+      throw Error(
+          {"lost-results",
+           executable().window_locations[range],
+           fmt::format(
+               "the program ends while the {} bytes of '{}' at {:#x} from launch {} of block {} are still in the LMM",
+               held(chip, range).bytes, executable().window_names[range], held(chip, range).top,
+               cycles_of(*block_).launches, executable().name),
+           {},
+           "put //EMAX5A drain_dirty_lmm after the last launch, before the host reads the results"});
+    }
+  }
+}
+
+}  // namespace kc::imax

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <unordered_map>
+
+#include "ir/imax/cycles.h"
+#include "ir/imax/hazards.h"
+#include "ir/loops.h"
+#include "runtime/imax/memories.h"
+
+namespace kc::imax {
+
+struct LoadedBlock {
+  Executable executable;
+  NativeCode code = nullptr;
+};
+
+/// An array of the program, where the runtime knows them.
+struct HostArray {
+  std::string name;
+  uint64_t address = 0;
+  uint64_t bytes = 0;
+};
+
+/// One lane of chips and its host's library. It keeps the LMMs between launches, and throws Error where the machine
+/// would part from the C reading.
+class Machine {
+ public:
+  explicit Machine(std::vector<HostArray> arrays = {}) : arrays_(std::move(arrays)) {}
+
+  /// `values` has the host values of one chip after another. The block must outlive the machine.
+  void launch(LoadedBlock& block, const unsigned long long* values);
+  void drain();
+  /// Throws if results are still in an LMM.
+  void finish() const;
+
+  [[nodiscard]] Cycles cycles_of(const LoadedBlock& block) const;
+  /// The block that it last launched, or null.
+  [[nodiscard]] const LoadedBlock* current() const { return block_; }
+
+ private:
+  /// The arguments of the code on one chip.
+  struct Chip {
+    std::vector<Snapshot*> snapshots;  ///< For each range; null where the LMM itself holds it.
+    std::vector<Snapshot*> previous;
+    std::vector<Walk> walks;
+    std::vector<void*> buffers;
+    std::vector<int64_t> parameters;
+    std::vector<uint32_t> findings;
+    std::vector<int32_t> traces;
+    int64_t indices[Index::indices] = {};
+  };
+  /// The accesses to a written window, which can be judged only when their addresses have been traced.
+  struct OpenCheck {
+    int chip;
+    int range;
+    std::vector<Stream> streams;
+  };
+
+  const Executable& executable() const { return block_->executable; }
+  const kc_held& held(int chip, int range) const { return state_->held[state_->current][chip][range]; }
+  const unsigned long long* values_of(int chip) const { return values_ + chip * executable().block.values; }
+  bool allows(std::string_view code) const { return executable().options.allows(code); }
+  /// Throws the fault, with the launch added, unless it is allowed.
+  void raise(Diagnostic fault, int chip) const;
+
+  // In machine.cpp: the windows.
+  bool check_arguments();
+  void check_window(int chip, int range) const;
+  std::byte* partition(int chip, int range, int64_t length);
+  std::byte* contents(int chip, int range, uint64_t top, uint64_t bytes);
+  void write_back(int phase);
+  void fill(int chip, int range);
+  void check_freshness(int chip, int range);
+  void prepare_windows();
+
+  // In launch.cpp: the accesses.
+  void check_reach(int chip, int access, int64_t lowest, int64_t highest) const;
+  void check_alignment(int chip, int access) const;
+  void bind_accesses(int chip);
+  void check_overlaps(int chip, int range) const;
+  void judge(const Dependences& found, int chip, int range) const;
+  void check_dependences(int chip, int range, std::vector<OpenCheck>& open);
+  void check_findings(int chip) const;
+  void run();
+
+  // In reading.cpp.
+  void run_reading();
+
+  std::vector<HostArray> arrays_;
+  std::unique_ptr<kc_state> state_ = std::make_unique<kc_state>();
+  LocalMemories memories_;
+  Snapshots snapshots_;
+  HostMappings mappings_;
+  std::map<const LoadedBlock*, Cycles> cycles_;
+  std::unordered_map<uint64_t, Dependences> verdicts_;  ///< By a hash of the addresses, relative to the window.
+  LoadedBlock* block_ = nullptr;
+  const unsigned long long* values_ = nullptr;
+  int64_t inner_ = 0;
+  int64_t outer_ = 0;
+  uint64_t launches_ = 0;
+  int turned_ = 0;  ///< Logical row 0 is this physical row.
+  bool keeps_stale_data_ = false;
+  Chip chips_[most_chips];
+};
+
+}  // namespace kc::imax

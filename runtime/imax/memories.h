@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <vector>
+
+namespace kc::imax {
+
+/// The LMMs of one lane. An LMM's index is the address modulo the size of the partition, so a view maps a partition
+/// again and again, and code that walks through the view wraps round as the machine does.
+class LocalMemories {
+ public:
+  LocalMemories() = default;
+  LocalMemories(const LocalMemories&) = delete;
+  ~LocalMemories();
+
+  /// At least `length` bytes of the partition that has `bytes` from `start` in a physical row. It stays valid.
+  [[nodiscard]] std::byte* view(int chip, int row, int start, int bytes, int64_t length);
+
+ private:
+  struct View {
+    std::byte* address = nullptr;
+    int64_t length = 0;
+  };
+  int file_ = -1;
+  std::map<int64_t, View> views_;
+  std::vector<View> mappings_;
+};
+
+/// The contents of a window that the array only reads. Rows and chips that get the same fill share one.
+struct Snapshot {
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+  std::unique_ptr<Line[]> lines;  ///< From the multiple of 64 at or below the window's top.
+  uint32_t capacity = 0;          ///< A power of two.
+  uint64_t used = 0;              ///< The last launch that held it.
+  uint64_t compared = 0;          ///< The last launch that found it equal to the host's memory.
+
+  [[nodiscard]] std::byte* data() const { return lines[0].bytes; }
+};
+
+class Snapshots {
+ public:
+  /// One that this launch does not hold yet, which it then does. Reusing them keeps them in the cache.
+  [[nodiscard]] Snapshot* take(uint32_t bytes, uint64_t launch);
+
+ private:
+  struct Shelf {
+    std::vector<std::unique_ptr<Snapshot>> all;
+    size_t next = 0;
+    uint64_t launch = 0;
+  };
+  Shelf shelves_[32];
+};
+
+/// What this process has mapped. A board's DMA reads any address, so programs prefetch past the end of their arrays.
+class HostMappings {
+ public:
+  /// How many of the bytes from `top` on can be read.
+  [[nodiscard]] uint64_t readable(uint64_t top, uint64_t bytes);
+
+ private:
+  [[nodiscard]] uint64_t known_end(uint64_t address) const;
+
+  std::map<uint64_t, uint64_t> starts_by_end_;
+};
+
+}  // namespace kc::imax
