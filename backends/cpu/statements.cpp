@@ -143,8 +143,35 @@ class Frame {
 
   Value evaluate(const Expr& root) { return evaluate_all(root).at(root); }
 
-  /// Each store goes as early as its buffer's loads allow, so that its value holds no register meanwhile.
+  /// A streaming store needs an aligned buffer, and a caller's may not be: the code is emitted for both cases.
+  void for_any_alignment(const Block& block, const std::function<void()>& emit_code) {
+    Value addresses = nullptr;
+    for_each_statement(block, [&](const Stmt& stmt) {
+      const auto* assign = std::get_if<Assign>(&stmt);
+      for (size_t i = 0; assign != nullptr && !aligned_ && i < assign->stores.size(); ++i) {
+        const Store& store = assign->stores[i];
+        if (!store.streaming || store.buffer->padded) continue;
+        const Value address = ir_.CreatePtrToInt(buffer(store.buffer).address, ir_.getInt64Ty());
+        addresses = addresses ? ir_.CreateOr(addresses, address) : address;
+      }
+    });
+    if (!addresses) {
+      emit_code();
+      return;
+    }
+    emit_branches(ir_.CreateIsNull(ir_.CreateAnd(addresses, 63)), [&](bool aligned) {
+      aligned_ = aligned;
+      emit_code();
+    });
+    aligned_.reset();
+  }
+
   void emit(const Assign& assign) {
+    for_any_alignment({assign}, [&] { emit_in_order(assign); });
+  }
+
+  /// Each store goes as early as its buffer's loads allow, so that its value holds no register meanwhile.
+  void emit_in_order(const Assign& assign) {
     struct Waiting {
       TensorRef buffer;
       std::deque<const Store*> stores;
@@ -178,7 +205,8 @@ class Frame {
       count_load(e, -1);
       for (auto& [tensor, stores, loads] : waiting) {
         for (; loads == 0 && !stores.empty() && ready(stores.front()); stores.pop_front()) {
-          const Store& store = *stores.front();
+          Store store = *stores.front();
+          store.streaming = store.streaming && aligned_.value_or(true);
           emit_store(emitter_, buffer(tensor), store, offset_of(store.offset, values), values.at(store.value));
         }
       }
@@ -194,18 +222,21 @@ class Frame {
     emit_prefetch(emitter_, buffer(prefetch.buffer), offset_of(prefetch.offset, evaluate_all(prefetch.offset)));
   }
 
-  void emit(const If& branch) {
-    const Value condition = evaluate(branch.condition);
+  void emit_branches(Value condition, const std::function<void(bool)>& emit_side) {
     llvm::BasicBlock* then = emitter_.new_block("then");
     llvm::BasicBlock* otherwise = emitter_.new_block("else");
     llvm::BasicBlock* join = emitter_.new_block("join");
     ir_.CreateCondBr(condition, then, otherwise);
-    for (const auto& [start, block] : {std::pair{then, &branch.then}, std::pair{otherwise, &branch.otherwise}}) {
+    for (llvm::BasicBlock* start : {then, otherwise}) {
       ir_.SetInsertPoint(start);
-      emit(*block);
+      emit_side(start == then);
       ir_.CreateBr(join);
     }
     ir_.SetInsertPoint(join);
+  }
+
+  void emit(const If& branch) {
+    emit_branches(evaluate(branch.condition), [&](bool holds) { emit(holds ? branch.then : branch.otherwise); });
   }
 
   void emit(const Allocate& allocate) {
@@ -244,7 +275,11 @@ class Frame {
     if (loop.parallel && !loop.condition && !emitter_.processor.foreign) {
       emit_parallel(loop, first, end);
     } else {
-      emit_serial(loop, first, end, loop.first->range.hi < loop.end->range.lo);
+      const bool innermost = std::ranges::all_of(loop.body, [](const Stmt& stmt) {
+        return std::holds_alternative<Assign>(stmt) || std::holds_alternative<Prefetch>(stmt);
+      });
+      for_any_alignment(innermost ? loop.body : Block(),
+                        [&] { emit_serial(loop, first, end, loop.first->range.hi < loop.end->range.lo); });
     }
   }
 
@@ -312,6 +347,7 @@ class Frame {
   llvm::Instruction* scratch_ = nullptr;
   Value status_ = nullptr;
   bool streams_ = false;
+  std::optional<bool> aligned_;  ///< Known inside code that for_any_alignment emits twice.
 };
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "ir/verify.h"
 #include "passes/math/expand_math.h"
 #include "passes/schedule.h"
+#include "passes/stream.h"
 #include "passes/vectorize.h"
 #include "runtime/host/runtime.h"
 #include "runtime/host/trace.h"
@@ -41,6 +42,7 @@ constexpr Pass<Lowering> pipeline[] = {
     {"vectorize",
      [](Lowering& s, Compilation& c) { s.function = vectorize(std::move(s.function), s.machine, c.remarks); }, print,
      check},
+    {"stream", [](Lowering& s, Compilation&) { s.function = stream(std::move(s.function), s.machine); }, print, check},
     {"expand-math", [](Lowering& s, Compilation&) { s.function = expand_math(std::move(s.function)); }, print, check},
 };
 

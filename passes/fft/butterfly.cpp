@@ -37,11 +37,6 @@ Term multiply_add(const Term& a, const Term& b, const Term& sum = {}) {
   return {fma(scale < 0 ? -a.value : a.value, b.value, sum.scale < 0 ? -sum.value : sum.value), std::abs(scale)};
 }
 
-Complex multiply_add(const Complex& a, const Complex& b, const Complex& sum) {
-  return {multiply_add(-a.im, b.im, multiply_add(a.re, b.re, sum.re)),
-          multiply_add(a.im, b.re, multiply_add(a.re, b.im, sum.im))};
-}
-
 Complex times_minus_i(const Complex& a) { return {a.im, -a.re}; }
 
 class Builder {
@@ -145,6 +140,11 @@ Expr Term::expr(Scalar type) const {
   if (!value) return real(type, 0);
   if (!same_size(1, scale)) return value * real(type, scale);
   return scale < 0 ? -value : value;
+}
+
+Complex multiply_add(const Complex& a, const Complex& b, const Complex& sum) {
+  return {multiply_add(-a.im, b.im, multiply_add(a.re, b.re, sum.re)),
+          multiply_add(a.im, b.re, multiply_add(a.re, b.im, sum.im))};
 }
 
 Complex operator+(const Complex& a, const Complex& b) { return {a.re + b.re, a.im + b.im}; }

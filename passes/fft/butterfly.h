@@ -26,6 +26,8 @@ Complex operator+(const Complex& a, const Complex& b);
 Complex operator-(const Complex& a, const Complex& b);
 Complex operator*(const Complex& a, const Complex& b);
 Complex operator*(const Complex& a, std::complex<double> factor);
+/// sum + a * b.
+[[nodiscard]] Complex multiply_add(const Complex& a, const Complex& b, const Complex& sum);
 [[nodiscard]] Complex conjugate(const Complex& a);
 /// With the parts exchanged. Doing so before and after a forward transform makes it an inverse one.
 [[nodiscard]] Complex swapped(const Complex& a);

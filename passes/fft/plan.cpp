@@ -57,8 +57,9 @@ Planner::Planner(const Machine& machine, int element_bytes)
     : machine_(machine), point_bytes_(2 * element_bytes), lanes_(std::max(1, machine.vector_bytes / element_bytes)) {}
 
 double Planner::stage_cost(int radix) const {
-  const double spilled = std::max(0, 2 * radix + 4 - machine_.vector_registers);
-  return arithmetic(radix) + twiddle_cost * (radix - 1) / radix + pass_cost + 5 * spilled / radix;
+  const double spilled = std::max(0, 2 * radix + 2 - machine_.vector_registers);
+  return arithmetic(radix) + twiddle_cost * (radix - 1) / radix + pass_cost +
+         (machine_.vector_registers > 16 ? 12 : 6) * spilled / radix;
 }
 
 double Planner::stages_cost(const std::vector<int>& radices) const {
@@ -92,6 +93,17 @@ double Planner::lane_use(int64_t width) const {
   return partial * static_cast<double>(width) / static_cast<double>(round_up(width, lanes_));
 }
 
+int64_t Planner::padded(int64_t width) const {
+  return machine_.has_caches && 2 * width > lanes_ ? round_up(width, lanes_) : width;
+}
+
+double Planner::tail_cost(const std::vector<int>& radices, int64_t width) const {
+  // A width that divides the lanes shares its vectors with a digit, at the price of some shuffles.
+  const bool shares = width < lanes_ && lanes_ % width == 0 && width > 2 && radices.size() > 1;
+  const double use = shares ? std::sqrt(lane_use(width)) : lane_use(width);
+  return (stages_cost(radices) + (width % lanes_ == 0 || shares ? 0 : pass_cost)) / use;
+}
+
 std::vector<std::vector<int>> Planner::heads(int64_t length) const {
   std::vector<std::vector<int>> found;
   for (int radix = 1; radix <= max_radix; ++radix) {
@@ -115,7 +127,8 @@ double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
   int64_t width = 1;
   for (const int radix : head) {
     const bool last = width * radix == length;
-    const double shuffles = last ? 0 : 2 * std::ceil(std::log2(std::min(radix, lanes_)));
+    const double filling = static_cast<double>(head.size() == 1 ? padded(radix) : radix) / radix;
+    const double shuffles = last ? 0 : 2 * filling * std::ceil(std::log2(std::min(radix, lanes_)));
     cost += (stage_cost(radix) + shuffles - (width == 1 ? twiddle_cost * (radix - 1) / radix : 0)) /
             lane_use(length / radix);
     width *= radix;
@@ -125,7 +138,7 @@ double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
 
 bool Planner::needs_four_steps(int64_t length, int64_t batch) const {
   const int64_t bytes = length * point_bytes_;
-  if (machine_.has_caches) return bytes > machine_.far_bytes / 2;
+  if (machine_.has_caches) return bytes > 2 * machine_.near_bytes;
   return batch < machine_.workers || bytes > machine_.near_bytes / 4;
 }
 
@@ -138,6 +151,7 @@ RowPlan Planner::rows(int64_t length, int64_t batch) const {
     const double transposes = batch > 1 ? 4 * std::log2(lanes_) : 0;
     const int radix = static_cast<int>(length);
     consider({.head = {radix}, .cost = (arithmetic(radix) + pass_cost + transposes) / lane_use(batch)});
+    if (machine_.has_caches) consider({.cost = 2.0 * radix / lane_use(radix) + 2 * lanes_, .direct = true});
   }
   const bool four_step = needs_four_steps(length, batch);
   const auto shares = static_cast<double>(batch < machine_.workers && !machine_.has_caches ? machine_.workers : 1);
@@ -147,7 +161,7 @@ RowPlan Planner::rows(int64_t length, int64_t batch) const {
     const double first = head_cost(head, length);
     if (!four_step) {
       const std::vector<int> tail = columns(length / width);
-      consider({head, {}, tail, false, first + stages_cost(tail) / lane_use(width)});
+      consider({head, {}, tail, false, first + tail_cost(tail, width)});
       continue;
     }
     for (const int64_t middle : divisors(length / width)) {
@@ -158,7 +172,7 @@ RowPlan Planner::rows(int64_t length, int64_t batch) const {
       RowPlan plan{head, columns(middle), columns(rest), true};
       // Even halves keep both blocks small, and each half must have a vector's worth for every worker.
       const double idle = std::max(0.0, shares * lanes_ / shorter - 1);
-      plan.cost = first / lane_use(rest) + stages_cost(plan.middle) / lane_use(width) +
+      plan.cost = first / lane_use(rest) + (middle > 1 ? tail_cost(plan.middle, width) : 0) +
                   stages_cost(plan.tail) / lane_use(width * middle) + std::log2(longer / shorter) + 30 * idle;
       consider(std::move(plan));
     }
@@ -184,7 +198,9 @@ int64_t Planner::block_width(int64_t length, int64_t count) const {
   if (!machine_.has_caches) return count;
   // A block's rows should be long enough to stream, and the block should stay in the cache.
   int64_t width = std::max(lanes_, 512 / point_bytes_);
-  while (width > lanes_ && width * length * point_bytes_ > machine_.far_bytes / 4) width /= 2;
+  const bool cached = length * count * point_bytes_ <= machine_.far_bytes / 2;
+  const int64_t room = cached ? machine_.near_bytes / 2 : machine_.far_bytes / 2;
+  while (width > lanes_ && width * length * point_bytes_ > room) width /= 2;
   while (width > lanes_ && count % width != 0 && count < 16 * width) width /= 2;
   return count < 2 * width ? count : width;
 }

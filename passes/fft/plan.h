@@ -22,6 +22,7 @@ struct RowPlan {
   std::vector<int> tail;
   bool four_step = false;
   double cost = 0;
+  bool direct = false;  ///< No stages: each lane sums one output from its definition.
 };
 
 [[nodiscard]] int64_t product(const std::vector<int>& radices);
@@ -34,6 +35,8 @@ class Planner {
   [[nodiscard]] int lanes() const { return lanes_; }
   /// The radices for transforms that lie side by side in the lanes. Lengths are smooth.
   [[nodiscard]] std::vector<int> columns(int64_t length) const;
+  /// The lanes that a width of the head takes up in a temporary. A masked store would keep the next load waiting.
+  [[nodiscard]] int64_t padded(int64_t width) const;
   /// `batch` independent transforms can share the workers, and the lanes too if they are very short.
   [[nodiscard]] RowPlan rows(int64_t length, int64_t batch) const;
   /// The smooth length, from `least` up, that is quickest to transform.
@@ -45,6 +48,7 @@ class Planner {
   [[nodiscard]] double stage_cost(int radix) const;
   [[nodiscard]] double stages_cost(const std::vector<int>& radices) const;
   [[nodiscard]] double lane_use(int64_t width) const;
+  [[nodiscard]] double tail_cost(const std::vector<int>& radices, int64_t width) const;
   [[nodiscard]] std::vector<std::vector<int>> heads(int64_t length) const;
   [[nodiscard]] double head_cost(const std::vector<int>& head, int64_t length) const;
   [[nodiscard]] bool needs_four_steps(int64_t length, int64_t batch) const;

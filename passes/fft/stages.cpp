@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "ir/simplify.h"
+#include "passes/vector/shuffles.h"
 
 namespace kc::fft {
 namespace {
@@ -30,6 +31,14 @@ Indices add_axes(Node& node, const std::string& name, const Extents& extents) {
   Indices indices;
   for (const int64_t extent : extents) indices.push_back(add_axis(node, name + std::to_string(indices.size()), extent));
   return indices;
+}
+
+/// The digits of `n`, the most significant first.
+Indices digits_of(const Expr& n, const Extents& radices) {
+  Indices digits(radices.size());
+  Expr rest = n;
+  for (size_t d = radices.size(); d-- > 0; rest = rest / radices[d]) digits[d] = d == 0 ? rest : rest % radices[d];
+  return digits;
 }
 
 /// The first element of a block. The last block of a count that is no multiple overlaps the one before it.
@@ -91,8 +100,31 @@ ComplexArray StageBuilder::table(int64_t rows, int64_t columns,
   return {make_tensor(std::move(tensor)), 1};
 }
 
-ComplexArray StageBuilder::twiddles(int64_t rows, int64_t columns, int64_t order) const {
-  return table(rows, columns, [&](int64_t row, int64_t column) { return root_of_unity(row * column, order); });
+Expr StageBuilder::LaneOrder::column_at(const Expr& lane) const { return simd::pair_at(lane, lanes, bytes); }
+Expr StageBuilder::LaneOrder::lane_of(const Expr& column) const { return simd::position_of(column, lanes, bytes); }
+
+StageBuilder::LaneOrder StageBuilder::lane_order(int64_t width, size_t batch_rank, const Sink& sink) const {
+  if (width % planner_.lanes() != 0) return {};
+  Node probe;
+  sink(probe, Indices(batch_rank, integer(0)), integer(0), {});
+  const auto offset = [&](int part) { return flat_offset(*probe.writes[part].tensor, probe.writes[part].indices); };
+  return simplify(offset(1) - offset(0))->range.within({-1, 1}) ? LaneOrder{planner_.lanes(), bytes_of(type_)}
+                                                                : LaneOrder{};
+}
+
+ComplexArray StageBuilder::twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes) const {
+  std::vector<int64_t> within(lanes.lanes);
+  for (int lane = 0; lane < lanes.lanes; ++lane) within[lane] = *as_integer(simplify(lanes.column_at(integer(lane))));
+  return table(rows, columns, [&](int64_t row, int64_t lane) {
+    return root_of_unity(row * (lane - lane % lanes.lanes + within[lane % lanes.lanes]), order);
+  });
+}
+
+Source StageBuilder::after_head(const ComplexArray& array, Extents digits, const ComplexArray& factors) {
+  return [array, digits = std::move(digits), factors](const Indices& b, const Expr& n) {
+    const Complex value = array.at(drop_last(b) + digits_of(n, digits) + Indices{b.back()});
+    return simplify(n) == integer(0) ? Twiddled{value} : Twiddled{value, factors.at({n, b.back()})};
+  };
 }
 
 Node StageBuilder::start_node(const std::string& role) const {
@@ -147,7 +179,7 @@ void StageBuilder::transform(int64_t length, const Batch& batch, const Source& s
 /// Transforms that lie side by side along the last batch extent. Each stage turns one digit of the input's index into
 /// one of the output's, in the same place, so that the stages can share a buffer.
 void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch, const Source& source,
-                           const Sink& sink) {
+                           const Sink& sink, int64_t spare_lanes) {
   const Extents digits = radices.empty() ? Extents{1} : Extents(radices.begin(), radices.end());
   ComplexArray previous;
   int64_t done = 1;
@@ -166,7 +198,7 @@ void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch
       if (d > stage) n = n * digits[d] + place[d];
       if (d > stage) remaining *= digits[d];
     }
-    const Indices lane{add_axis(node, "lane", batch.back())};
+    const Indices lane{add_axis(node, "lane", batch.back() - (last ? spare_lanes : 0))};
     const auto element = [&](int digit) {
       place[stage] = integer(digit);
       return outer + place + lane;
@@ -238,9 +270,18 @@ void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, 
   }
 }
 
+/// The dimensions that let the first of these stages overwrite its input, where a cache would gain by that.
+Extents StageBuilder::in_place_shape(const std::vector<int>& radices) const {
+  return machine_.has_caches && !radices.empty() ? Extents(radices.begin(), radices.end()) : Extents{product(radices)};
+}
+
 void StageBuilder::rows(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
   const RowPlan plan =
       planner_.rows(length, std::accumulate(batch.begin(), batch.end(), int64_t{1}, std::multiplies()));
+  if (plan.direct) {
+    direct(length, batch, source, sink);
+    return;
+  }
   const int64_t width = product(plan.head);
   description_ = "radices " + radix_list(plan.head);
   if (!plan.middle.empty()) description_ += " x " + radix_list(plan.middle);
@@ -253,20 +294,40 @@ void StageBuilder::rows(int64_t length, const Extents& batch, const Source& sour
     head_stages(plan.head, length, batch, source, sink);
     return;
   }
-  const ComplexArray turned = temporary(join(batch, {length / width, width}), 1);
+  const Extents digits = in_place_shape(plan.tail);
+  const int64_t lanes = plan.head.size() == 1 ? planner_.padded(width) : width;
+  const LaneOrder order = lane_order(width, batch.size(), sink);
+  const ComplexArray turned = temporary(join(join(batch, digits), {lanes}), 1);
   head_stages(plan.head, length, batch, source, [&](Node& node, const Indices& b, const Expr& i, const Complex& value) {
-    turned.write(node, b + Indices{i / width, i % width}, value);
+    const Indices row = b + digits_of(i / width, digits);
+    turned.write(node, row + Indices{order.lane_of(i % width)}, value);
+    if (simplify(i % width) != integer(width - 1)) return;
+    for (int64_t spare = width; spare < lanes; ++spare) turned.write(node, row + Indices{integer(spare)}, {});
   });
-  const ComplexArray factors = twiddles(length / width, width, length);
   columns(
-      plan.tail, join(batch, {width}),
-      [&](const Indices& b, const Expr& n) {
-        const Complex value = turned.at(drop_last(b) + Indices{n, b.back()});
-        return simplify(n) == integer(0) ? Twiddled{value} : Twiddled{value, factors.at({n, b.back()})};
-      },
+      plan.tail, join(batch, {lanes}), after_head(turned, digits, twiddles(length / width, lanes, length, order)),
       [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
-        sink(node, drop_last(b), k * width + b.back(), value);
-      });
+        sink(node, drop_last(b), k * width + order.column_at(b.back()), value);
+      },
+      lanes - width);
+}
+
+/// Inputs n and length - n share their cosine and sine, so their sum and difference are the terms.
+void StageBuilder::direct(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
+  description_ = "each output summed in a lane of its own";
+  const ComplexArray roots = twiddles(length / 2 + 1, length, length);
+  each_element("direct", length, {batch}, [&](Node& node, const Indices& b, const Expr& k) {
+    Complex cosines = source(b, integer(0)).product();
+    Complex sines;
+    for (int64_t n = 1; 2 * n <= length; ++n) {
+      const Complex root = roots.at({integer(n), k});
+      const Complex low = source(b, integer(n)).product();
+      const Complex high = 2 * n < length ? source(b, integer(length - n)).product() : Complex{};
+      cosines = multiply_add(low + high, {root.re, {}}, cosines);
+      if (2 * n < length) sines = multiply_add(low - high, {{}, root.im}, sines);
+    }
+    sink(node, b, k, cosines + sines);
+  });
 }
 
 /// The input is a matrix of `height` rows and `count` columns. The first half transforms its columns, the second its
@@ -285,7 +346,8 @@ void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const S
 
   const ComplexArray crossing = temporary(join(batch, {height / rows, count, rows}), 1);
   const bool factored = length * bytes_of(type_) * 2 > machine_.far_bytes / 2 && middle > 1;
-  const ComplexArray by_lane = twiddles(count, factored ? radix : height, length);
+  const LaneOrder order = lane_order(radix, batch.size(), sink);
+  const ComplexArray by_lane = twiddles(count, factored ? radix : height, length, order);
   const ComplexArray by_row = factored ? twiddles(count, middle, length / radix) : ComplexArray{};
   const auto cross = [&](Node& node, const Indices& b, const Expr& column, const Expr& k, const Complex& value) {
     crossing.write(node, b + Indices{k / rows, column, k % rows},
@@ -299,31 +361,29 @@ void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const S
   const Expr row = add_axis(first, "n", middle);
   const Expr lane = add_axis(first, "column", width);
   const Expr column = block_start(block, width, count) + lane;
-  const ComplexArray turned = temporary(join(batch, {blocks, width, middle, radix}), 1);
+  const Extents digits = in_place_shape(plan.middle);
+  const ComplexArray turned = temporary(join(join(join(batch, {blocks, width}), digits), {radix}), 1);
   add_butterflies(
       first, radix, [&](int digit) { return source(outer, (row + digit * middle) * count + column); },
       [&](int digit, const Complex& value) {
-        middle == 1 ? cross(first, outer, column, integer(digit), value)
-                    : turned.write(first, outer + Indices{block, lane, row, integer(digit)}, value);
+        const Expr place = order.lane_of(integer(digit));
+        middle == 1
+            ? cross(first, outer, column, place, value)
+            : turned.write(first, outer + Indices{block, lane} + digits_of(row, digits) + Indices{place}, value);
       });
   if (middle > 1) {
-    const ComplexArray factors = twiddles(middle, radix, height);
-    columns(
-        plan.middle, join(batch, {blocks, width, radix}),
-        [&](const Indices& b, const Expr& n) {
-          const Complex value = turned.at(drop_last(b) + Indices{n, b.back()});
-          return simplify(n) == integer(0) ? Twiddled{value} : Twiddled{value, factors.at({n, b.back()})};
-        },
-        [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
-          const Expr at = block_start(b[batch.size()], width, count) + b[batch.size() + 1];
-          cross(node, drop_last(b, 3), at, k * radix + b.back(), value);
-        });
+    columns(plan.middle, join(batch, {blocks, width, radix}),
+            after_head(turned, digits, twiddles(middle, radix, height, order)),
+            [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
+              const Expr at = block_start(b[batch.size()], width, count) + b[batch.size() + 1];
+              cross(node, drop_last(b, 3), at, k * radix + b.back(), value);
+            });
   }
   columns(
       plan.tail, join(batch, {height / rows, rows}),
       [&](const Indices& b, const Expr& n) { return Twiddled{crossing.at(drop_last(b) + Indices{n, b.back()})}; },
       [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
-        sink(node, drop_last(b, 2), k * height + b[batch.size()] * rows + b.back(), value);
+        sink(node, drop_last(b, 2), k * height + b[batch.size()] * rows + order.column_at(b.back()), value);
       });
 }
 

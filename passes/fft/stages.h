@@ -68,18 +68,36 @@ class StageBuilder {
   void head_stages(const std::vector<int>& radices, int64_t length, const std::vector<int64_t>& batch,
                    const Source& source, const Sink& sink);
   void four_steps(const RowPlan& plan, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
+  void direct(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
   void columns(const std::vector<int>& radices, const std::vector<int64_t>& batch, const Source& source,
-               const Sink& sink);
+               const Sink& sink, int64_t spare_lanes = 0);
   void blocked_columns(const std::vector<int>& radices, std::vector<int64_t> batch, int64_t width, const Source& source,
                        const Sink& sink);
 
   /// A temporary whose parts lie before its last `inner` dimensions.
   [[nodiscard]] ComplexArray temporary(std::vector<int64_t> shape, int inner);
+  [[nodiscard]] std::vector<int64_t> in_place_shape(const std::vector<int>& radices) const;
   [[nodiscard]] Node start_node(const std::string& role) const;
   void add_butterflies(Node& node, int radix, const std::function<Twiddled(int)>& input,
                        const std::function<void(int, const Complex&)>& output);
+  /// The lanes in which the stages after the head keep their columns: in order, or so that the last stage can join
+  /// real and imaginary parts cheaply.
+  struct LaneOrder {
+    int lanes = 1;
+    int bytes = 4;
+
+    [[nodiscard]] Expr column_at(const Expr& lane) const;
+    [[nodiscard]] Expr lane_of(const Expr& column) const;
+  };
+  [[nodiscard]] LaneOrder lane_order(int64_t width, size_t batch_rank, const Sink& sink) const;
   /// root_of_unity(row * column, order).
-  [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order) const;
+  [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes) const;
+  [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order) const {
+    return twiddles(rows, columns, order, {});
+  }
+  /// The first stage's results, where `array` holds them, with their twiddles.
+  [[nodiscard]] static Source after_head(const ComplexArray& array, std::vector<int64_t> digits,
+                                         const ComplexArray& factors);
 
   Machine machine_;
   Scalar type_;

@@ -116,8 +116,9 @@ class Builder {
     for (const Pipeline::Window& window : pipeline.windows) whole += window.tensor->bytes();
     if (whole <= machine_.near_bytes / 2) return false;
     if (!pipeline.is_in_step() || pipeline.is_sequential()) return true;
-    const bool needs_lanes = std::ranges::any_of(
-        pipeline.stages, [](const Pipeline::Stage& stage) { return lies_along_memory(stage.node, stage.axis.index); });
+    const bool needs_lanes = std::ranges::any_of(pipeline.stages, [](const Pipeline::Stage& stage) {
+      return lies_along_memory(stage.node, stage.axis.index) || is_read_along_memory(stage.node, stage.axis.index);
+    });
     const int64_t extent = pipeline.stages.back().axis.extent;
     pipeline.slab = even_size(extent, machine_.near_bytes / 3 / pipeline.window_bytes(), needs_lanes ? 64 : 1);
     return pipeline.slab < extent;

@@ -5,6 +5,11 @@
 #include "ir/simplify.h"
 
 namespace kc::host {
+namespace {
+
+bool is_short(std::optional<int64_t> stride) { return stride && *stride != 0 && std::abs(*stride) <= 4; }
+
+}  // namespace
 
 Block over_slabs(const Axis& axis, int64_t size, std::vector<int64_t> cuts, bool parallel, const SlabBody& body) {
   const int64_t slabs = ceil_div(axis.extent, size);
@@ -61,9 +66,13 @@ std::optional<int64_t> stride_of(const Tensor& tensor, const std::vector<Expr>& 
 }
 
 bool lies_along_memory(const Node& node, const Expr& index) {
-  const Write& write = node.writes[0];
-  const std::optional<int64_t> stride = stride_of(*write.tensor, write.indices, index);
-  return stride && *stride != 0 && std::abs(*stride) <= 4;
+  return is_short(stride_of(*node.writes[0].tensor, node.writes[0].indices, index));
+}
+
+bool is_read_along_memory(const Node& node, const Expr& index) {
+  return std::ranges::any_of(find_all(expressions(node), Op::Read), [&](const Expr& e) {
+    return e->tensor->role != Role::Table && depends_on(e, index) && is_short(stride_of(*e->tensor, e->args, index));
+  });
 }
 
 }  // namespace kc::host

@@ -23,6 +23,8 @@ using SlabBody = std::function<Block(const Expr& origin, int64_t count)>;
 
 /// Whether neighbours along this axis are written to within a few elements of each other.
 [[nodiscard]] bool lies_along_memory(const Node& node, const Expr& index);
+/// Whether some operand is read so.
+[[nodiscard]] bool is_read_along_memory(const Node& node, const Expr& index);
 
 /// The elements that an access moves by when a variable does, if its offset is linear in it.
 [[nodiscard]] std::optional<int64_t> stride_of(const Tensor& tensor, const std::vector<Expr>& indices,

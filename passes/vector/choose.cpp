@@ -12,6 +12,7 @@
 #include "passes/vector/estimate.h"
 #include "passes/vector/nest.h"
 #include "passes/vector/register_tile.h"
+#include "passes/vector/shuffles.h"
 
 namespace kc::simd {
 namespace {
@@ -125,6 +126,8 @@ class Search {
         static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(tile.axes[axis].extent, 64))));
     std::vector<int> widths{std::min(full_lanes_, most)};
     if (wide_lanes_ < widths[0]) widths.push_back(wide_lanes_);
+    const bool splits_pairs =
+        tile.carries.empty() && std::ranges::count(steps[axis], 2) > std::ranges::count(steps[axis], 1);
     for (const int lanes : widths) {
       const Tiling base{axis, lanes, plain(tile)};
       if (reduces_ && tile.carries.empty()) {
@@ -132,6 +135,9 @@ class Search {
         continue;
       }
       consider(tile, base);
+      if (const int bytes = bytes_of(tile.writes[0].tensor->element); splits_pairs && lanes * bytes > block_bytes) {
+        consider(tile, {axis, lanes, plain(tile), {}, bytes});
+      }
       for (int other = 0; other < tile.axes.size(); ++other) {
         if (other != axis) try_unrolling(tile, base, other, steps[axis], steps[other]);
       }

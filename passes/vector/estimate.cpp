@@ -4,6 +4,7 @@
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/vector/shuffles.h"
 
 namespace kc::simd {
 namespace {
@@ -21,6 +22,15 @@ double access_cost(const Tensor& buffer, const Expr& offset, Type type, uint64_t
   const bool aligned = linear_form(offset).offset % unit == 0;
   const bool slow_mask = (mask & all_lanes(type.lanes)) != all_lanes(type.lanes) && !machine.has_masked_access;
   return registers_for(type, machine) * (aligned ? 1 : 2) * (slow_mask ? 4 : 1);
+}
+
+bool crosses_blocks(const Expr& shuffle) {
+  const int block = block_bytes / bytes_of(shuffle->type.scalar);
+  for (int lane = 0; lane < shuffle->type.lanes; ++lane) {
+    const int64_t from = shuffle->data[lane];
+    if (from >= 0 && from % shuffle[0]->type.lanes / block != lane / block) return true;
+  }
+  return false;
 }
 
 /// The most vector registers in use at once, in the order of evaluation.
@@ -58,7 +68,8 @@ double assign_cycles(const Stmt& stmt, const Machine& machine) {
     } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty()) {
       const double width = std::max(registers_for(e->type, machine), registers_for(e->args.back()->type, machine));
       const bool is_address = e->type == Scalar::I64 && !e->reads_memory;
-      arithmetic += is_address ? 0.05 : std::max(cost_of(e), 1.0) * width * (e->op == Op::Shuffle ? 1.5 : 1);
+      arithmetic +=
+          is_address ? 0.05 : std::max(cost_of(e), 1.0) * width * (e->op == Op::Shuffle && crosses_blocks(e) ? 1.8 : 1);
     }
   }
   for (const Store& store : assign.stores) {

@@ -84,7 +84,9 @@ class NestBuilder {
         const int active = static_cast<int>(std::min<int64_t>(lanes, points - first));
         const int lanes_used = active < lanes && may_overlap(axis) ? lanes : active;
         const Expr start = group * size + (first + active - lanes_used);
-        piece.values.push_back(is_vector ? start + widener_.lane(lanes_used) : start);
+        const Expr lane = is_vector ? widener_.lane(lanes_used) : integer(0);
+        const bool reordered = is_vector && tiling_.pair_bytes > 0 && lanes_used == lanes;
+        piece.values.push_back(start + (reordered ? pair_at(lane, lanes, tiling_.pair_bytes) : lane));
       }
     }
     return pieces;

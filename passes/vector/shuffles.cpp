@@ -6,9 +6,6 @@
 namespace kc::simd {
 namespace {
 
-/// Shuffles that stay within 16 bytes are the cheap ones on every machine.
-constexpr int block_bytes = 16;
-
 std::vector<int> sources_of(const Selection& selection) {
   std::vector<int> sources;
   for (const LaneRef& ref : selection) {
@@ -144,6 +141,21 @@ class Router {
 
 std::vector<Expr> route(const std::vector<Expr>& sources, const std::vector<Selection>& wanted) {
   return Router(sources).build(wanted);
+}
+
+Expr pair_at(const Expr& position, int lanes, int bytes) {
+  const int block = block_bytes / bytes;
+  const int half = block / 2;
+  if (lanes <= block) return position;
+  return position / lanes * lanes + position % lanes / block * half + position % half +
+         position % block / half * (lanes / 2);
+}
+
+Expr position_of(const Expr& pair, int lanes, int bytes) {
+  const int block = block_bytes / bytes;
+  const int half = block / 2;
+  if (lanes <= block) return pair;
+  return pair / lanes * lanes + pair % (lanes / 2) / half * block + pair % half + pair % lanes / (lanes / 2) * half;
 }
 
 Expr lane_of(const Expr& vector, int lane) {

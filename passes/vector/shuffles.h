@@ -19,6 +19,15 @@ using Selection = std::vector<LaneRef>;
 /// n log2 n. The sources have one type, and each selection as many lanes.
 [[nodiscard]] std::vector<Expr> route(const std::vector<Expr>& sources, const std::vector<Selection>& wanted);
 
+/// Shuffles that stay within this many bytes are the cheap ones on every machine.
+constexpr int block_bytes = 16;
+
+/// The order of lanes in which pairs are split and joined by shuffles within blocks: the number of the pair that each
+/// position holds, for vectors of `lanes` elements of `bytes` each. Positions may run on over several vectors.
+[[nodiscard]] Expr pair_at(const Expr& position, int lanes, int bytes);
+/// The inverse of that.
+[[nodiscard]] Expr position_of(const Expr& pair, int lanes, int bytes);
+
 [[nodiscard]] Expr lane_of(const Expr& vector, int lane);
 /// One lane in every lane.
 [[nodiscard]] Expr splat_lane(const Expr& vector, int lane);

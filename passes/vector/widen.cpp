@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "ir/simplify.h"
 #include "passes/vector/narrow.h"
@@ -86,7 +87,7 @@ class Widening {
       vectors_[e] = fold(e);
     } else if (e->op == Op::Load) {
       if (std::optional<Pattern> pattern = pattern_of(e[0])) {
-        if (pattern->span() > lanes_) scattered_[{e->tensor.get(), pattern->base.get()}].push_back(e);
+        (pattern->span() > lanes_ ? scattered_ : compact_)[{e->tensor.get(), pattern->base.get()}].push_back(e);
         patterns_.emplace(e, std::move(*pattern));
       }
     }
@@ -145,7 +146,7 @@ class Widening {
     }
     const Pattern& pattern = found->second;
     if (pattern.span() == 1) return broadcast(load(e->tensor, e->type, at(pattern.base, pattern.first())), lanes_);
-    if (pattern.span() <= lanes_) return load_together({e}, {pattern.first()})[0];
+    if (pattern.span() <= lanes_) return load_together({e}, windows_for(e, pattern))[0];
 
     const std::vector<Expr>& group = scattered_.at({e->tensor.get(), pattern.base.get()});
     std::vector<int64_t> elements;
@@ -160,6 +161,26 @@ class Widening {
     const std::vector<Expr> values = load_together(partners, starts);
     for (size_t i = 0; i < partners.size(); ++i) vectors_.emplace(partners[i], values[i]);
     return vectors_.at(e);
+  }
+
+  /// A vector as wide as a cache line always lies across two unless it is aligned. So neighbouring loads, like the taps
+  /// of a stencil, are cut from aligned vectors where those are no more than they are.
+  [[nodiscard]] std::vector<int64_t> windows_for(const Expr& e, const Pattern& pattern) const {
+    const auto aligned = [&](const auto& term) { return term.second % lanes_ == 0; };
+    const int bytes = bytes_of(e->type.scalar);
+    if (bytes < 4 || bytes * lanes_ != 64 || !std::ranges::all_of(linear_form(pattern.base).terms, aligned))
+      return {pattern.first()};
+    const std::vector<Expr>& group = compact_.at({e->tensor.get(), pattern.base.get()});
+    std::set<int64_t> starts;
+    size_t loads = 0;
+    for (const Expr& other : group) {
+      const Pattern& theirs = patterns_.at(other);
+      if (theirs.span() == 1) continue;
+      ++loads;
+      for (const int64_t step : theirs.steps) starts.insert(step - static_cast<int64_t>(floor_mod(step, lanes_)));
+    }
+    if (starts.size() > loads || pattern.base->range.lo + *starts.begin() < 0) return {pattern.first()};
+    return {starts.begin(), starts.end()};
   }
 
   [[nodiscard]] Expr gather_pattern(const Expr& e, const Pattern& pattern) const {
@@ -224,7 +245,8 @@ class Widening {
         }
       }
     }
-    for (const auto& group : groups) {
+    for (auto& group : groups) {
+      std::ranges::sort(group, {}, [](const auto& one) { return std::pair(one.second.first(), one.first.value); });
       if (!group.empty()) store_together(group, stores);
     }
   }
@@ -270,6 +292,7 @@ class Widening {
   std::unordered_map<Expr, int> active_;  ///< Of each expression that varies.
   ExprMap vectors_;
   std::unordered_map<Expr, Pattern> patterns_;
+  std::map<GroupKey, std::vector<Expr>> compact_;
   std::map<GroupKey, std::vector<Expr>> scattered_;  ///< The loads whose elements do not fit one vector.
 };
 

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/loops.h"
+#include "ir/machine.h"
+
+namespace kc {
+
+/// Helps arrays that outgrow the caches through them: prefetches what the next iterations read, and lets results that
+/// nothing reads soon go straight to memory. Needs: vector loops. Keeps: every result.
+[[nodiscard]] Function stream(Function function, const Machine& machine);
+
+}  // namespace kc
