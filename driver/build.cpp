@@ -88,8 +88,9 @@ Report full_report(Program& program, const Compilation& compilation, Detail deta
   for (const auto& [name, value] : compilation.request.defines) report.title += fmt::format(", {} = {}", name, value);
   report.passes = compilation.passes;
   report.remarks.insert(report.remarks.begin(), compilation.remarks.begin(), compilation.remarks.end());
-  if (detail == Detail::Everything && report.dataflow.vertices.empty())
-    report.dataflow = diagram_of(compilation.prepared);
+  if (detail == Detail::Everything && report.dataflow.vertices.empty()) {
+    report.dataflow = compilation.prepared.steps.empty() ? diagram_of(report.grids) : diagram_of(compilation.prepared);
+  }
   return report;
 }
 

@@ -171,6 +171,25 @@ std::string verdict(const Cycles& total) {
       phase_names[longest - total.phases.begin()], share(*longest));
 }
 
+/// Each block's total in each phase, end to end.
+Timeline timeline_of(const std::vector<Breakdown>& blocks) {
+  Timeline timeline{.units_per_second = array_hertz,
+                    .note = "A span is a phase's total over all launches of its block."};
+  double now = 0;
+  for (const Breakdown& block : blocks) {
+    Timeline::Track& track = timeline.tracks.emplace_back(Timeline::Track{block.title});
+    for (const auto& [phase, cycles, origin] : block.parts) {
+      const bool moves_data = phase == "LOAD" || phase == "DRAIN";
+      const Activity activity = phase == "EXEC" ? Activity::Compute
+                                : moves_data    ? Activity::Transfer
+                                                : Activity::Control;
+      track.spans.push_back({now, now + cycles, activity, phase, origin});
+      now += cycles;
+    }
+  }
+  return timeline;
+}
+
 }  // namespace
 
 BlockReport summarize(const Placement& placement, const Configuration& words, const Options& options) {
@@ -218,6 +237,7 @@ Report make_report(const std::string& name, std::span<const BlockReport> blocks,
           {std::string(phase_names[i]), static_cast<double>(block.cycles->phases[i]), block.location});
     }
   }
+  report.timeline = timeline_of(report.breakdowns);
   report.json = fmt::format(R"({{{}, "blocks": [{}]}})", cycles_json(total), list);
   if (total) {
     report.cycles = total->total();

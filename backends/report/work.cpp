@@ -1,6 +1,8 @@
 #include "backends/report/work.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "ir/print.h"
 
@@ -140,5 +142,28 @@ Work count_work(const Graph& graph) {
 }
 
 Diagram diagram_of(const Graph& graph) { return DiagramBuilder(graph).diagram; }
+
+Diagram diagram_of(const std::vector<UnitGrid>& grids) {
+  Diagram diagram;
+  for (const UnitGrid& grid : grids) {
+    std::map<std::pair<int, int>, int> vertices;
+    for (const UnitGrid::Unit& unit : grid.units) {
+      if (unit.lines.empty()) continue;
+      std::string label;
+      for (const std::string& line : unit.lines) label += (label.empty() ? "" : "\n") + line;
+      vertices[{unit.row, unit.column}] = static_cast<int>(diagram.vertices.size());
+      diagram.vertices.push_back(
+          {label, (grids.size() > 1 ? grid.title + ", row " : "row ") + std::to_string(unit.row), unit.origins});
+    }
+    std::set<std::pair<int, int>> joined;
+    for (const UnitGrid::Route& route : grid.routes) {
+      const auto from = vertices.find({route.from_row, route.from_column});
+      const auto to = vertices.find({route.to_row, route.to_column});
+      if (from == vertices.end() || to == vertices.end() || !joined.emplace(from->second, to->second).second) continue;
+      diagram.edges.push_back({from->second, to->second});
+    }
+  }
+  return diagram;
+}
 
 }  // namespace kc

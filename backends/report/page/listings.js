@@ -12,7 +12,7 @@ function markedOrigins(lines) {
     const mention = /\(line (\d+)\)/.exec(line);
     if (mention) return Number(mention[1]);
     const indent = line.search(/\S/);
-    const mark = /(?:\/\/|#) line (\d+)$/.exec(line) ?? /^ +%line(\d+)\./.exec(line);
+    const mark = /(?:\/\/|#|;) line (\d+)\b/.exec(line) ?? /^ +%line(\d+)\./.exec(line);
     if (mark) {
       origin = Number(mark[1]);
       depth = indent + (line.includes("{  //") ? 1 : 0);

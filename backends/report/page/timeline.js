@@ -32,7 +32,7 @@ function layOutTrack(spans, top) {
       busyUntil[lane] = Math.max(span.end, busyUntil[lane] ?? 0);
       return { span, lane };
     });
-  const height = work.length > 0 ? 6 : LANE_HEIGHT / Math.max(busyUntil.length, 1);
+  const height = work.length > 0 ? 8 : LANE_HEIGHT / Math.max(busyUntil.length, 1);
   const bars = [
     ...work,
     ...transfers.map(({ span, lane }) => ({ span, top: below + lane * height, height: height - 1 })),

@@ -136,6 +136,7 @@ TEST_CASE("Real pages draw without fault on every target", "[report][page]") {
   const auto [arguments, view] = GENERATE(table<std::vector<std::string>, std::string>({
       {{"run", "examples/blur.k", "-D", "H=300"}, "Code"},
       {{"compile", "examples/fft.k", "--target", "cell", "--spes", "2"}, "Breakdown"},
+      {{"compile", "examples/tone.emax"}, "linked: Array"},
   }));
   std::vector<std::string> command = arguments;
   command.insert(command.end(), {"--format", "html"});
