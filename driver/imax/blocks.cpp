@@ -64,7 +64,7 @@ std::string preprocess(Compilation& compilation, const std::vector<std::string>&
   std::vector<std::string> command{c_compiler(), "-E", "-w", "-iquote",
                                    slash == std::string::npos ? "." : file.path.substr(0, slash + 1)};
   command.insert(command.end(), flags.begin(), flags.end());
-  command.push_back(folder / "kc-marked.c");
+  command.insert(command.end(), {stand_in_headers(), folder / "kc-marked.c"});
   ProcessResult result = run_process(command);
   if (result.status != 0) throw Error(compiler_fault("the C preprocessor", result.err, compilation.sources));
   return std::move(result.out);
@@ -131,6 +131,8 @@ Options options_of(const Request& request) {
   if (request.has("allow")) options.allowed = request.options.at("allow");
   return options;
 }
+
+std::string stand_in_headers() { return "-idirafter" + support_file("imax"); }
 
 std::string c_compiler() {
   const char* chosen = std::getenv("KC_CC");

@@ -18,6 +18,8 @@ namespace kc::imax {
 
 /// The C compiler: KC_CC, or else `cc`.
 [[nodiscard]] std::string c_compiler();
+/// Its flag for an emax6.h and the like, for programs that come without the vendor's.
+[[nodiscard]] std::string stand_in_headers();
 
 /// What the C compiler printed, as a diagnostic at the first line that it names.
 [[nodiscard]] Diagnostic compiler_fault(std::string_view tool, const std::string& messages, const Sources& sources);

@@ -88,7 +88,7 @@ CommandLine parse(const Words& words) {
 }
 
 int run_compiler(const std::vector<Words>& parts) {
-  Words command{c_compiler()};
+  Words command{c_compiler(), stand_in_headers()};
   for (const Words& part : parts) command.insert(command.end(), part.begin(), part.end());
   return run_attached(command);
 }
@@ -140,7 +140,7 @@ class Build {
   /// Whether a header of the program's own has a marker, which `read_blocks` then reports.
   bool includes_blocks(const std::string& path) const {
     Words command = line_.flags(false);
-    command.insert(command.begin(), {c_compiler(), "-E", "-C", "-w", path});
+    command.insert(command.begin(), {c_compiler(), stand_in_headers(), "-E", "-C", "-w", path});
     return first_marker(run_process(command).out) > 0;
   }
 

@@ -16,7 +16,7 @@ initializer : expression | '{' initializers? '}' ;
 initializers : initializer (',' initializer?)* ;
 
 list : assignment (',' assignment)* ;
-assignment : expression ('=' expression)? ;
+assignment : expression ('=' assignment)? ;
 
 expression
   : operand (('*' | '/' | '%' | '+' | '-' | '<<' | '>>' | '<' | '<=' | '>' | '>=' | '==' | '!=' | '&' | '^' | '|'

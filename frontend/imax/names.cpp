@@ -45,8 +45,10 @@ int Names::last_assignment(const std::string& name) const {
 
 void Names::start(const Syntax& assignment, bool in_inner_loop) {
   const std::string name = variable_name(assignment[0]);
-  std::ignore = host(assignment[1], "a loop header", false);
-  Syntax value = with_starts(assignment[1], starts_);
+  const bool is_chain = assignment[1].is(Form::Binary, "=");
+  if (is_chain) start(assignment[1], in_inner_loop);
+  if (!is_chain) std::ignore = host(assignment[1], "a loop header", false);
+  Syntax value = with_starts(is_chain ? assignment[1][0] : assignment[1], starts_);
   value.parenthesized = true;
   // A variable that the block does not assign has a type of its own, which only the C compiler knows.
   const auto declared = reader_.variables.find(name);

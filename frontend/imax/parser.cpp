@@ -83,16 +83,18 @@ class TreeReader {
     return result;
   }
 
+  Syntax assignment(Tree* node) const {
+    Syntax left = expression(node->children[0]);
+    if (node->children.size() == 1) return left;
+    left = around(Form::Binary, "=", std::move(left));
+    left.operands.push_back(assignment(node->children[2]));
+    return left;
+  }
+
   std::vector<Syntax> list(Grammar::ListContext* node) const {
     std::vector<Syntax> result;
     if (node) result.reserve(node->children.size() / 2 + 1);
-    for (size_t i = 0; node && i < node->children.size(); i += 2) {
-      const std::vector<Tree*>& sides = node->children[i]->children;
-      Syntax& left = result.emplace_back(expression(sides[0]));
-      if (sides.size() == 1) continue;
-      left = around(Form::Binary, "=", std::move(left));
-      left.operands.push_back(expression(sides[2]));
-    }
+    for (size_t i = 0; node && i < node->children.size(); i += 2) result.push_back(assignment(node->children[i]));
     return result;
   }
 

@@ -15,7 +15,7 @@ namespace {
 
 // A step is one try at packing a row.
 constexpr int64_t steps_to_improve = 6'000;
-constexpr int64_t steps_to_repack = 120'000;
+constexpr int64_t steps_to_repack = 200'000;
 constexpr int64_t steps_to_find_any = 250'000;
 
 int used_rows(const UnitGraph& graph, const std::vector<int>& row_of) {
