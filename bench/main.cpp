@@ -76,7 +76,7 @@ std::string catalogue(const std::vector<Group>& groups) {
 
 int main(int argc, char** argv) {
   using namespace kc::bench;
-  const std::vector<Group> groups = {transforms(), large_products(), small_products(), pictures()};
+  const std::vector<Group> groups = {transforms(), large_products(), small_products(), pictures(), gallery()};
   std::vector<std::string> filters;
   Settings settings;
   bool all = false;

@@ -63,5 +63,6 @@ struct Group {
 [[nodiscard]] Group large_products();
 [[nodiscard]] Group small_products();
 [[nodiscard]] Group pictures();
+[[nodiscard]] Group gallery();
 
 }  // namespace kc::bench

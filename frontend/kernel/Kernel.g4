@@ -13,7 +13,7 @@ parameters: '(' (parameter (',' parameter)* ','?)? ')';
 parameter: Name ':' type;
 type: Name brackets?;
 
-block: '{' (constant | definition | loop)* '}';
+block: '{' (constant | function | definition | loop)* '}';
 definition: keyword=('let' | 'var')? Name brackets? '=' expression Semicolon;
 loop: 'for' Name '<' expression block;
 

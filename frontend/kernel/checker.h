@@ -58,6 +58,7 @@ class Checker {
   struct Path {
     Prover prover;
     std::vector<Prover::Fact> guards;
+    size_t obeyed = 0;               ///< How many of the guards already end a reduction around this point.
     std::vector<Expr> conjunctions;  ///< Of the first guard, the first two, and so on; filled in when needed.
   };
   class Branch;
@@ -68,6 +69,7 @@ class Checker {
     Expr first;
     Expr end;
     Wide most_terms = 0;
+    bool guarded = false;  ///< It has no terms where a guard is false.
   };
 
   // checker.cpp: faults, names, constants and functions.
@@ -114,6 +116,7 @@ class Checker {
   Value reduce_from(const Expression& e, Reduction reduction, size_t binder);
   std::optional<Sweep> open_sweep(const syntax::Binder& binder);
   Expr guard();
+  bool needs_guard(const Expr& first, const Expr& end);
   /// Bounds of every partial sum, unless it can wrap. A narrow one that can is reported.
   std::optional<Range> range_of_total(const Word& name, const Value& term, Wide most_terms, Severity severity);
 
@@ -131,6 +134,7 @@ class Checker {
   // statements.cpp
   void run(const std::vector<syntax::Statement>& body);
   void run(const syntax::Constant& constant) { declare(constant); }
+  void run(const syntax::Function& function) { declare(function); }
   void run(const syntax::Declaration& declaration);
   void run(const syntax::Assignment& assignment);
   void run(const syntax::Loop& loop);

@@ -37,16 +37,20 @@ class SyntaxErrors : public antlr4::DefaultErrorStrategy {
   void recover(antlr4::Parser* parser, std::exception_ptr cause) override {
     const size_t rule = parser->getContext()->getRuleIndex();
     if (rule == Parser::RuleFile || rule == Parser::RuleLone) return;
-    const bool declaration = rule == Parser::RuleKernel || rule == Parser::RuleFunction;
-    if (!declaration && rule != Parser::RuleDefinition && rule != Parser::RuleConstant) std::rethrow_exception(cause);
+    const bool whole_kernel = rule == Parser::RuleKernel;
+    const bool statement =
+        rule == Parser::RuleDefinition || rule == Parser::RuleConstant || rule == Parser::RuleFunction;
+    if (!whole_kernel && !statement) std::rethrow_exception(cause);
     for (const antlr4::Token* token = parser->getCurrentToken(); token->getType() != antlr4::Token::EOF;
          token = parser->getCurrentToken()) {
       const std::string text = token->getText();
       const bool starts_line = token->getLine() > parser->getTokenStream()->LT(-1)->getLine();
-      if (text == "fn" || (starts_line && (text == "kernel" || text == "const"))) return;
-      if (!declaration && (text == "}" || (starts_line && missing_semicolon_))) return;
+      // After a broken kernel, only a word at the very start of a line is taken to begin a declaration.
+      const bool begins = whole_kernel ? token->getCharPositionInLine() == 0 : starts_line;
+      if (begins && (text == "fn" || text == "kernel" || text == "const")) return;
+      if (!whole_kernel && (text == "}" || (starts_line && missing_semicolon_))) return;
       parser->consume();
-      if (!declaration && text == ";" && parser->getCurrentToken()->getLine() > token->getLine()) return;
+      if (!whole_kernel && text == ";" && parser->getCurrentToken()->getLine() > token->getLine()) return;
     }
   }
   antlr4::Token* recoverInline(antlr4::Parser* parser) override { throw antlr4::InputMismatchException(parser); }
@@ -137,8 +141,7 @@ class TreeBuilder {
       if (auto* c = dynamic_cast<Parser::ConstantContext*>(child)) {
         file.emplace_back(constant(c));
       } else if (auto* f = dynamic_cast<Parser::FunctionContext*>(child)) {
-        file.emplace_back(syntax::Function{word_of(f->Name()), parameters(f->parameters()), type(f->type()),
-                                           expression(f->expression())});
+        file.emplace_back(function(f));
       } else if (auto* k = dynamic_cast<Parser::KernelContext*>(child)) {
         file.emplace_back(syntax::Kernel{word_of(k->Name()), parameters(k->parameters(0)), parameters(k->parameters(1)),
                                          block(k->block())});
@@ -158,6 +161,10 @@ class TreeBuilder {
             expression(rule->expression())};
   }
 
+  syntax::Function function(Parser::FunctionContext* rule) {
+    return {word_of(rule->Name()), parameters(rule->parameters()), type(rule->type()), expression(rule->expression())};
+  }
+
   syntax::TypeName type(Parser::TypeContext* rule) { return {word_of(rule->Name()), list(rule->brackets())}; }
 
   std::vector<syntax::Parameter> parameters(Parser::ParametersContext* rule) {
@@ -171,6 +178,8 @@ class TreeBuilder {
     for (antlr4::tree::ParseTree* child : rule->children) {
       if (auto* c = dynamic_cast<Parser::ConstantContext*>(child)) {
         body.emplace_back(constant(c));
+      } else if (auto* f = dynamic_cast<Parser::FunctionContext*>(child)) {
+        body.emplace_back(function(f));
       } else if (auto* d = dynamic_cast<Parser::DefinitionContext*>(child)) {
         body.push_back(definition(d));
       } else if (auto* l = dynamic_cast<Parser::LoopContext*>(child)) {

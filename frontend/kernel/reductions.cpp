@@ -78,6 +78,7 @@ Value Checker::reduce_from(const Expression& e, Reduction reduction, size_t bind
   const Names::Scope scope(names_);
   const Prover::Scope facts(path_->prover);
   const std::optional<Sweep> sweep = open_sweep(e.binders[binder]);
+  const Override obeyed(path_->obeyed, sweep && sweep->guarded ? path_->guards.size() : path_->obeyed);
   Value term = reduce_from(e, reduction, binder + 1);
   if (!sweep) return {};
   if (reduction == Reduction::All || reduction == Reduction::Any) {
@@ -168,13 +169,20 @@ std::optional<Checker::Sweep> Checker::open_sweep(const syntax::Binder& binder) 
     sweep.end = at_most(end->range.lo < -max_bound ? at_least(end, lo) : end, hi);
     sweep.most_terms = std::clamp<Wide>(prover.bounds(sweep.end - sweep.first).value_or(Range{}).hi, 0, hi - lo);
     // Where the result is not wanted, data of any kind must not make the loop long.
-    if ((first->reads_memory || end->reads_memory) && !path_->guards.empty()) {
-      sweep.end = compute(Op::Select, {guard(), sweep.end, integer(lo)});
-    }
+    sweep.guarded = needs_guard(first, end);
+    if (sweep.guarded) sweep.end = compute(Op::Select, {guard(), sweep.end, integer(lo)});
   }
   prover.assume(less(sweep.index, first), false);
   prover.assume(less(sweep.index, end));
   return sweep;
+}
+
+/// Inside a reduction that the guards already end, they matter only to bounds that change when they do.
+bool Checker::needs_guard(const Expr& first, const Expr& end) {
+  if (path_->guards.empty() || !(first->reads_memory || end->reads_memory)) return false;
+  if (path_->obeyed < path_->guards.size()) return true;
+  return std::ranges::any_of(find_all({first, end}, Op::Var),
+                             [&](const Expr& index) { return depends_on(guard(), index); });
 }
 
 Expr Checker::guard() {

@@ -63,6 +63,13 @@ struct Constant {
   Expression value;
 };
 
+struct Function {
+  Word name;
+  std::vector<Parameter> parameters;
+  TypeName result;
+  Expression body;
+};
+
 /// `let` or `var`.
 struct Declaration {
   Word name;
@@ -85,15 +92,8 @@ struct Loop {
   std::vector<Statement> body;
 };
 
-struct Statement : std::variant<Constant, Declaration, Assignment, Loop> {
+struct Statement : std::variant<Constant, Function, Declaration, Assignment, Loop> {
   using variant::variant;
-};
-
-struct Function {
-  Word name;
-  std::vector<Parameter> parameters;
-  TypeName result;
-  Expression body;
 };
 
 struct Kernel {

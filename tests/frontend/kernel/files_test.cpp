@@ -1,4 +1,4 @@
-// Runs the kernels in answers/ and mistakes/. Their comments say what is expected:
+// Runs the kernels in answers/, mistakes/ and the gallery. Their comments say what is expected:
 //   // case N=2: INPUT; INPUT => OUTPUT; OUTPUT     values are written as constants are; `//  ` continues the line
 //   // sweep N: 1 7 33                              the cpu target agrees with the interpreter at these sizes
 //   //~ COLUMN: error[CODE]: START OF THE MESSAGE   a diagnostic on the last line of code above
@@ -19,12 +19,17 @@
 namespace kc::test {
 namespace {
 
-std::vector<std::string> files_in(const std::string& folder) {
+std::vector<std::string> files_in(const std::vector<std::string>& folders) {
   std::vector<std::string> paths;
-  for (const auto& entry : std::filesystem::directory_iterator("tests/frontend/kernel/" + folder))
-    paths.push_back(entry.path());
+  for (const std::string& folder : folders) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder)) paths.push_back(entry.path());
+  }
   std::ranges::sort(paths);
   return paths;
+}
+
+std::vector<std::string> files_with_answers() {
+  return files_in({"tests/frontend/kernel/answers", "examples/gallery"});
 }
 
 std::vector<std::string> split(const std::string& text, char separator) {
@@ -68,7 +73,7 @@ using Runner =
     std::function<std::vector<Array>(const std::string&, const KernelOptions&, const Graph&, std::vector<Array>&)>;
 
 void check_cases(const Runner& run) {
-  for (const std::string& path : files_in("answers")) {
+  for (const std::string& path : files_with_answers()) {
     const std::string source = read_file(path);
     for (const auto& [defines, values] : directives(source, "case")) {
       INFO(path << ": " << values);
@@ -108,7 +113,7 @@ TEST_CASE("the cpu target gives the known answers", "[language-cpu]") {
 }
 
 TEST_CASE("the cpu target agrees with the interpreter at awkward sizes", "[language-cpu]") {
-  for (const std::string& path : files_in("answers")) {
+  for (const std::string& path : files_with_answers()) {
     const std::string source = read_file(path);
     for (const auto& [names, text] : directives(source, "sweep")) {
       const std::vector<std::string> sizes = split(text, ' ');
@@ -123,7 +128,7 @@ TEST_CASE("the cpu target agrees with the interpreter at awkward sizes", "[langu
 }
 
 TEST_CASE("each mistake gets its diagnostic and no other", "[language]") {
-  for (const std::string& path : files_in("mistakes")) {
+  for (const std::string& path : files_in({"tests/frontend/kernel/mistakes"})) {
     Sources sources;
     sources.add(path, read_file(path));
     Diagnostics diagnostics;
