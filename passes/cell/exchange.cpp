@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "ir/cell/command.h"
 #include "ir/simplify.h"
@@ -8,6 +9,9 @@
 
 namespace kc::cell {
 namespace {
+
+/// Some SPEs sit out the second phase only if that cuts its cycles to this share.
+constexpr double worth_idling = 0.85;
 
 /// A window of the sender, and the receiver's window on the same tensor.
 using Pair = std::pair<size_t, size_t>;
@@ -81,6 +85,11 @@ std::optional<std::pair<Plan, Plan>> plan_exchange(const Plan& old_sender, const
   }
   std::optional<Plan> receiver = with_links(old_receiver, ins, limits);
   if (!receiver) return std::nullopt;
+  // Too many receivers would each write a sliver of every memory line.
+  for (Limits fewer = limits; (fewer.spes = static_cast<int>(std::bit_floor(fewer.spes - 1U))) > 1;) {
+    std::optional<Plan> other = with_links(old_receiver, ins, fewer);
+    if (other && other->score < worth_idling * receiver->score) receiver = std::move(other);
+  }
   std::optional<Plan> sender =
       with_links(old_sender, outs, {limits.spes, limits.buffers, limits.room - receiver->areas.inbox});
   if (!sender || !std::ranges::all_of(pairs, [&](Pair pair) { return link(*sender, *receiver, pair); })) {
@@ -99,9 +108,9 @@ std::optional<std::pair<Plan, Plan>> plan_exchange(const Plan& old_sender, const
 
 }  // namespace
 
-void connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning) {
+bool connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning) {
   const std::vector<Pair> pairs = handed_over(sender.group, receiver.group, private_tensors);
-  if (pairs.empty() || sender.steps.workers == 1 || receiver.steps.workers == 1) return;
+  if (pairs.empty() || sender.steps.workers == 1 || receiver.steps.workers == 1) return false;
   const Window& window = sender.group.windows[pairs[0].first];
   const std::string name = window.storage->name;
   const auto remark = [&, location = receiver.group.stages[0].node.location()](const std::string& text) {
@@ -114,16 +123,22 @@ void connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private
     }
   } else if (planning.split == Split::Gather) {
     const Limits one{1, planning.limits.buffers, planning.limits.room};
-    if (std::optional<Plan> finisher = best_plan(receiver.group, one)) receiver = std::move(*finisher);
+    std::optional<Plan> finisher = best_plan(receiver.group, one);
+    if (!finisher) return false;
+    receiver = std::move(*finisher);
     remark("is gathered through main memory, and one SPE goes on with it");
+    return true;
   } else if (planning.split == Split::Exchange ||
              exchange->first.score + exchange->second.score <= sender.score + receiver.score) {
     sender = std::move(exchange->first);
     receiver = std::move(exchange->second);
-    remark("is exchanged from local store to local store");
+    const bool all = receiver.steps.workers >= sender.steps.workers;
+    remark("is exchanged from local store to local store" +
+           (all ? "" : fmt::format(", to {} SPEs, since more would be slower", receiver.steps.workers)));
   } else {
     remark("goes through main memory, which is cheaper here than an exchange");
   }
+  return false;
 }
 
 }  // namespace kc::cell

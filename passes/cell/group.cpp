@@ -10,7 +10,12 @@ namespace {
 
 /// Reads this close in every dimension share a window.
 constexpr int64_t near_elements = 16;
-constexpr size_t most_windows_of_a_tensor = 8;
+
+/// A small tensor is better fetched whole than in many parts, and a large one better in many parts than through a
+/// cache.
+size_t most_windows(const Tensor& tensor) {
+  return tensor.bytes() <= 4 << 10 ? 1 : tensor.bytes() <= 64 << 10 ? 8 : 72;
+}
 
 Span whole(int64_t extent) { return {integer(0), integer(extent - 1)}; }
 
@@ -32,6 +37,9 @@ std::vector<Expr> owners_of(const Node& node, const TensorRef& tensor) {
       if (!owns) owners[d] = {};
     }
   }
+  // A scatter may use an axis twice, and the elements off that diagonal still need their zeros.
+  for (auto owner = owners.begin(); owner != owners.end(); ++owner)
+    std::replace(owner + 1, owners.end(), *owner, Expr());
   return owners;
 }
 
@@ -77,8 +85,8 @@ std::vector<Axis> loops_of(const Stage& stage) {
   return loops;
 }
 
-Group::Group(std::vector<Stage> members, const std::vector<TensorRef>& resident, bool far_writes)
-    : stages(std::move(members)) {
+Group::Group(std::vector<Stage> parts, const std::vector<TensorRef>& resident, bool far_writes)
+    : members(std::move(parts)), stages(members) {
   make_views(resident);
   for (Window& window : windows) window.far = far_writes && window.kind == Window::Kind::Out;
   find_axes(far_writes);
@@ -201,7 +209,7 @@ void Group::separate_distant_reads(size_t window, const std::vector<Boxes>& prob
       add_to(clusters, std::move(cluster));
     }
   }
-  if (clusters.size() == 1 || clusters.size() > most_windows_of_a_tensor) return;
+  if (clusters.size() == 1 || clusters.size() > most_windows(*original.view)) return;
   std::vector<std::unordered_map<Expr, TensorRef>> moves(stages.size());
   for (size_t other = 1; other < clusters.size(); ++other) {
     windows.emplace_back(original).view = make_tensor(*original.view);

@@ -45,7 +45,8 @@ struct Group {
     bool trail_is_written = false;  ///< It is a tensor that the stage writes anyway.
   };
 
-  std::vector<Stage> stages;
+  std::vector<Stage> members;
+  std::vector<Stage> stages;   ///< The members, on the windows' views.
   std::vector<GridAxis> axes;  ///< Outermost first, and the serial ones last.
   int serial_stage = 0;        ///< The one that the serial axes belong to.
   std::vector<Window> windows;
@@ -53,7 +54,7 @@ struct Group {
 
   /// Takes stages in order, of which all but the last are read only by later ones. Routines read the `resident` tables
   /// where they are. With `far_writes` the last stage puts each element by itself, and can be cut along any axis.
-  Group(std::vector<Stage> members, const std::vector<TensorRef>& resident, bool far_writes);
+  Group(std::vector<Stage> parts, const std::vector<TensorRef>& resident, bool far_writes);
 
   /// The span that a stage's axis is to take, given the one that later stages need.
   using Settle = std::function<Span(const Span& needed, const Axis& axis)>;

@@ -140,6 +140,19 @@ class Grouper {
   std::unordered_map<TensorRef, int> producers_;
 };
 
+/// Lets the SPE that has gathered a tensor take on the next phase too, if that is all that uses its results.
+bool go_on_alone(Plan& gathered, const Plan& next, const std::vector<TensorRef>& private_tensors,
+                 const Planning& planning) {
+  const auto stays = [&](const TensorRef& tensor) { return contains(private_tensors, tensor); };
+  if (!std::ranges::all_of(outputs_of(gathered.group.members.back().node), stays)) return false;
+  std::vector<Stage> stages = gathered.group.members;
+  stages.insert(stages.end(), next.group.members.begin(), next.group.members.end());
+  std::optional<Plan> both =
+      best_plan(Group(std::move(stages), planning.resident, false), {1, planning.limits.buffers, planning.limits.room});
+  if (both) gathered = std::move(*both);
+  return both.has_value();
+}
+
 }  // namespace
 
 std::vector<TensorRef> inputs_of(const Planned& planned) {
@@ -164,13 +177,19 @@ std::vector<Planned> plan_phases(const std::vector<Step>& steps, const std::vect
   for (const Planned& phase : phases) {
     for (const TensorRef& tensor : inputs_of(phase)) ++uses[tensor];
   }
+  bool gathered = false;
   for (size_t next = 1; next < phases.size(); ++next) {
     auto* sender = std::get_if<Plan>(&phases[next - 1]);
     auto* receiver = std::get_if<Plan>(&phases[next]);
+    gathered = gathered && sender && receiver;
     if (!sender || !receiver) continue;
     std::vector<TensorRef> private_tensors = inputs_of(phases[next]);
     std::erase_if(private_tensors, [&](const TensorRef& tensor) { return uses[tensor] > 1; });
-    connect(*sender, *receiver, private_tensors, planning);
+    if (gathered && go_on_alone(*sender, *receiver, private_tensors, planning)) {
+      phases.erase(phases.begin() + static_cast<ptrdiff_t>(next--));
+    } else {
+      gathered = connect(*sender, *receiver, private_tensors, planning);
+    }
   }
   return phases;
 }

@@ -33,9 +33,9 @@ struct Planning {
 [[nodiscard]] std::vector<Planned> plan_phases(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
                                                const Planning& planning);
 
-/// Where everyone needs a piece from everyone between two phases, plans both again as `planning.split` asks.
-/// `private_tensors` are those that only the second phase reads.
-void connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning);
+/// Where everyone needs a piece from everyone between two phases, plans them again as `planning.split` asks.
+/// `private_tensors` are those that only the second phase reads. Returns whether they are gathered on one SPE.
+bool connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning);
 
 /// The tensors that a phase or a loop takes from outside itself.
 [[nodiscard]] std::vector<TensorRef> inputs_of(const Planned& planned);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "ir/simplify.h"
 #include "passes/cell/emit.h"
@@ -80,6 +81,11 @@ Block in_pieces(Copy copy) {
 
 /// Exactly these bytes, by the largest legal command at each point. The local offset is that of the first quadword.
 Block ragged(Copy copy, int64_t tensor_bytes, int64_t smallest) {
+  const int64_t fixed = static_cast<int64_t>(as_integer(copy.bytes).value_or(0));
+  if (fixed > 0 && alignment_of(copy.remote_offset, std::gcd(fixed, quadword)) == fixed) {
+    copy.local_offset = copy.local_offset + copy.remote_offset % quadword;
+    return {simplified(copy)};
+  }
   const Expr at = variable("at", Scalar::I64, Range{0, tensor_bytes});
   const Expr size = variable("size", Scalar::I64, Range{0, max_transfer_bytes});
   const Expr begin = copy.remote_offset;

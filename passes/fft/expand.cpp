@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/interpret.h"
 #include "passes/fft/stages.h"
@@ -17,6 +18,11 @@ Complex where(const Expr& condition, const Complex& value, Scalar type) {
     return term.value ? Term{select(condition, term.value, real(type, 0)), term.scale} : term;
   };
   return {part(value.re), part(value.im)};
+}
+
+/// Takes two values as they were read.
+Complex either(const Expr& condition, const Complex& a, const Complex& b) {
+  return {{select(condition, a.re.value, b.re.value)}, {select(condition, a.im.value, b.im.value)}};
 }
 
 /// The spectrum of a sequence, computed now.
@@ -102,11 +108,16 @@ class Expansion {
     });
   }
 
+  [[nodiscard]] int64_t transforms() const {
+    return std::accumulate(batch_.extents.begin(), batch_.extents.end(), int64_t{1}, std::multiplies());
+  }
+
+  /// Whether a point of a real transform's extra stage may give its mirror image too, from the same operands.
+  [[nodiscard]] bool in_pairs(int64_t length) const { return !stages_.planner().is_tiled(length, transforms()); }
+
   /// n k = (n^2 + k^2 - (k - n)^2) / 2 makes the transform a convolution, which may have any longer length.
   void bluestein(int64_t length, const Source& source, const Sink& sink) {
-    int64_t transforms = 1;
-    for (const int64_t extent : batch_.extents) transforms *= extent;
-    const int64_t padded = stages_.planner().quickest_from(2 * length - 1, transforms);
+    const int64_t padded = stages_.planner().quickest_from(2 * length - 1, transforms());
     method_ += fmt::format("Bluestein's convolution of {}, ", padded);
     const auto chirp_at = [&](int64_t n) {
       return root_of_unity(static_cast<int64_t>(Wide{n} * n % (2 * length)), 2 * length);
@@ -146,15 +157,21 @@ class Expansion {
       return Twiddled{{input(b, n * 2).re, input(b, n * 2 + 1).re}};
     };
     forward(half, pairs, packed.sink());
+    const bool paired = in_pairs(half);
+    const int64_t count = (paired ? half / 2 : half) + 1;
     const ComplexArray factors = stages_.table(
-        1, half / 2 + 1, [&](int64_t, int64_t k) { return root_of_unity(k, length) * std::complex<double>(0, -0.5); });
-    stages_.each_element("untangle", half / 2 + 1, batch_, [&](Node& node, const Indices& b, const Expr& k) {
-      const Complex low = packed.at(b, k % half);
-      const Complex high = conjugate(packed.at(b, (integer(half) - k) % half));
+        1, count, [&](int64_t, int64_t k) { return root_of_unity(k, length) * std::complex<double>(0, -0.5); });
+    stages_.each_element("untangle", count, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+      const auto wrapped = [&](const Expr& at) {
+        if (paired) return packed.at(b, at % half);
+        return either(less(at, integer(half)), packed.at(b, minimum(at, integer(half - 1))), packed.at(b, integer(0)));
+      };
+      const Complex low = wrapped(k);
+      const Complex high = conjugate(wrapped(integer(half) - k));
       const Complex even = (low + high) * 0.5;
       const Complex odd = (low - high) * factors.at({integer(0), k});
       output()(node, b, k, even + odd);
-      output()(node, b, integer(half) - k, conjugate(even - odd));
+      if (paired) output()(node, b, integer(half) - k, conjugate(even - odd));
     });
   }
 
@@ -175,18 +192,20 @@ class Expansion {
     const int64_t half = length / 2;
     method_ = fmt::format("{} complex pairs, ", half);
     const double scale = 1.0 / length;
-    const ComplexArray factors = stages_.table(1, half / 2 + 1, [&](int64_t, int64_t k) {
+    const bool paired = in_pairs(half);
+    const int64_t count = paired ? half / 2 + 1 : half;
+    const ComplexArray factors = stages_.table(1, count, [&](int64_t, int64_t k) {
       return root_of_unity(-k, length) * std::complex<double>(0, scale);
     });
-    const auto packed = stages_.signal(half + 1, batch_);
-    stages_.each_element("tangle", half / 2 + 1, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+    const auto packed = stages_.signal(paired ? half + 1 : half, batch_);
+    stages_.each_element("tangle", count, batch_, [&](Node& node, const Indices& b, const Expr& k) {
       const Expr is_complex = less(integer(0), k);
       const Complex low = coefficient(b, k, is_complex);
       const Complex high = conjugate(coefficient(b, integer(half) - k, is_complex));
       const Complex even = (low + high) * scale;
       const Complex odd = (low - high) * factors.at({integer(0), k});
       packed.sink()(node, b, k, even + odd);
-      packed.sink()(node, b, integer(half) - k, conjugate(even - odd));
+      if (paired) packed.sink()(node, b, integer(half) - k, conjugate(even - odd));
     });
     inverse(
         half, [&](const Indices& b, const Expr& k) { return Twiddled{packed.at(b, k)}; },
@@ -197,11 +216,14 @@ class Expansion {
   }
 
   void odd_real_inverse(int64_t length) {
-    const auto whole = stages_.signal(length + 1, batch_);
-    stages_.each_element("mirror", length / 2 + 1, batch_, [&](Node& node, const Indices& b, const Expr& k) {
-      const Complex value = coefficient(b, k, less(integer(0), k)) * (1.0 / length);
-      whole.sink()(node, b, k, value);
-      whole.sink()(node, b, integer(length) - k, conjugate(value));
+    const bool paired = in_pairs(length);
+    const auto whole = stages_.signal(paired ? length + 1 : length, batch_);
+    stages_.each_element("mirror", paired ? length / 2 + 1 : length, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+      const Expr mirror = integer(length) - k;
+      const Complex value = coefficient(b, paired ? k : minimum(k, mirror), less(integer(0), k)) * (1.0 / length);
+      const Complex sign{{select(less(k, mirror), real(type_, 1), real(type_, -1))}};
+      whole.sink()(node, b, k, paired ? value : Complex{value.re, (value * sign).im});
+      if (paired) whole.sink()(node, b, mirror, conjugate(value));
     });
     inverse(length, [&](const Indices& b, const Expr& k) { return Twiddled{whole.at(b, k)}; }, output());
   }

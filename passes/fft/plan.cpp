@@ -16,6 +16,7 @@ namespace {
 constexpr int max_radix = 32;
 constexpr double twiddle_cost = 4;
 constexpr double pass_cost = 3;
+constexpr double thirds_gain = 8;
 constexpr double never = std::numeric_limits<double>::infinity();
 
 /// Instructions for each point of a butterfly, with FMAs.
@@ -58,7 +59,9 @@ Planner::Planner(const Machine& machine, int element_bytes)
 
 double Planner::stage_cost(int radix) const {
   const double spilled = std::max(0, 2 * radix + 2 - machine_.vector_registers);
-  return arithmetic(radix) + twiddle_cost * (radix - 1) / radix + pass_cost +
+  // Where workers share a transform by its digits, even radices leave them all one to share.
+  const double uneven = machine_.has_caches || machine_.workers == 1 ? 0 : 0.05 * radix;
+  return arithmetic(radix) + twiddle_cost * (radix - 1) / radix + pass_cost + uneven +
          (machine_.vector_registers > 16 ? 12 : 6) * spilled / radix;
 }
 
@@ -142,6 +145,16 @@ bool Planner::needs_four_steps(int64_t length, int64_t batch) const {
   return batch < machine_.workers || bytes > machine_.near_bytes / 4;
 }
 
+/// Even halves of a middling transform give each worker a single tile of whole memory lines, so that nothing overlaps.
+/// Three stages that are each shared by a digit give it several.
+bool Planner::streams_in_thirds(const RowPlan& plan, double workers) const {
+  if (workers == 1 || !plan.middle.empty() || plan.tail.size() != 2) return false;
+  const double line = 128.0 / point_bytes_;
+  const auto rest = static_cast<double>(product(plan.tail));
+  return plan.head[0] >= line && rest >= line * workers && plan.tail[1] >= workers &&
+         std::sqrt(rest * plan.head[0]) < 2 * line * workers;
+}
+
 RowPlan Planner::rows(int64_t length, int64_t batch) const {
   RowPlan best{.cost = never};
   const auto consider = [&](RowPlan plan) {
@@ -174,6 +187,7 @@ RowPlan Planner::rows(int64_t length, int64_t batch) const {
       const double idle = std::max(0.0, shares * lanes_ / shorter - 1);
       plan.cost = first / lane_use(rest) + (middle > 1 ? tail_cost(plan.middle, width) : 0) +
                   stages_cost(plan.tail) / lane_use(width * middle) + std::log2(longer / shorter) + 30 * idle;
+      if (streams_in_thirds(plan, shares)) plan.cost -= thirds_gain;
       consider(std::move(plan));
     }
   }

@@ -43,6 +43,10 @@ class Planner {
   [[nodiscard]] int64_t quickest_from(int64_t least, int64_t batch) const;
   /// How many of `count` columns of this length to transform at a time.
   [[nodiscard]] int64_t block_width(int64_t length, int64_t count) const;
+  /// Whether one transform is cut into tiles that another pass moves, which needs each node to write one run of points.
+  [[nodiscard]] bool is_tiled(int64_t length, int64_t batch) const {
+    return !machine_.has_caches && needs_four_steps(length, batch);
+  }
 
  private:
   [[nodiscard]] double stage_cost(int radix) const;
@@ -51,6 +55,7 @@ class Planner {
   [[nodiscard]] double tail_cost(const std::vector<int>& radices, int64_t width) const;
   [[nodiscard]] std::vector<std::vector<int>> heads(int64_t length) const;
   [[nodiscard]] double head_cost(const std::vector<int>& head, int64_t length) const;
+  [[nodiscard]] bool streams_in_thirds(const RowPlan& plan, double workers) const;
   [[nodiscard]] bool needs_four_steps(int64_t length, int64_t batch) const;
 
   Machine machine_;

@@ -345,14 +345,20 @@ void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const S
   rows = rows == 0 ? height : rows * radix;
 
   const ComplexArray crossing = temporary(join(batch, {height / rows, count, rows}), 1);
-  const bool factored = length * bytes_of(type_) * 2 > machine_.far_bytes / 2 && middle > 1;
+  const bool large = length * bytes_of(type_) * 2 > machine_.far_bytes / (machine_.has_caches ? 2 : 4);
+  const bool factored = large && middle > 1;
+  // With one stage in the first half, only the column has digits to factor by: worth it where tables must be fetched.
+  const int64_t group = large && !factored && !machine_.has_caches && count % 16 == 0 ? 16 : count;
   const LaneOrder order = lane_order(radix, batch.size(), sink);
-  const ComplexArray by_lane = twiddles(count, factored ? radix : height, length, order);
+  const ComplexArray by_lane = twiddles(group, factored ? radix : height, length, order);
   const ComplexArray by_row = factored ? twiddles(count, middle, length / radix) : ComplexArray{};
+  const ComplexArray by_group = group < count ? twiddles(count / group, height, length / group, order) : ComplexArray{};
   const auto cross = [&](Node& node, const Indices& b, const Expr& column, const Expr& k, const Complex& value) {
+    const Complex turned = value * by_lane.at({column % group, factored ? k % radix : k});
     crossing.write(node, b + Indices{k / rows, column, k % rows},
-                   factored ? value * by_lane.at({column, k % radix}) * by_row.at({column, k / radix})
-                            : value * by_lane.at({column, k}));
+                   factored        ? turned * by_row.at({column, k / radix})
+                   : group < count ? turned * by_group.at({column / group, k})
+                                   : turned);
   };
 
   Node first = start_node(fmt::format("radix{}", radix));

@@ -2,7 +2,8 @@
 // run: --spes 6 --kernel plane
 // run: --spes 3 --kernel plane -D H=30 -D W=101
 // run: --spes 4 --kernel filter
-// run: --spes 6 --kernel filter -D N=131072
+// run: --spes 6 --kernel filter -D N=131072 => k in
+// run: --spes 3 --kernel filter -D N=2
 // run: --spes 2 --kernel filter -D N=1009
 // run: --spes 8 --kernel wide
 const H = 128;
