@@ -36,12 +36,6 @@ bool is_exported_by(const char* library, const std::string& name) {
   return found;
 }
 
-std::string c_type(Scalar element) {
-  if (element == Scalar::Bool) return "bool";
-  if (is_float(element)) return element == Scalar::F32 ? "float" : "double";
-  return fmt::format("{}int{}_t", is_signed(element) ? "" : "u", bits_of(element));
-}
-
 std::string c_parameter(const Tensor& tensor, bool input) {
   std::string type = c_type(tensor.element);
   if (input && is_scalar(tensor)) {
@@ -49,13 +43,22 @@ std::string c_parameter(const Tensor& tensor, bool input) {
   } else {
     type = (input ? "const " : "") + (tensor.complex ? "void" : type) + "*";
   }
-  // A name without small letters may well be a macro of the caller's.
-  const bool usable = !is_reserved(tensor.name) && std::ranges::any_of(tensor.name, ::islower);
-  return fmt::format("{} {}{} /* {} {} */", type, usable ? "" : "kc_", tensor.name,
-                     input ? "in: " : "out:", type_string(tensor));
+  return fmt::format("{} {} /* {} {} */", type, c_name(tensor), input ? "in: " : "out:", type_string(tensor));
 }
 
 }  // namespace
+
+std::string c_type(Scalar element) {
+  if (element == Scalar::Bool) return "bool";
+  if (is_float(element)) return element == Scalar::F32 ? "float" : "double";
+  return fmt::format("{}int{}_t", is_signed(element) ? "" : "u", bits_of(element));
+}
+
+std::string c_name(const Tensor& tensor) {
+  // A name without small letters may well be a macro of the caller's.
+  const bool usable = !is_reserved(tensor.name) && std::ranges::any_of(tensor.name, ::islower);
+  return (usable ? "" : "kc_") + tensor.name;
+}
 
 bool is_taken_in_c(const std::string& name) {
   // libc.so, libm.so or libtbb.so in the output folder would hide the system's.

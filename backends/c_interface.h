@@ -13,6 +13,10 @@ namespace kc {
 
 [[nodiscard]] inline bool is_scalar(const Tensor& tensor) { return tensor.rank() == (tensor.complex ? 1 : 0); }
 
+[[nodiscard]] std::string c_type(Scalar element);
+/// The name of an argument's parameter.
+[[nodiscard]] std::string c_name(const Tensor& tensor);
+
 /// `int name(inputs..., outputs...)`, with a comment for each parameter's shape and no semicolon. It needs <stdint.h>
 /// and <stdbool.h>. Complex arrays are `void*`, since C, C++ and each library have their own type for them.
 [[nodiscard]] std::string c_declaration(const std::string& name, const std::vector<TensorRef>& inputs,

@@ -5,6 +5,7 @@
 #include "backends/cell/listing.h"
 #include "backends/cell/report.h"
 #include "driver/cell/native.h"
+#include "driver/spu/binary.h"
 #include "driver/target.h"
 #include "ir/cell/checker.h"
 #include "passes/cell/partition.h"
@@ -54,42 +55,35 @@ constexpr Pass<Lowering> pipeline[] = {
 
 class CellProgram : public Program {
  public:
-  CellProgram(Graph kernel, Compilation& compilation) : compilation_(compilation), kernel_(std::move(kernel)) {
-    const size_t passes = compilation.passes.size();
-    const size_t remarks = compilation.remarks.size();
-    lower(options_of(compilation.request));
-    const auto [spes, cycles] = quickest();
-    if (spes == state_.options.spes) return;
-    const std::string fewer = fmt::format("{} SPE{}", spes, spes == 1 ? "" : "s");
-    const std::string figures = fmt::format("an estimated {} cycles against {}", cycles, state_.timing.cycles);
-    if (compilation.request.has("spes")) {
-      compilation.remarks.push_back({kernel_.location, fmt::format("{} would be faster: {}", fewer, figures)});
-      return;
-    }
-    compilation.passes.resize(passes);
-    compilation.remarks.resize(remarks);
-    compilation.remarks.push_back({kernel_.location, fmt::format("kept on {}: {} on {}", fewer, figures, ps3_spes)});
-    Options options = state_.options;
-    options.spes = spes;
-    lower(options);
+  CellProgram(Graph kernel, Compilation& compilation)
+      : compilation_(compilation), kernel_(std::move(kernel)), simulates_(spu::uses_simulator(compilation.request)) {
+    choose_schedule();
+    binary_.emplace(state_.schedule, compilation, [&](int64_t code_bytes) {
+      state_.options.code_bytes = code_bytes;
+      const size_t remarks = compilation.remarks.size();
+      run_pipeline(pipeline, state_, compilation);
+      compilation.remarks.resize(remarks);
+    });
   }
 
   Report report(Detail detail) override {
-    Figures figures{count_work(state_.graph), state_.options.code_bytes};
-    for (const TensorRef& table : state_.schedule.tables) figures.image_bytes += round_up(table->bytes(), quadword);
-    figures.counted = machine_.has_value();
-    return make_report(state_.schedule, machine_ ? counted_timing() : state_.timing, figures, detail);
+    const std::optional<Timing>& counted = simulated_ ? simulated_ : binary_->timing();
+    const Figures figures{count_work(state_.graph), binary_->image().program.end, counted.has_value(),
+                          simulated_.has_value()};
+    Report report =
+        make_report(state_.schedule, with_native_counts(counted ? *counted : state_.timing), figures, detail);
+    if (detail == Detail::Everything) binary_->add_listings(report);
+    return report;
   }
 
-  std::vector<OutputFile> files() override { throw UsageError("this build of kc writes no code for the Cell"); }
+  std::vector<OutputFile> files() override {
+    return binary_->files([&](std::span<void* const> arguments) { run_natively(arguments); },
+                          count_work(state_.graph).float_operations > 0);
+  }
 
   void run(std::span<void* const> arguments) override {
-    if (!machine_) {
-      const auto seed = static_cast<uint64_t>(compilation_.request.number("dma-seed").value_or(0));
-      machine_.emplace(state_.schedule, native_.emplace(compile_natively(state_.schedule)).all(),
-                       MachineModel::Options{.seed = seed});
-    }
-    machine_->run(arguments);
+    if (!simulates_) return run_natively(arguments);
+    simulated_ = binary_->run(arguments);
   }
 
   [[nodiscard]] int64_t working_bytes() const override {
@@ -101,6 +95,35 @@ class CellProgram : public Program {
   }
 
  private:
+  void run_natively(std::span<void* const> arguments) {
+    if (!machine_) {
+      const auto seed = static_cast<uint64_t>(compilation_.request.number("dma-seed").value_or(0));
+      machine_.emplace(state_.schedule, native_.emplace(compile_natively(state_.schedule)).all(),
+                       MachineModel::Options{.seed = seed});
+    }
+    machine_->run(arguments);
+  }
+
+  void choose_schedule() {
+    const size_t passes = compilation_.passes.size();
+    const size_t remarks = compilation_.remarks.size();
+    lower(options_of(compilation_.request));
+    const auto [spes, cycles] = quickest();
+    if (spes == state_.options.spes) return;
+    const std::string fewer = fmt::format("{} SPE{}", spes, spes == 1 ? "" : "s");
+    const std::string figures = fmt::format("an estimated {} cycles against {}", cycles, state_.timing.cycles);
+    if (compilation_.request.has("spes")) {
+      compilation_.remarks.push_back({kernel_.location, fmt::format("{} would be faster: {}", fewer, figures)});
+      return;
+    }
+    compilation_.passes.resize(passes);
+    compilation_.remarks.resize(remarks);
+    compilation_.remarks.push_back({kernel_.location, fmt::format("kept on {}: {} on {}", fewer, figures, ps3_spes)});
+    Options options = state_.options;
+    options.spes = spes;
+    lower(options);
+  }
+
   void lower(const Options& options) {
     state_ = {prepare(kernel_, machine_with(options.spes), compilation_), options};
     run_pipeline(pipeline, state_, compilation_);
@@ -120,16 +143,9 @@ class CellProgram : public Program {
     return best;
   }
 
-  /// The model's time with the cache misses and the traffic of the last run.
-  [[nodiscard]] Timing counted_timing() const {
-    const std::vector<int64_t> commands = machine_->routine_commands();
-    std::vector<double> misses;
-    for (const Timing::RoutineTime& routine : state_.timing.routines) {
-      misses.push_back(static_cast<double>(commands[misses.size()]) /
-                       static_cast<double>(std::max<int64_t>(routine.calls, 1)));
-    }
-    const bool none = std::ranges::all_of(commands, [](int64_t count) { return count == 0; });
-    Timing timing = none ? state_.timing : model_time(state_.schedule, estimated_cycles(state_.schedule, misses));
+  /// With the traffic of the last native run, which has the true cache misses.
+  [[nodiscard]] Timing with_native_counts(Timing timing) const {
+    if (!machine_ || simulated_) return timing;
     const std::vector<SpeCounts> counts = machine_->counts();
     for (size_t spe = 0; spe < counts.size(); ++spe) timing.spes[spe].counts = counts[spe];
     return timing;
@@ -137,7 +153,10 @@ class CellProgram : public Program {
 
   Compilation& compilation_;
   Graph kernel_;
+  bool simulates_;
   Lowering state_;
+  std::optional<spu::Binary> binary_;
+  std::optional<Timing> simulated_;
   std::optional<NativeFunctions> native_;
   std::optional<MachineModel> machine_;
 };
@@ -147,7 +166,7 @@ class CellProgram : public Program {
 
 kc::Target kc::cell_target() {
   using Kind = TargetOption::Kind;
-  return {
+  Target target{
       "cell",
       {{"spes", Kind::Number, "How many SPEs share the work; by default the quickest of 1 to 6", {}, 1, cell::max_spes},
        {"split",
@@ -159,4 +178,6 @@ kc::Target kc::cell_target() {
       [](Graph kernel, Compilation& compilation) -> std::unique_ptr<Program> {
         return std::make_unique<cell::CellProgram>(std::move(kernel), compilation);
       }};
+  for (TargetOption& option : spu::options()) target.options.push_back(std::move(option));
+  return target;
 }

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <map>
+#include <span>
+
+#include "ir/loops.h"
+
+namespace kc::spu {
+
+/// Tells which calls of a function take the same path through it, so that one of them can be timed for all.
+class Paths {
+ public:
+  explicit Paths(const Function& function);
+
+  /// Equal for two calls whose indices lead to the same trip counts and branches.
+  const std::vector<int64_t>& key(std::span<const int64_t> indices);
+
+ private:
+  std::vector<Expr> indices_;
+  std::vector<Expr> deciding_;  ///< The parts of its bounds and conditions that depend on the indices alone.
+  std::vector<bool> matters_;
+  std::map<std::vector<int64_t>, std::vector<int64_t>> keys_;
+};
+
+}  // namespace kc::spu

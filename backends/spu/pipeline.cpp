@@ -1,0 +1,137 @@
+#include "backends/spu/pipeline.h"
+
+#include <algorithm>
+
+#include "backends/spu/schedule.h"
+
+namespace kc::spu {
+namespace {
+
+/// For the counter, and for the allocator's gaps.
+constexpr int spare_registers = 4;
+constexpr int max_repairs = 10;
+/// With this many carried values, loading and storing them around the loop needs work to hide behind.
+constexpr int many_carried = 16;
+
+/// The registers that the code reads before it writes them, and these.
+RegSet with_inputs(const std::vector<Inst>& code, RegSet live) {
+  RegSet written(live.size());
+  for (const Inst& inst : code) {
+    for (const Reg r : inst.in) {
+      if (r != no_register && !written[r]) live[r] = true;
+    }
+    if (inst.result != no_register) written[inst.result] = true;
+  }
+  return live;
+}
+
+int count_invariants(const std::vector<Inst>& body, RegSet live) {
+  for (const Inst& inst : body) {
+    if (inst.result != no_register) live[inst.result] = false;
+  }
+  return static_cast<int>(std::count(live.begin(), live.end(), true));
+}
+
+class Pipeliner {
+ public:
+  Pipeliner(const std::vector<Inst>& body, const RegSet& carried, int max_stages, int64_t max_count)
+      : body_(body),
+        live_(with_inputs(body, carried)),
+        registers_(free_registers - spare_registers - count_invariants(body, live_)),
+        max_stages_(max_stages),
+        splits_body_(std::count(carried.begin(), carried.end(), true) >= many_carried),
+        carried_(carried_dependences(body, static_cast<int>(std::min<int64_t>(max_stages, max_count - 1)))),
+        scheduler_(body, live_, carried_) {}
+
+  [[nodiscard]] std::optional<Pipeline> search(int least_interval) const {
+    if (peak_pressure(body_, live_) > registers_) return std::nullopt;
+    const std::vector<int> flat = *scheduler_.run({registers_});
+    const int unpipelined = *std::max_element(flat.begin(), flat.end()) + 2;
+    for (int interval = least_interval; interval < unpipelined; interval += 1 + (interval - least_interval) / 4) {
+      for (const bool by_height : {true, false}) {
+        if (auto found = attempt(interval, by_height)) return found;
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  /// Schedules one iteration, and again with what it broke held back, until the iterations fit together.
+  [[nodiscard]] std::optional<Pipeline> attempt(int interval, bool by_height) const {
+    Scheduler::Goal goal{registers_, by_height, interval, splits_body_ ? interval / 2 : 0,
+                         std::vector<int>(body_.size())};
+    for (int repair = 0; repair < max_repairs; ++repair) {
+      const auto cycles = scheduler_.run(goal);
+      if (!cycles) break;
+      const int stages = *std::max_element(cycles->begin(), cycles->end()) / interval + 1;
+      if (stages > max_stages_) break;
+      if (hold_back(*cycles, goal)) continue;
+      Pipeline result = unfold(*cycles, interval, stages);
+      const int excess = peak_pressure(result.kernel, with_inputs(result.kernel, live_)) - registers_;
+      if (excess <= 0) return result;
+      goal.registers -= std::max(excess, 4);
+    }
+    return std::nullopt;
+  }
+
+  bool hold_back(const std::vector<int>& cycles, Scheduler::Goal& goal) const {
+    bool broken = false;
+    for (const Dependence& d : carried_) {
+      const int earliest = cycles[d.from] + d.latency - d.distance * goal.interval;
+      if (cycles[d.to] >= earliest) continue;
+      goal.earliest[d.to] = std::max(goal.earliest[d.to], earliest);
+      broken = true;
+    }
+    return broken;
+  }
+
+  /// Appends one interval, of the stages from `first` to `last`, as the given step of the loop.
+  void add_step(const std::vector<int>& cycles, int interval, int first, int last, int step,
+                std::vector<Inst>& out) const {
+    std::vector<Inst> code;
+    std::vector<int> slots;
+    for (size_t i = 0; i < body_.size(); ++i) {
+      const int stage = cycles[i] / interval;
+      if (stage < first || stage > last) continue;
+      Access& access = code.emplace_back(body_[i]).access;
+      if (!access.steady) access.base = Access::unknown_base;
+      access.first += (step - stage) * access.stride;
+      access.end += (step - stage) * access.stride;
+      slots.push_back(cycles[i] % interval);
+    }
+    sort_by_cycle(code, slots);
+    out.insert(out.end(), code.begin(), code.end());
+  }
+
+  [[nodiscard]] Pipeline unfold(const std::vector<int>& cycles, int interval, int stages) const {
+    Pipeline result{.stages = stages};
+    add_step(cycles, interval, 0, stages - 1, 0, result.kernel);
+    for (int step = 1; step < stages; ++step) {
+      add_step(cycles, interval, 0, step - 1, step, result.prologue);
+      add_step(cycles, interval, step, stages - 1, step, result.epilogue);
+    }
+    return result;
+  }
+
+  const std::vector<Inst>& body_;
+  RegSet live_;
+  int registers_;
+  int max_stages_;
+  bool splits_body_;
+  std::vector<Dependence> carried_;
+  Scheduler scheduler_;
+};
+
+}  // namespace
+
+std::optional<Pipeline> pipeline(std::vector<Inst> body, const RegSet& carried, int max_stages, int64_t max_count) {
+  // Double precision stops both pipes, which leaves nothing to overlap, and channels keep their order.
+  const auto serial = [](const Inst& inst) {
+    return info(inst.op).unit == Unit::Double || info(inst.op).unit == Unit::Channel;
+  };
+  if (body.empty() || std::any_of(body.begin(), body.end(), serial)) return std::nullopt;
+  const int least_interval = balance_pipes(body) + 1;
+  return Pipeliner(body, carried, max_stages, max_count).search(least_interval);
+}
+
+}  // namespace kc::spu

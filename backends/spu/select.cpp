@@ -1,0 +1,336 @@
+#include "backends/spu/select.h"
+
+#include <bit>
+
+#include "ir/print.h"
+
+namespace kc::spu {
+namespace {
+
+using enum Opcode;
+
+/// An operation on lanes of 1, 2 and 4 bytes, with a register and with an immediate as its second operand.
+struct Family {
+  std::array<Opcode, 3> plain;
+  std::array<Opcode, 3> immediate;
+};
+
+constexpr Family sum{{Nop, Ah, A}, {Nop, Ahi, Ai}};
+constexpr Family subtract_from{{Nop, Sfh, Sf}, {Nop, Sfhi, Sfi}};
+constexpr Family equals{{Ceqb, Ceqh, Ceq}, {Ceqbi, Ceqhi, Ceqi}};
+constexpr Family greater{{Cgtb, Cgth, Cgt}, {Cgtbi, Cgthi, Cgti}};
+constexpr Family above{{Clgtb, Clgth, Clgt}, {Clgtbi, Clgthi, Clgti}};
+constexpr Family conjunction{{And, And, And}, {Andbi, Andhi, Andi}};
+constexpr Family disjunction{{Or, Or, Or}, {Orbi, Orhi, Ori}};
+constexpr Family difference{{Xor, Xor, Xor}, {Xorbi, Xorhi, Xori}};
+constexpr Family shift_left{{Nop, Shlh, Shl}, {Nop, Shlhi, Shli}};
+constexpr Family shift_right{{Nop, Rothm, Rotm}, {Nop, Rothmi, Rotmi}};
+constexpr Family shift_signed{{Nop, Rotmah, Rotma}, {Nop, Rotmahi, Rotmai}};
+
+constexpr uint32_t sign_bit = 0x80000000;
+constexpr Range unsigned_half{0, 65535}, signed_half{-32768, 32767};
+
+/// Instructions on one register's worth of lanes.
+class Selector {
+ public:
+  Selector(Builder& builder, const Expr& e)
+      : b_(builder), e_(e), type_(e->args.back()->type.scalar), width_(bytes_of(type_)) {}
+
+  Value run(std::vector<Value> args) {
+    if (e_->op == Op::Cast) return convert(args[0]);
+    if (type_ == Scalar::Bool) width_ = mask_width(args);
+    if (e_->op == Op::Mul && width_ == 2) return multiply_halves(args[0], args[1]);
+    std::vector<std::vector<Reg>> operands;
+    for (size_t i = 0; i < args.size(); ++i) {
+      operands.push_back(materialize(b_, e_[i]->type.scalar == Scalar::Bool ? resize_mask(args[i], width_) : args[i]));
+    }
+    std::vector<Reg> results;
+    for (size_t r = 0; r < operands[0].size(); ++r) {
+      std::array<Reg, 3> in{};
+      for (size_t i = 0; i < args.size(); ++i) in[i] = operands[i][r];
+      results.push_back(e_->op == Op::Select   ? choose(in[0], in[1], in[2])
+                        : type_ == Scalar::F32 ? single(in[0], in[1], in[2])
+                        : type_ == Scalar::F64 ? doubles(in[0], in[1], in[2])
+                                               : integer(in[0], in[1]));
+    }
+    return in_registers(results, width_, e_->type.lanes);
+  }
+
+ private:
+  [[noreturn]] void unexpected() const { throw std::logic_error("no SPU instruction for " + kc::to_string(e_)); }
+
+  static int mask_width(const std::vector<Value>& masks) {
+    int width = 1;
+    for (const Value& mask : masks) width = mask.is_constant() ? width : std::max(width, mask.width);
+    return width;
+  }
+
+  /// The constant in every lane of a register.
+  [[nodiscard]] std::optional<int32_t> lane_constant(Reg r) const {
+    const std::optional<uint32_t> word = b_.splat_value(r);
+    if (!word || std::rotl(*word, 8 * width_) != *word) return std::nullopt;
+    return static_cast<int32_t>(*word) >> (32 - 8 * width_);
+  }
+
+  Reg apply(const Family& family, Reg x, Reg y) {
+    const int size = width_ / 2;
+    const std::optional<int32_t> constant = lane_constant(y);
+    if (constant && fits(family.immediate[size], *constant)) return b_.immediate(family.immediate[size], x, *constant);
+    return b_.pure(family.plain[size], x, y);
+  }
+
+  Reg commute(const Family& family, Reg x, Reg y) {
+    return lane_constant(x) ? apply(family, y, x) : apply(family, x, y);
+  }
+  Reg invert(Reg x) { return b_.pure(Nor, x, x); }
+  Reg single_constant(float value) { return b_.splat(std::bit_cast<uint32_t>(value)); }
+
+  [[nodiscard]] std::optional<Reg> inverse_of(Reg x) const {
+    const Inst inst = b_.definition(x);
+    return inst.op == Nor && inst.in[0] == inst.in[1] ? std::optional(inst.in[0]) : std::nullopt;
+  }
+
+  Reg choose(Reg mask, Reg then, Reg otherwise) {
+    if (const auto inverse = inverse_of(mask)) return choose(*inverse, otherwise, then);
+    if (b_.splat_value(otherwise) == 0U) return b_.pure(And, then, mask);
+    if (b_.splat_value(then) == 0U) return b_.pure(Andc, otherwise, mask);
+    return b_.pure(Selb, otherwise, then, mask);
+  }
+
+  Reg is_greater(Reg x, Reg y) { return apply(is_signed(type_) ? greater : above, x, y); }
+
+  /// There is no sum of bytes: the high ones are added apart, where no carry reaches them.
+  Reg add_bytes(Opcode op, Reg x, Reg y) {
+    const Reg high = b_.splat(0xff00ff00);
+    return b_.pure(Selb, b_.pure(op, x, y), b_.pure(op, b_.pure(And, x, high), y), high);
+  }
+
+  Reg subtract(Reg x, Reg y) {
+    if (width_ == 1) return add_bytes(Sfh, y, x);
+    const std::optional<int32_t> constant = lane_constant(y);
+    if (constant && fits(Ai, -int64_t{*constant})) return b_.immediate(sum.immediate[width_ / 2], x, -*constant);
+    return apply(subtract_from, y, x);
+  }
+
+  Reg shift_down(Reg x, Reg count) {
+    const Family& family = e_[0]->range.lo < 0 ? shift_signed : shift_right;
+    if (const auto constant = lane_constant(count)) return b_.immediate(family.immediate[width_ / 2], x, -*constant);
+    return apply(family, x, subtract(b_.splat(0), count));
+  }
+
+  Reg multiply_words(Reg x, Reg y) {
+    Range left = e_[0]->range, right = e_[1]->range;
+    if (b_.splat_value(x)) std::swap(x, y), std::swap(left, right);
+    const std::optional<int32_t> factor = lane_constant(y);
+    if (factor && (std::has_single_bit<uint32_t>(*factor) || left.within(unsigned_half) || !left.within(signed_half))) {
+      return multiply(b_, x, *factor, left.within(unsigned_half));
+    }
+    if (left.within(signed_half) && right.within(signed_half)) return apply({{Nop, Nop, Mpy}, {Nop, Nop, Mpyi}}, x, y);
+    Reg product = b_.pure(Mpyu, x, y);
+    if (!left.within(unsigned_half)) product = b_.pure(A, product, b_.pure(Mpyh, x, y));
+    return right.within(unsigned_half) ? product : b_.pure(A, product, b_.pure(Mpyh, y, x));
+  }
+
+  Value multiply_halves(const Value& x, const Value& y) {
+    const std::vector<Reg> xs = materialize(b_, x), ys = materialize(b_, y);
+    Value result{2};
+    for (int lane = 0; lane < x.lanes(); ++lane) {
+      const Reg product = b_.pure(lane % 2 == 0 ? Mpyhhu : Mpyu, xs[lane / 8], ys[lane / 8]);
+      const auto low = static_cast<uint8_t>(lane % 8 / 2 * 4 + 2);
+      result.bytes.insert(result.bytes.end(), {{product, low}, {product, static_cast<uint8_t>(low + 1)}});
+    }
+    return result;
+  }
+
+  Reg integer(Reg x, Reg y) {
+    switch (e_->op) {
+      case Op::Add: return width_ == 1 ? add_bytes(Ah, x, y) : commute(sum, x, y);
+      case Op::Sub: return subtract(x, y);
+      case Op::Neg: return subtract(b_.splat(0), x);
+      case Op::Mul: return multiply_words(x, y);
+      case Op::Min: return choose(is_greater(x, y), y, x);
+      case Op::Max: return choose(is_greater(x, y), x, y);
+      case Op::Abs: return e_[0]->range.lo >= 0 ? x : choose(is_greater(x, b_.splat(0)), x, subtract(b_.splat(0), x));
+      case Op::And:
+        if (const auto inverse = inverse_of(y)) return b_.pure(Andc, x, *inverse);
+        if (const auto inverse = inverse_of(x)) return b_.pure(Andc, y, *inverse);
+        return commute(conjunction, x, y);
+      case Op::Or: return commute(disjunction, x, y);
+      case Op::Xor: return commute(difference, x, y);
+      case Op::Not: return inverse_of(x) ? *inverse_of(x) : invert(x);
+      case Op::Shl: return lane_constant(y) == 1 ? apply(sum, x, x) : apply(shift_left, x, y);
+      case Op::Shr: return shift_down(x, y);
+      case Op::Popcount: return width_ == 1 ? b_.pure(Cntb, x) : b_.pure(Sumb, b_.pure(Cntb, x), b_.splat(0));
+      case Op::Ilog2: return b_.immediate(Sfi, b_.pure(Clz, choose(is_greater(x, b_.splat(0)), x, b_.splat(1))), 31);
+      case Op::Eq: return commute(equals, x, y);
+      case Op::Ne: return invert(commute(equals, x, y));
+      case Op::Lt: return is_greater(y, x);
+      case Op::Le: return invert(is_greater(x, y));
+      default: unexpected();
+    }
+  }
+
+  Reg negate(Reg x) { return negation_of(x) ? *negation_of(x) : b_.pure(Xor, x, b_.splat(sign_bit)); }
+
+  [[nodiscard]] std::optional<Reg> negation_of(Reg x) const {
+    const Inst inst = b_.definition(x);
+    return inst.op == Xor && b_.splat_value(inst.in[1]) == sign_bit ? std::optional(inst.in[0]) : std::nullopt;
+  }
+
+  /// A register with its sign apart, so that negations end up in the choice of instruction.
+  struct Term {
+    Reg r;
+    bool negative;
+  };
+
+  Term term(Reg x, bool negative = false) {
+    // A constant and its negation then share a register.
+    if (const auto bits = b_.splat_value(x); bits > sign_bit) return {b_.splat(*bits ^ sign_bit), !negative};
+    return negation_of(x) ? Term{*negation_of(x), !negative} : Term{x, negative};
+  }
+
+  Reg with_sign(Reg x, bool negative) { return negative ? negate(x) : x; }
+
+  Reg fused(Term x, Term y, Term z) {
+    const bool subtracts = x.negative != y.negative;
+    if (subtracts && z.negative) return negate(b_.pure(Fma, x.r, y.r, z.r));
+    return b_.pure(subtracts ? Fnms : z.negative ? Fms : Fma, x.r, y.r, z.r);
+  }
+
+  Reg add_singles(Term x, Term y) {
+    if (b_.definition(y.r).op == Fm) std::swap(x, y);
+    if (const Inst product = b_.definition(x.r); product.op == Fm) {
+      return fused(term(product.in[0], x.negative), term(product.in[1]), y);
+    }
+    if (x.negative == y.negative) return with_sign(b_.pure(Fa, x.r, y.r), x.negative);
+    return x.negative ? b_.pure(Fs, y.r, x.r) : b_.pure(Fs, x.r, y.r);
+  }
+
+  Reg multiply_singles(Reg x, Reg y) {
+    if (b_.splat_value(x)) std::swap(x, y);
+    const Term left = term(x), right = term(y);
+    const bool negative = left.negative != right.negative;
+    if (const auto bits = b_.splat_value(right.r))
+      return b_.pure(Fm, left.r, b_.splat(*bits ^ (negative ? sign_bit : 0)));
+    return with_sign(b_.pure(Fm, left.r, right.r), negative);
+  }
+
+  Reg divide(Reg x, Reg y) {
+    // The estimate of a huge divisor's reciprocal is zero, and so is the residue of a tiny dividend.
+    const Reg up = choose(b_.pure(Fcmgt, x, single_constant(0x1p-64)), single_constant(1), single_constant(0x1p40));
+    const Reg scale = choose(b_.pure(Fcmgt, y, single_constant(0x1p124)), single_constant(0x1p-4), up);
+    x = b_.pure(Fm, x, scale), y = b_.pure(Fm, y, scale);
+    const Reg inverse = b_.pure(Fi, y, b_.pure(Frest, y));
+    const Reg rough = b_.pure(Fm, x, inverse);
+    const Reg quotient = b_.pure(Fma, b_.pure(Fnms, rough, y, x), inverse, rough);
+    // That may be one step short, which an exact quotient must not be.
+    const Reg next = b_.immediate(Ai, quotient, 1), residue = b_.pure(Fnms, next, y, x);
+    const Reg same_sign = b_.immediate(Cgti, b_.pure(Xor, residue, x), -1);
+    const Reg fits = b_.pure(Or, same_sign, b_.immediate(Ceqi, residue, 0));
+    const Reg finite = b_.pure(Fcmgt, next, quotient);
+    return choose(b_.pure(And, fits, finite), next, quotient);
+  }
+
+  Reg square_root(Reg x) {
+    x = b_.pure(Andc, x, b_.splat(sign_bit));
+    const Reg inverse = b_.pure(Fi, x, b_.pure(Frsqest, x)), rough = b_.pure(Fm, inverse, x);
+    const Reg error = b_.pure(Fnms, inverse, rough, single_constant(1));
+    const Reg root = b_.pure(Fma, error, b_.pure(Fm, rough, single_constant(0.5)), rough);
+    // It is a step or two short at most: climb while the square is not too large.
+    Reg result = root;
+    for (const int step : {1, 2}) {
+      const Reg next = b_.immediate(Ai, root, step);
+      result = choose(b_.immediate(Cgti, b_.pure(Fnms, next, next, x), -1), next, result);
+    }
+    return b_.pure(And, result, b_.pure(Fcgt, x, b_.splat(0)));
+  }
+
+  Reg single(Reg x, Reg y, Reg z) {
+    switch (e_->op) {
+      case Op::Add: return add_singles(term(x), term(y));
+      case Op::Sub: return add_singles(term(x), term(y, true));
+      case Op::Mul: return multiply_singles(x, y);
+      case Op::Fma: return fused(term(x), term(y), term(z));
+      case Op::Div: return divide(x, y);
+      case Op::Sqrt: return square_root(x);
+      case Op::Neg: return negate(x);
+      case Op::Abs: return b_.pure(Andc, x, b_.splat(sign_bit));
+      case Op::Min: return choose(b_.pure(Fcgt, x, y), y, x);
+      case Op::Max: return choose(b_.pure(Fcgt, y, x), y, x);
+      case Op::Eq: return b_.pure(Fceq, x, y);
+      case Op::Ne: return invert(b_.pure(Fceq, x, y));
+      case Op::Lt: return b_.pure(Fcgt, y, x);
+      case Op::Le: return invert(b_.pure(Fcgt, x, y));
+      default: unexpected();
+    }
+  }
+
+  Reg doubles(Reg x, Reg y, Reg z) {
+    const Inst left = b_.definition(x), right = e_->args.size() > 1 ? b_.definition(y) : Inst{};
+    const Reg sign = materialize(b_, uniform(8, 2, INT64_MIN).bytes);
+    switch (e_->op) {
+      case Op::Add:
+        if (right.op == Dfm) return b_.pure(Dfma, right.in[0], right.in[1], x);
+        return left.op == Dfm ? b_.pure(Dfma, left.in[0], left.in[1], y) : b_.pure(Dfa, x, y);
+      case Op::Sub:
+        if (right.op == Dfm) return b_.pure(Dfma, b_.pure(Xor, right.in[0], sign), right.in[1], x);
+        return left.op == Dfm ? b_.pure(Dfms, left.in[0], left.in[1], y) : b_.pure(Dfs, x, y);
+      case Op::Mul: return b_.pure(Dfm, x, y);
+      case Op::Fma: return b_.pure(Dfma, x, y, z);
+      case Op::Neg: return b_.pure(Xor, x, sign);
+      case Op::Abs: return b_.pure(Andc, x, sign);
+      default: unexpected();
+    }
+  }
+
+  template <typename F>
+  Value each_register(const Value& value, const F& f) {
+    std::vector<Reg> registers = materialize(b_, value);
+    for (Reg& r : registers) r = f(r);
+    return in_registers(registers, value.width, value.lanes());
+  }
+
+  Value convert(const Value& value) {
+    const Scalar to = e_->type.scalar;
+    const auto with = [&](Opcode op, const Value& from) {
+      return each_register(from, [&](Reg r) { return b_.pure(op, r); });
+    };
+    if (to == Scalar::F64) return with(Fesd, join(value, {4, std::vector<Byte>(value.bytes.size())}));
+    if (type_ == Scalar::F64) {
+      const Value wide = with(Frds, value);
+      Value result{4};
+      for (int i = 0; i < wide.lanes(); ++i) result.append(wide.lane(i).first(4));
+      return result;
+    }
+    if (to == Scalar::F32) return with(is_signed(type_) ? Csflt : Cuflt, value);
+    if (type_ == Scalar::F32) return with(is_signed(to) ? Cflts : Cfltu, value);
+    const Value signs = each_register(value, [&](Reg r) { return is_greater(b_.splat(0), r); });
+    return join(resize_mask(signs, bytes_of(to) - width_), value);
+  }
+
+  Builder& b_;
+  const Expr& e_;
+  Scalar type_;  ///< Of the operands.
+  int width_;
+};
+
+}  // namespace
+
+Reg multiply(Builder& builder, Reg words, int32_t factor, bool small) {
+  const auto bits = static_cast<uint32_t>(factor);
+  if (const auto known = builder.splat_value(words)) return builder.splat(*known * bits);
+  if (factor == 1) return words;
+  if (factor == 2) return builder.pure(A, words, words);
+  if (std::has_single_bit(bits)) return builder.immediate(Shli, words, std::countr_zero(bits));
+  if (factor < 0 && factor != INT32_MIN) return builder.immediate(Sfi, multiply(builder, words, -factor, small), 0);
+  const Reg other = builder.splat(bits);
+  Reg product = fits(Mpyui, factor) ? builder.immediate(Mpyui, words, factor) : builder.pure(Mpyu, words, other);
+  if (!small) product = builder.pure(A, product, builder.pure(Mpyh, words, other));
+  return bits >> 16 == 0 ? product : builder.pure(A, product, builder.pure(Mpyh, other, words));
+}
+
+Value select_instructions(Builder& builder, const Expr& e, const std::vector<Value>& args) {
+  return Selector(builder, e).run(args);
+}
+
+}  // namespace kc::spu

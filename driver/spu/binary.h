@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "driver/target.h"
+#include "ir/cell/timing.h"
+#include "ir/spu/image.h"
+
+namespace kc::spu {
+
+class Chip;
+
+/// The options of the cell target that belong to the SPU code.
+[[nodiscard]] std::vector<TargetOption> options();
+/// Whether `kc run` is to execute the machine code. Throws UsageError if the options contradict each other.
+[[nodiscard]] bool uses_simulator(const Request& request);
+
+/// A schedule as machine code: what the report, the files and `--engine spu` come from.
+class Binary {
+ public:
+  /// Cuts the kernel anew, leaving this many bytes for code, into the schedule that the Binary was given.
+  using Repartition = std::function<void(int64_t code_bytes)>;
+
+  /// The schedule and the compilation must outlive it. Throws an Error if no local store can hold the code.
+  Binary(const cell::Schedule& schedule, Compilation& compilation, const Repartition& repartition);
+  ~Binary();
+
+  [[nodiscard]] const Image& image() const { return image_; }
+  /// Counted from the machine code, unless the trip counts depend too much on data.
+  [[nodiscard]] const std::optional<cell::Timing>& timing() const { return timing_; }
+  void add_listings(Report& report) const;
+
+  /// `reference` runs the kernel some other way, for the self-test.
+  [[nodiscard]] std::vector<OutputFile> files(const std::function<void(std::span<void* const>)>& reference,
+                                              bool uses_singles) const;
+  cell::Timing run(std::span<void* const> arguments);
+
+ private:
+  void generate(const Repartition& repartition);
+  void vectorize_routines();
+  void count_cycles();
+
+  const cell::Schedule& schedule_;
+  Compilation& compilation_;
+  std::vector<Function> routines_;
+  Image image_;
+  std::optional<cell::Timing> timing_;
+  std::unique_ptr<Chip> chip_;
+};
+
+}  // namespace kc::spu

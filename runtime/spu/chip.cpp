@@ -1,0 +1,258 @@
+#include "runtime/spu/chip.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/diagnostic.h"
+
+namespace kc::spu {
+namespace {
+
+using cell::Timing;
+
+constexpr uint8_t poison = 0xdb;
+/// More than this, on zeros, and a routine's time is taken to depend on its data.
+constexpr int64_t longest_modelled_call = int64_t{1} << 30;
+
+// Each address space has 4 GiB to itself, so that a wrong high word is caught.
+constexpr uint64_t space_address(size_t space) { return (space + 1) << 32; }
+constexpr uint64_t signal_offset = 0x5400c;
+
+}  // namespace
+
+/// Turns what the machine does during one call into a Timing, and skips the routines whose time it knows.
+class Chip::Recorder {
+ public:
+  Recorder(Chip& chip, const PathKey* key) : chip_(chip), key_(key), calls_(chip.spes_.size()) {
+    timing_.spes.resize(chip.spes_.size());
+    timing_.routines.resize(chip.image_.routines.size());
+    chip.machine_.on_issue = [this](const Machine::Transfer& transfer) { issued(transfer); };
+    chip.machine_.on_wait = [this](const Spe& spe, int channel, int64_t until) { waited(spe, channel, until); };
+    chip.machine_.on_pause = [this](Spe& spe, Core::Pause pause) { paused(spe, pause); };
+  }
+
+  Timing finish() {
+    const int64_t origin = first_transfer_.value_or(0);
+    timing_.cycles = std::max<int64_t>(last_transfer_ - origin, 1);
+    timing_.memory_cycles = chip_.machine_.mfcs().memory_cycles() - memory_cycles_before_;
+    const auto shift = [&](int64_t& time) { time = std::max<int64_t>(time - origin, 0); };
+    for (Timing::Span& span : timing_.spans) shift(span.start), shift(span.end);
+    for (Timing::Message& message : timing_.messages) shift(message.sent), shift(message.received);
+    for (size_t n = 0; n < calls_.size(); ++n) {
+      Timing::Spe& spe = timing_.spes[n];
+      const int64_t busy = std::min(calls_[n].last_activity, last_transfer_) - origin;
+      spe.control_cycles =
+          std::max<int64_t>(busy - spe.compute_cycles - spe.dma_wait_cycles - spe.signal_wait_cycles, 0);
+    }
+    return std::move(timing_);
+  }
+
+  bool gave_up = false;
+
+ private:
+  using Path = std::pair<int, std::vector<int64_t>>;
+  struct Call {
+    int routine = -1;
+    int64_t start = 0;
+    Path path;
+    int64_t last_activity = 0;
+  };
+
+  [[nodiscard]] int number(const Spe* spe) const { return std::ranges::find(chip_.spes_, spe) - chip_.spes_.begin(); }
+  [[nodiscard]] const Image::Line& line_at(uint32_t address) const { return chip_.image_.lines[address / 4]; }
+
+  void note(const Timing::Span& span) {
+    if (timing_.spans.size() < Timing::max_spans) timing_.spans.push_back(span);
+  }
+
+  void issued(const Machine::Transfer& transfer) {
+    const int n = number(transfer.spe);
+    if (!first_transfer_) first_transfer_ = transfer.issued;
+    last_transfer_ = std::max(last_transfer_, transfer.times.done);
+    calls_[n].last_activity = transfer.issued;
+    cell::SpeCounts& counts = timing_.spes[n].counts;
+    if ((transfer.command.opcode & dma_signal) == dma_signal) {
+      ++counts.signals_sent;
+      if (timing_.spans.size() >= Timing::max_spans) return;
+      return timing_.messages.push_back({n, number(transfer.peer), transfer.times.started, transfer.times.done});
+    }
+    ++counts.commands;
+    counts.dma_bytes += transfer.bytes;
+    if (transfer.peer == nullptr) timing_.memory_bytes += transfer.bytes;
+    const Image::Line& line = line_at(transfer.pc);
+    const auto activity = (transfer.command.opcode & dma_get) != 0 ? Timing::Activity::Get : Timing::Activity::Put;
+    if (line.buffer >= 0)
+      note({n, activity, transfer.times.started, transfer.times.done, line.buffer, transfer.bytes, line.location});
+  }
+
+  void waited(const Spe& spe, int channel, int64_t until) {
+    const int n = number(&spe);
+    if (calls_[n].routine >= 0 || channel == ReadMailbox) return;
+    const bool signal = channel == ReadSignal1;
+    calls_[n].last_activity = until;
+    (signal ? timing_.spes[n].signal_wait_cycles : timing_.spes[n].dma_wait_cycles) += until - spe.core.cycle;
+    note({n, signal ? Timing::Activity::SignalWait : Timing::Activity::DmaWait, spe.core.cycle, until, 0, 0,
+          line_at(spe.core.pc).location});
+  }
+
+  [[nodiscard]] Path path_of(const Spe& spe, int routine) const {
+    const Function& function = chip_.schedule_.routines[routine].function;
+    const uint8_t* argument = spe.local_store + chip_.image_.arguments + 16 * function.buffers.size();
+    std::vector<int64_t> indices;
+    for (const int bytes : chip_.image_.routines[routine].index_bytes) {
+      const uint64_t bits = read_big_endian(argument + 16 * indices.size(), bytes);
+      const bool negative = bytes == 4 && function.indices[indices.size()]->range.lo < 0;
+      indices.push_back(negative ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits));
+    }
+    return {routine, (*key_)(routine, indices)};
+  }
+
+  void paused(Spe& spe, Core::Pause pause) {
+    const int n = number(&spe);
+    Call& call = calls_[n];
+    Core& core = spe.core;
+    if (pause == Core::Pause::Time) {
+      gave_up |= key_ != nullptr && call.routine >= 0 && core.cycle - call.start > longest_modelled_call;
+      return;
+    }
+    if (pause == Core::Pause::Call) {
+      const std::vector<Image::Routine>& routines = chip_.image_.routines;
+      call.routine = std::ranges::find(routines, core.pc, &Image::Routine::address) - routines.begin();
+      call.start = core.next_cycle();
+      if (key_ == nullptr) return;
+      call.path = path_of(spe, call.routine);
+      const auto known = known_.find(call.path);
+      if (known == known_.end()) return;
+      core.jump(core.registers[0][0], call.start + known->second);
+    }
+    const int64_t cycles = core.next_cycle() - call.start;
+    // Only the real thing keeps the bus as busy.
+    if (key_ != nullptr && chip_.schedule_.routines[call.routine].reaches.empty()) known_.emplace(call.path, cycles);
+    note({n, Timing::Activity::Compute, call.start, core.next_cycle(), call.routine, 0,
+          chip_.schedule_.routines[call.routine].location});
+    timing_.spes[n].compute_cycles += cycles;
+    ++timing_.spes[n].counts.calls;
+    ++timing_.routines[call.routine].calls;
+    timing_.routines[call.routine].cycles += cycles;
+    call = {.last_activity = core.next_cycle()};
+  }
+
+  Chip& chip_;
+  const PathKey* key_;
+  std::vector<Call> calls_;
+  std::map<Path, int64_t> known_;
+  std::optional<int64_t> first_transfer_;
+  int64_t last_transfer_ = 0;
+  int64_t memory_cycles_before_ = chip_.machine_.mfcs().memory_cycles();
+  Timing timing_;
+};
+
+Chip::Chip(const cell::Schedule& schedule, const Image& image)
+    : schedule_(schedule),
+      image_(image),
+      local_stores_(schedule.spes, std::vector<uint8_t>(local_store_bytes, poison)),
+      machine_([this](uint64_t address, uint32_t bytes, bool write) { return find_memory(address, bytes, write); }) {
+  const std::vector<uint8_t> file = write_elf(image.program);
+  for (int n = 0; n < schedule.spes; ++n) {
+    Spe& spe = *spes_.emplace_back(&machine_.add(local_stores_[n].data(), space_address(n)));
+    spe.signals[0] = {space_address(n) + signal_offset, true};
+    spe.core.pause_at_calls = true;
+    machine_.start(spe, load_elf(file.data(), file.size(), local_stores_[n]));
+    write_setup(n);
+  }
+}
+
+void Chip::write_setup(int spe) {
+  const auto put = [&](size_t entry, uint64_t value) {
+    uint8_t* at = &local_stores_[spe][image_.setup + 16 * entry];
+    write_big_endian(at, 4, value);
+    write_big_endian(at + Setup::high_word, 4, value >> 32);
+  };
+  put(Setup::rank, spe);
+  for (int peer = 0; peer < schedule_.spes; ++peer)
+    put(Setup::first_signal + peer, space_address(peer) + signal_offset);
+  for (size_t space = 0; space < cell::first_memory_space + schedule_.memory.size(); ++space) {
+    put(Setup::first_space + space, space_address(space));
+  }
+}
+
+uint8_t* Chip::find_memory(uint64_t address, uint32_t bytes, bool write) {
+  const uint64_t buffer = (address >> 32) - 1 - cell::first_memory_space, offset = address & UINT32_MAX;
+  if (buffer >= memory_.size()) return nullptr;
+  const Tensor& tensor = *schedule_.memory[buffer];
+  if (write && (tensor.role == Role::Input || tensor.role == Role::Table)) return nullptr;
+  return offset + bytes <= (write ? tensor.bytes() : memory_[buffer].size()) ? &memory_[buffer][offset] : nullptr;
+}
+
+void Chip::report_fault(int spe, const std::string& message) const {
+  const Core& core = spes_[spe]->core;
+  const auto word = static_cast<uint32_t>(read_big_endian(&local_stores_[spe][core.pc], 4));
+  const std::optional<Instruction> instruction = decode(word);
+  Diagnostic fault{"spu-fault", core.pc / 4 < image_.lines.size() ? image_.lines[core.pc / 4].location : Location(),
+                   fmt::format("SPE {}: {}", spe, message)};
+  fault.notes.push_back(fmt::format("at {:#07x}, in cycle {}: {:08x}  {}", core.pc, core.cycle, word,
+                                    instruction ? to_string(*instruction) : ""));
+  for (int r = 0; r < register_count; ++r) {
+    const Words value = core.registers[r];
+    if ((value[0] | value[1] | value[2] | value[3]) == 0) continue;
+    fault.notes.push_back(fmt::format("${:<3} {:08x} {:08x} {:08x} {:08x}", r, value[0], value[1], value[2], value[3]));
+  }
+  fault.help = fmt::format("the other registers are zero; --trace-spe {0} and --dump-spe {0} show more", spe);
+  throw Error(std::move(fault));
+}
+
+bool Chip::call(Recorder& recorder) {
+  for (Spe* spe : spes_) spe->deliver_mail(1);
+  machine_.wake();
+  while (machine_.step()) {
+    if (recorder.gave_up) return false;
+  }
+  for (int n = 0; n < schedule_.spes; ++n) {
+    if (spes_[n]->halt) report_fault(n, spes_[n]->halt->message);
+  }
+  for (int n = 0; n < schedule_.spes; ++n) {
+    if (spes_[n]->core.paused_at().immediate != ReadMailbox) report_fault(n, "it waits for ever at a channel");
+    spes_[n]->outbound.reset();
+  }
+  return true;
+}
+
+Timing Chip::run(std::span<void* const> arguments) {
+  memory_.resize(schedule_.memory.size());
+  for (size_t i = 0; i < memory_.size(); ++i) {
+    const Tensor& tensor = *schedule_.memory[i];
+    memory_[i].assign(round_up(tensor.bytes(), cell::quadword), poison);
+    const void* source = tensor.role == Role::Input   ? arguments[i]
+                         : tensor.role == Role::Table ? tensor.data.data()
+                                                      : nullptr;
+    if (source != nullptr) copy_big_endian(source, memory_[i].data(), tensor.bytes(), bytes_of(tensor.element));
+  }
+  Recorder recorder(*this, nullptr);
+  call(recorder);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const Tensor& tensor = *schedule_.memory[i];
+    if (tensor.role == Role::Output)
+      copy_big_endian(memory_[i].data(), arguments[i], tensor.bytes(), bytes_of(tensor.element));
+  }
+  return recorder.finish();
+}
+
+std::optional<Timing> Chip::model(const PathKey& key) {
+  machine_.moves_data = false;
+  for (std::vector<uint8_t>& bytes : local_stores_) std::fill(bytes.begin() + image_.program.end, bytes.end(), 0);
+  Recorder recorder(*this, &key);
+  return call(recorder) ? std::optional(recorder.finish()) : std::nullopt;
+}
+
+void Chip::trace(int spe, const std::function<void(int64_t, uint32_t)>& report) {
+  spes_[spe]->core.trace = [report](const Core& core) { report(core.cycle, core.pc); };
+}
+
+int64_t Chip::instructions() const {
+  int64_t total = 0;
+  for (const Spe* spe : spes_) total += spe->core.instructions;
+  return total;
+}
+
+}  // namespace kc::spu

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/cell/timing.h"
+#include "ir/spu/image.h"
+#include "runtime/spu/machine.h"
+
+namespace kc::spu {
+
+/// For each routine, numbers that are equal for two calls if they take the same path through it on the same data.
+using PathKey = std::function<std::vector<int64_t>(int routine, std::span<const int64_t> indices)>;
+
+/// Plays the PPE: loads a schedule's ELF file into simulated SPEs, starts them once, and calls them through their
+/// mailboxes. A fault is thrown as an Error with the instruction, its source line and the registers.
+class Chip {
+ public:
+  /// Both must outlive it.
+  Chip(const cell::Schedule& schedule, const Image& image);
+
+  /// Takes the kernel's inputs and then its outputs, in the host's byte order.
+  cell::Timing run(std::span<void* const> arguments);
+  /// The time of a run, without its data: the control program is executed, and each routine once for each path, on
+  /// zeros. Gives nothing if a routine runs on for too long on them.
+  std::optional<cell::Timing> model(const PathKey& key);
+
+  /// Reports each instruction of one SPE as it issues.
+  void trace(int spe, const std::function<void(int64_t cycle, uint32_t address)>& report);
+  [[nodiscard]] std::span<const uint8_t> local_store(int spe) const { return local_stores_[spe]; }
+  [[nodiscard]] int64_t instructions() const;
+
+ private:
+  class Recorder;
+
+  uint8_t* find_memory(uint64_t address, uint32_t bytes, bool write);
+  void write_setup(int spe);
+  /// Returns false if the recorder gave up.
+  bool call(Recorder& recorder);
+  [[noreturn]] void report_fault(int spe, const std::string& message) const;
+
+  const cell::Schedule& schedule_;
+  const Image& image_;
+  std::vector<std::vector<uint8_t>> memory_;
+  std::vector<std::vector<uint8_t>> local_stores_;
+  Machine machine_;
+  std::vector<Spe*> spes_;
+};
+
+}  // namespace kc::spu

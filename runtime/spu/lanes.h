@@ -1,0 +1,58 @@
+#pragma once
+
+#include <bit>
+
+#include "runtime/spu/floats.h"
+
+// Views of a register. A cast to narrower lanes keeps each lane whole, but their order within a word is the host's.
+namespace kc::spu {
+
+using SignedWords = int32_t __attribute__((vector_size(16)));
+using Halves = uint16_t __attribute__((vector_size(16)));
+using SignedHalves = int16_t __attribute__((vector_size(16)));
+using Bytes = uint8_t __attribute__((vector_size(16)));
+using SignedBytes = int8_t __attribute__((vector_size(16)));
+using Whole = unsigned __int128;
+
+/// The SPU's byte i is the host's byte i ^ byte_flip.
+constexpr int byte_flip = std::endian::native == std::endian::little ? 3 : 0;
+
+inline Words splat(uint32_t word) { return Words{word, word, word, word}; }
+inline Words splat_half(uint32_t half) { return splat((half & 0xffff) * 0x10001); }
+inline Words splat_byte(uint32_t byte) { return splat((byte & 0xff) * 0x1010101); }
+
+/// Between a register and the local store's order, either way.
+inline Words swap_order(Words x) {
+  if (byte_flip == 0) return x;
+  x = x << 16 | x >> 16;
+  return (Words)((Halves)x << 8 | (Halves)x >> 8);
+}
+
+inline Whole to_whole(Words x) { return Whole{uint64_t{x[0]} << 32 | x[1]} << 64 | (uint64_t{x[2]} << 32 | x[3]); }
+inline Words from_whole(Whole x) {
+  return Words{static_cast<uint32_t>(x >> 96), static_cast<uint32_t>(x >> 64), static_cast<uint32_t>(x >> 32),
+               static_cast<uint32_t>(x)};
+}
+
+inline Words rotate_whole(Words x, uint32_t bits) {
+  const Whole whole = to_whole(x);
+  return from_whole(whole << (bits & 127) | whole >> (-bits & 127));
+}
+
+inline Words shuffle_bytes(Words a, Words b, Words pattern) {
+  // Indices from 32 up stand for the three constants that a pattern can ask for.
+  alignas(16) uint8_t source[48] = {};
+  std::memcpy(source, &a, 16);
+  std::memcpy(source + 16, &b, 16);
+  source[32 + 6] = 0xff;
+  source[32 + 7] = 0x80;
+  const auto codes = (Bytes)pattern;
+  const auto special = (Bytes)((SignedBytes)codes < 0);
+  const Bytes index = (special & ((codes >> 5) + 32)) | (~special & ((codes & 31) ^ byte_flip));
+  Bytes result{};
+#pragma GCC unroll 16
+  for (int i = 0; i < 16; ++i) result[i] = source[index[i]];
+  return (Words)result;
+}
+
+}  // namespace kc::spu
