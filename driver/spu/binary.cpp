@@ -23,6 +23,8 @@ constexpr int64_t most_code_bytes = 224 << 10;
 /// Other tiles make other code, so each new cut leaves a little more room than the last code needed.
 constexpr int64_t code_margin = 2 << 10;
 constexpr int max_cuts = 3;
+/// The others hold pointers, shuffle patterns, the quadwords that scalars come from, and the next iteration's operands.
+constexpr int tile_registers = 80;
 
 std::string routines_text(const std::vector<Function>& routines) {
   std::string text;
@@ -92,10 +94,12 @@ Binary::Binary(const cell::Schedule& schedule, Compilation& compilation, const R
 Binary::~Binary() = default;
 
 void Binary::vectorize_routines() {
+  kc::Machine machine = cell::machine_with(schedule_.spes);
+  machine.vector_registers = tile_registers;
   Remarks remarks;
   routines_.clear();
   for (const cell::Routine& routine : schedule_.routines) {
-    const Function vectors = vectorize(routine.function, cell::machine_with(schedule_.spes), remarks);
+    const Function vectors = vectorize(routine.function, machine, remarks);
     routines_.push_back(expand_math(vectors, MathPrecision::Keep));
   }
 }

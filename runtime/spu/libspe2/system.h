@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+
+#include "runtime/spu/libspe2/libspe2.h"
+#include "runtime/spu/machine.h"
+
+struct spe_gang_context {
+  int members = 0;
+};
+
+struct spe_context {
+  unsigned int flags = 0;
+  spe_gang_context* gang = nullptr;
+  uint8_t* mapping = nullptr;  ///< The local store, and then a page for each signal register.
+  kc::spu::Spe* spe = nullptr;
+  uint32_t entry = 0;
+  uint32_t proxy_tags = 0;  ///< Of the PPE's commands that it has not asked about.
+  std::deque<spe_stop_info_t> stops;
+};
+
+namespace kc::spu {
+
+/// The one simulated Cell of a process. The threads that are in spe_context_run take turns at stepping all of it.
+struct System {
+  using Clock = std::chrono::steady_clock;
+
+  System();
+
+  Machine machine;
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::atomic<int> callers = 0;  ///< Threads that wait for the mutex, and so go before the simulation.
+  /// The PPE takes no simulated time, so after it sends a word the clock stands still while it sends the next.
+  Clock::time_point paused_until;
+  std::vector<spe_context*> contexts;
+};
+
+/// Holds the System for one call of the library.
+class Call {
+ public:
+  Call();
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+  ~Call();
+
+  /// Lets the SPEs run until the condition holds. Returns false if the deadline comes first.
+  bool wait(const std::function<bool()>& condition,
+            System::Clock::time_point deadline = System::Clock::time_point::max());
+
+  System& system;
+  std::unique_lock<std::mutex> lock;
+};
+
+/// Sets errno and returns -1.
+int fail(int error);
+
+/// The C library calls that an SPU program hands to the PPE: those that print. A handler for `stop 0x2100`.
+int print_for_spu(void* local_store, unsigned int request);
+
+}  // namespace kc::spu
