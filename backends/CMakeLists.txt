@@ -3,7 +3,14 @@ kc_library(kc_backends USES kc_passes)
 find_program(LLVM_CONFIG llvm-config-19 REQUIRED)
 execute_process(COMMAND ${LLVM_CONFIG} --prefix OUTPUT_VARIABLE llvm_prefix OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_library(LLVM_LIBRARY LLVM-19 HINTS ${llvm_prefix}/lib REQUIRED)
-target_link_libraries(kc_backends PRIVATE ${LLVM_LIBRARY})
+execute_process(COMMAND ${LLVM_CONFIG} --link-static --libfiles orcjit x86 aarch64 object bitwriter
+                OUTPUT_VARIABLE llvm_archives OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+separate_arguments(llvm_archives)
+# The shared LLVM links sooner, and the static one starts sooner. A program with KC_STATIC_LLVM set gets the latter.
+add_library(kc_static_llvm INTERFACE)
+target_link_libraries(kc_static_llvm INTERFACE ${llvm_archives} z zstd)
+target_link_options(kc_static_llvm INTERFACE LINKER:--gc-sections)
+target_link_libraries(kc_backends INTERFACE $<IF:$<BOOL:$<TARGET_PROPERTY:KC_STATIC_LLVM>>,kc_static_llvm,${LLVM_LIBRARY}>)
 # Only cpu/ can include LLVM's headers.
 file(GLOB cpu_sources CONFIGURE_DEPENDS cpu/*.cpp)
 set_source_files_properties(${cpu_sources} PROPERTIES COMPILE_OPTIONS "-isystem${llvm_prefix}/include")

@@ -75,7 +75,7 @@ Processor describe(const std::string& triple, const std::string& name, std::vect
   const bool arm = triple == arm_triple;
   const bool avx512 = processor.has("avx512bw") && processor.has("avx512vl");
   Machine& machine = processor.machine;
-  machine.name = name;
+  machine.name = arm && name == "generic" ? "aarch64" : name;
   machine.vector_bytes = avx512 ? 64 : processor.has("avx2") ? 32 : 16;
   machine.vector_registers = avx512 || arm ? 32 : 16;
   machine.has_fma = arm || processor.has("fma");

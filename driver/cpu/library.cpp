@@ -19,7 +19,7 @@ real part and then its imaginary part. Any number of threads may call it at once
 
 Returns 0 on success, 1 if there is too little memory, and 2 if two outputs overlap. An output may
 overlap an input, at the cost of a copy.)",
-                     name, processor.foreign ? "-lm" : "-ltbb -lstdc++ -lm", processor.name,
+                     name, processor.foreign ? "-lm" : "-ltbb -lstdc++ -lm", processor.machine.name,
                      processor.triple.substr(0, processor.triple.find('-')),
                      processor.foreign ? "It uses one thread." : "KC_THREADS caps the threads that it uses.");
 }

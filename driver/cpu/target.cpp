@@ -151,9 +151,10 @@ class CpuProgram : public Program {
     if (runs_here()) return;
     const std::string lack =
         processor_.foreign ? "is of another architecture" : "lacks " + features_missing_here(processor_).front();
-    throw Error({.code = "cannot-run-here",
-                 .message = fmt::format("code for {} cannot run on this processor, which {}", processor_.name, lack),
-                 .help = "write a library for it with 'kc compile -o DIR'"});
+    throw Error(
+        {.code = "cannot-run-here",
+         .message = fmt::format("code for {} cannot run on this processor, which {}", processor_.machine.name, lack),
+         .help = "write a library for it with 'kc compile -o DIR'"});
   }
 
   const Function& function() {
