@@ -218,6 +218,7 @@ Report make_report(const Schedule& schedule, const Timing& timing, const Figures
   Report report;
   report.title = fmt::format("{} on {}", schedule.name, spes_text(schedule.spes));
   report.verdict = verdict(schedule, timing, figures);
+  if (figures.run_seconds) report.verdict += fmt::format("\nThe run took {} here.", seconds_text(*figures.run_seconds));
   report.plan = plan_text(schedule, timing, figures);
   report.json = json_text(schedule, timing, figures);
   report.cycles = static_cast<double>(timing.cycles);

@@ -9,9 +9,10 @@ namespace kc::cell {
 /// What the report says beside the schedule and its timing.
 struct Figures {
   Work work;
-  int64_t image_bytes = 0;         ///< Of code and tables.
-  bool from_machine_code = false;  ///< Otherwise the image's size and the compute cycles are estimates.
-  bool counted = false;            ///< The cache misses are those of a run.
+  int64_t image_bytes = 0;            ///< Of code and tables.
+  bool from_machine_code = false;     ///< Otherwise the image's size and the compute cycles are estimates.
+  bool counted = false;               ///< The cache misses are those of a run.
+  std::optional<double> run_seconds;  ///< How long that run took on this host.
 };
 
 [[nodiscard]] Report make_report(const Schedule& schedule, const Timing& timing, const Figures& figures, Detail detail);

@@ -69,7 +69,7 @@ class CellProgram : public Program {
   Report report(Detail detail) override {
     const std::optional<Timing>& counted = simulated_ ? simulated_ : binary_->timing();
     const Figures figures{count_work(state_.graph), binary_->image().program.end, counted.has_value(),
-                          simulated_.has_value()};
+                          simulated_.has_value(), seconds_};
     Report report =
         make_report(state_.schedule, with_native_counts(counted ? *counted : state_.timing), figures, detail);
     if (detail == Detail::Everything) binary_->add_listings(report);
@@ -86,6 +86,14 @@ class CellProgram : public Program {
     simulated_ = binary_->run(arguments);
   }
 
+  /// There is no plain code to give, but this is when the driver wants the routines compiled.
+  NativeCode native_code() override {
+    if (!simulates_) machine();
+    return nullptr;
+  }
+
+  void measured(double seconds) override { seconds_ = seconds; }
+
   [[nodiscard]] int64_t working_bytes() const override {
     int64_t bytes = state_.schedule.spes * local_store_bytes;
     for (const TensorRef& tensor : state_.schedule.memory) {
@@ -95,13 +103,15 @@ class CellProgram : public Program {
   }
 
  private:
-  void run_natively(std::span<void* const> arguments) {
+  void run_natively(std::span<void* const> arguments) { machine().run(arguments); }
+
+  MachineModel& machine() {
     if (!machine_) {
       const auto seed = static_cast<uint64_t>(compilation_.request.number("dma-seed").value_or(0));
       machine_.emplace(state_.schedule, native_.emplace(compile_natively(state_.schedule)).all(),
                        MachineModel::Options{.seed = seed});
     }
-    machine_->run(arguments);
+    return *machine_;
   }
 
   void choose_schedule() {
@@ -145,7 +155,7 @@ class CellProgram : public Program {
 
   /// With the traffic of the last native run, which has the true cache misses.
   [[nodiscard]] Timing with_native_counts(Timing timing) const {
-    if (!machine_ || simulated_) return timing;
+    if (!seconds_ || simulates_) return timing;
     const std::vector<SpeCounts> counts = machine_->counts();
     for (size_t spe = 0; spe < counts.size(); ++spe) timing.spes[spe].counts = counts[spe];
     return timing;
@@ -159,6 +169,7 @@ class CellProgram : public Program {
   std::optional<Timing> simulated_;
   std::optional<NativeFunctions> native_;
   std::optional<MachineModel> machine_;
+  std::optional<double> seconds_;
 };
 
 }  // namespace

@@ -64,8 +64,9 @@ std::optional<Plan> with_links(const Plan& plan, const std::vector<size_t>& wind
   Group group = plan.group;
   for (const size_t window : windows) group.windows[window].linked = true;
   if (plan.areas.inbox == 0) return best_plan(group, limits);
-  Plan same(group, plan.sizes, limits);
-  same.score = plan.score;
+  const Limits own{plan.steps.workers, limits.buffers, limits.room, limits.pieces};
+  Plan same(group, plan.sizes, own);
+  same.score = score_of(same, own);
   for (size_t w = 0; w < group.windows.size(); ++w) {
     if (!plan.placements[w].link) continue;
     same.placements[w].link = plan.placements[w].link;
@@ -90,8 +91,8 @@ std::optional<std::pair<Plan, Plan>> plan_exchange(const Plan& old_sender, const
     std::optional<Plan> other = with_links(old_receiver, ins, fewer);
     if (other && other->score < worth_idling * receiver->score) receiver = std::move(other);
   }
-  std::optional<Plan> sender =
-      with_links(old_sender, outs, {limits.spes, limits.buffers, limits.room - receiver->areas.inbox});
+  std::optional<Plan> sender = with_links(
+      old_sender, outs, {limits.spes, limits.buffers, limits.room - receiver->areas.inbox, receiver->steps.parallel});
   if (!sender || !std::ranges::all_of(pairs, [&](Pair pair) { return link(*sender, *receiver, pair); })) {
     return std::nullopt;
   }

@@ -1,6 +1,7 @@
 #include "passes/cell/phases.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 #include <unordered_map>
 
@@ -140,18 +141,78 @@ class Grouper {
   std::unordered_map<TensorRef, int> producers_;
 };
 
-/// Lets the SPE that has gathered a tensor take on the next phase too, if that is all that uses its results.
-bool go_on_alone(Plan& gathered, const Plan& next, const std::vector<TensorRef>& private_tensors,
-                 const Planning& planning) {
-  const auto stays = [&](const TensorRef& tensor) { return contains(private_tensors, tensor); };
-  if (!std::ranges::all_of(outputs_of(gathered.group.members.back().node), stays)) return false;
-  std::vector<Stage> stages = gathered.group.members;
-  stages.insert(stages.end(), next.group.members.begin(), next.group.members.end());
-  std::optional<Plan> both =
-      best_plan(Group(std::move(stages), planning.resident, false), {1, planning.limits.buffers, planning.limits.room});
-  if (both) gathered = std::move(*both);
-  return both.has_value();
-}
+/// Decides how each phase hands its results to the next.
+class Connector {
+ public:
+  Connector(std::vector<Planned>& phases, const std::vector<TensorRef>& results, const Planning& planning)
+      : phases_(phases), planning_(planning) {
+    for (const TensorRef& tensor : results) ++uses_[tensor];
+    for (const Planned& phase : phases) {
+      for (const TensorRef& tensor : inputs_of(phase)) ++uses_[tensor];
+    }
+  }
+
+  void run() {
+    for (size_t next = 1; next < phases_.size(); ++next) {
+      if (!plan_at(next - 1) || !plan_at(next)) continue;
+      if (planning_.split != Split::Gather && plan_at(next + 1)) spare_an_exchange(next);
+      if (!connect(*plan_at(next - 1), *plan_at(next), private_inputs(*plan_at(next)), planning_)) continue;
+      // The SPE that has gathered a tensor goes on alone for as long as that is all in one piece.
+      const Limits one{1, planning_.limits.buffers, planning_.limits.room};
+      while (std::optional<Plan> both = plan_at(next + 1) ? with_following(next, one) : std::nullopt)
+        merge(next, *both);
+    }
+  }
+
+ private:
+  [[nodiscard]] Plan* plan_at(size_t i) const { return i < phases_.size() ? std::get_if<Plan>(&phases_[i]) : nullptr; }
+
+  std::vector<TensorRef> private_inputs(const Plan& plan) {
+    std::vector<TensorRef> tensors;
+    for (const Window& window : plan.group.windows) {
+      if (window.kind == Window::Kind::In && uses_[window.storage] == 1) tensors.push_back(window.storage);
+    }
+    return tensors;
+  }
+
+  /// Phase `i` and the next as one, if only that uses its results.
+  std::optional<Plan> with_following(size_t i, const Limits& limits) {
+    std::vector<Stage> stages = plan_at(i)->group.members;
+    const std::vector<TensorRef> handed = private_inputs(*plan_at(i + 1));
+    const auto stays = [&](const TensorRef& tensor) { return contains(handed, tensor); };
+    if (!std::ranges::all_of(outputs_of(stages.back().node), stays)) return std::nullopt;
+    std::ranges::copy(plan_at(i + 1)->group.members, std::back_inserter(stages));
+    return best_plan(Group(std::move(stages), planning_.resident, false), limits);
+  }
+
+  void merge(size_t i, Plan& both) {
+    phases_[i] = std::move(both);
+    phases_.erase(phases_.begin() + static_cast<ptrdiff_t>(i + 1));
+  }
+
+  /// The score of a run of phases once they are connected; infinite unless the first two exchange.
+  double connected_score(std::vector<Plan> plans) {
+    Remarks unused;
+    const Planning quiet{planning_.limits, planning_.split, planning_.resident, unused};
+    double score = 0;
+    for (size_t i = 0; i + 1 < plans.size(); ++i) connect(plans[i], plans[i + 1], private_inputs(plans[i + 1]), quiet);
+    for (const Plan& plan : plans) score += plan.score + round_of_signals;
+    return plans[1].areas.inbox > 0 ? score : INFINITY;
+  }
+
+  /// Groups were grown as if their inputs came from memory. With an inbox, two may be better off as one.
+  void spare_an_exchange(size_t i) {
+    std::optional<Plan> both = with_following(i, planning_.limits);
+    if (!both) return;
+    const double merged = connected_score({*plan_at(i - 1), *both});
+    if (std::isinf(merged)) return;
+    if (merged < connected_score({*plan_at(i - 1), *plan_at(i), *plan_at(i + 1)})) merge(i, *both);
+  }
+
+  std::vector<Planned>& phases_;
+  const Planning& planning_;
+  std::unordered_map<TensorRef, int> uses_;
+};
 
 }  // namespace
 
@@ -172,25 +233,7 @@ std::vector<TensorRef> inputs_of(const Planned& planned) {
 std::vector<Planned> plan_phases(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
                                  const Planning& planning) {
   std::vector<Planned> phases = Grouper(steps, results, planning).run();
-  std::unordered_map<TensorRef, int> uses;
-  for (const TensorRef& tensor : results) ++uses[tensor];
-  for (const Planned& phase : phases) {
-    for (const TensorRef& tensor : inputs_of(phase)) ++uses[tensor];
-  }
-  bool gathered = false;
-  for (size_t next = 1; next < phases.size(); ++next) {
-    auto* sender = std::get_if<Plan>(&phases[next - 1]);
-    auto* receiver = std::get_if<Plan>(&phases[next]);
-    gathered = gathered && sender && receiver;
-    if (!sender || !receiver) continue;
-    std::vector<TensorRef> private_tensors = inputs_of(phases[next]);
-    std::erase_if(private_tensors, [&](const TensorRef& tensor) { return uses[tensor] > 1; });
-    if (gathered && go_on_alone(*sender, *receiver, private_tensors, planning)) {
-      phases.erase(phases.begin() + static_cast<ptrdiff_t>(next--));
-    } else {
-      gathered = connect(*sender, *receiver, private_tensors, planning);
-    }
-  }
+  Connector(phases, results, planning).run();
   return phases;
 }
 

@@ -9,8 +9,9 @@ namespace kc::cell {
 
 struct Limits {
   int spes = 1;
-  int buffers = 2;   ///< How many tiles of a window may be in a local store at once.
-  int64_t room = 0;  ///< Bytes of each local store that are free for buffers.
+  int buffers = 2;     ///< How many tiles of a window may be in a local store at once.
+  int64_t room = 0;    ///< Bytes of each local store that are free for buffers.
+  int64_t pieces = 0;  ///< How many tiles there are at the far end of the links that the group sends by.
 };
 
 /// How a grid of tiles is walked: in row-major order, a step at a time, each SPE taking a run of parallel tiles.
@@ -128,6 +129,8 @@ struct Plan {
 /// The cheapest plan that fits and repeats little work, if there is one. A group with linked windows is cut along one
 /// axis only, into equal tiles.
 [[nodiscard]] std::optional<Plan> best_plan(const Group& group, const Limits& limits);
+
+[[nodiscard]] double score_of(const Plan& plan, const Limits& limits);
 
 /// A plan for any one stage. Windows that fit no tile become far.
 [[nodiscard]] Plan plan_alone(const Stage& stage, const std::vector<TensorRef>& resident, const Limits& limits);

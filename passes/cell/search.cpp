@@ -19,6 +19,7 @@ constexpr double most_duplicated = 0.04;
 constexpr int64_t most_linked_tiles = 32;
 constexpr double step_cycles = 120;  ///< The control program's own work for each step, and for each command.
 constexpr double command_cycles = 40;
+constexpr double piece_cycles = 60;
 constexpr double ragged_commands = 5;  ///< For a row that starts and ends anywhere in a quadword.
 constexpr double idle_penalty = 1000;
 
@@ -88,6 +89,8 @@ class Search {
     }
     return {best_sizes_, best_score_};
   }
+
+  double score_of(const std::vector<int64_t>& sizes) { return score(sizes); }
 
   /// The window that takes the most of a local store, even in the smallest tiles.
   size_t largest_window() {
@@ -253,10 +256,13 @@ class Search {
     if (steps.parallel == 1 || rows.count * rows.elements * steps.parallel != window.view->elements()) {
       costs.unsuitable += 1;
     }
-    if (window.kind == Window::Kind::In) return;
+    // Each tile here costs a command in each tile of the sender, of which an SPE is taken to have two.
+    const bool receives = window.kind == Window::Kind::In;
+    costs.control +=
+        piece_cycles * static_cast<double>(receives ? 2 * steps.parallel : limits_.pieces * steps.most_tiles());
+    if (receives) return;
     const auto lines =
         static_cast<double>(ceil_div(rows.count * rows.elements * bytes_of(window.view->element), line_bytes));
-    costs.control += command_cycles * static_cast<double>(limits_.spes * steps.most_tiles());
     costs.exposed += lines * line_cycles;
   }
 
@@ -335,6 +341,8 @@ std::optional<Plan> best_plan(const Group& group, const Limits& limits) {
   }
   return std::nullopt;
 }
+
+double score_of(const Plan& plan, const Limits& limits) { return Search(plan.group, limits).score_of(plan.sizes); }
 
 Plan plan_alone(const Stage& stage, const std::vector<TensorRef>& resident, const Limits& limits) {
   for (Group group({stage}, resident, false);;) {
