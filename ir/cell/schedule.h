@@ -35,8 +35,7 @@ struct Routine {
   Function function;
   std::vector<Reach> reaches;
   Location location;
-  int64_t estimated_cycles = 0;  ///< From its operation counts, with no cache miss.
-  int64_t lookups = 0;           ///< In its caches, by the same estimate.
+  int64_t estimated_cycles = 0;  ///< From its operation counts.
 };
 
 /// The modelled cycles of one call of a routine, from the Invoke to the next statement.

@@ -13,7 +13,7 @@ constexpr double call_cycles = 50;
 constexpr double row_cycles = 16;       ///< Filling and draining the pipes for one inner loop.
 constexpr double result_cycles = 0.75;  ///< Loading and storing a running result, for each chunk of a fold.
 constexpr double scalar_latency = 4;
-constexpr double lookup_cycles = 30;
+constexpr double lookup_cycles = 50;  ///< With one miss in 16, of 320 cycles.
 /// A loop whose length depends on data is taken to run this often at most.
 constexpr Wide typical_trips = 16;
 
@@ -94,7 +94,7 @@ class Counter {
   void access(const TensorRef& tensor, const std::vector<Expr>& indices, double times) {
     work_.scalar += scalar_latency * times;
     if (std::ranges::count(far_, tensor) > 0) {
-      work_.lookups += times;
+      work_.reaches = true;
       work_.scalar += lookup_cycles * times;
     }
     if (std::ranges::any_of(indices, [](const Expr& index) { return index->reads_memory; })) {
@@ -130,7 +130,7 @@ double Work::cycles(const std::vector<int64_t>& extents) const {
     filled = std::max(filled, static_cast<double>(extent) / static_cast<double>(round_up(extent, lanes)));
     longest = std::max(longest, extent);
   }
-  if (lookups > 0) return call_cycles + points * scalar;
+  if (reaches) return call_cycles + points * scalar;
   const double loops = folds ? points / static_cast<double>(extents.back()) * result_cycles
                              : points / static_cast<double>(std::max<int64_t>(longest, 64)) * row_cycles;
   return call_cycles + loops + points * std::max(even, odd) / filled;

@@ -9,7 +9,6 @@
 
 #include "ir/simplify.h"
 #include "passes/cell/emit.h"
-#include "passes/cell/estimate.h"
 #include "passes/cell/phases.h"
 
 namespace kc::cell {
@@ -267,15 +266,8 @@ Schedule partition(Graph graph, const Options& options, Remarks& remarks) {
   return schedule;
 }
 
-RoutineCycles estimated_cycles(const Schedule& schedule, const std::vector<double>& misses) {
-  std::vector<int64_t> cycles;
-  for (const Routine& routine : schedule.routines) {
-    const bool puts = std::ranges::any_of(routine.reaches, &Routine::Reach::writes);
-    const auto assumed = static_cast<double>(puts ? routine.lookups : routine.lookups / lookups_per_miss);
-    const double commands = misses.empty() ? assumed : misses[cycles.size()];
-    cycles.push_back(routine.estimated_cycles + static_cast<int64_t>(commands * miss_cycles));
-  }
-  return [cycles](int routine, std::span<const int64_t>) { return cycles[routine]; };
+RoutineCycles estimated_cycles(const Schedule& schedule) {
+  return [&schedule](int routine, std::span<const int64_t>) { return schedule.routines[routine].estimated_cycles; };
 }
 
 }  // namespace kc::cell

@@ -27,7 +27,7 @@ struct Options {
 /// writes the DMA commands, waits and signals. Needs: no Transform. Keeps every result, but for the order of terms.
 [[nodiscard]] Schedule partition(Graph graph, const Options& options, Remarks& remarks);
 
-/// Each routine's cycles, estimated from its operations. `misses` has the cache misses of one call of each, if known.
-[[nodiscard]] RoutineCycles estimated_cycles(const Schedule& schedule, const std::vector<double>& misses = {});
+/// Each routine's cycles, estimated from its operations.
+[[nodiscard]] RoutineCycles estimated_cycles(const Schedule& schedule);
 
 }  // namespace kc::cell

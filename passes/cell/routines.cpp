@@ -129,8 +129,6 @@ class RoutineWriter {
   void estimate(const Stage& tile) {
     const Work work = work_of(tile, context_.plan.group.far_views());
     routine_.estimated_cycles = static_cast<int64_t>(work.cycles(extents_of(loops_of(tile))));
-    const int64_t terms = tile.node.points() * (tile.fold ? tile.fold->extent : 1);
-    routine_.lookups = static_cast<int64_t>(work.lookups * static_cast<double>(terms));
   }
 
   Invoke finish(const Node& node) {

@@ -303,8 +303,9 @@ class Search {
     const double moving = std::max(costs.memory * share, costs.port * share);
     const double latency = transfer_latency * (count + 1);
     if (limits_.buffers == 1 || count == 1) return busy + std::max(moving, costs.exposed) + latency;
-    return std::max({busy + costs.exposed, moving + busy / count, latency}) + 0.02 * (busy + moving) +
-           2 * transfer_latency;
+    // Where the bound hides the rest, that should still be as little as it can, and in few steps.
+    const double hidden = 0.02 * (busy + moving) + count * step_cycles;
+    return std::max({busy + costs.exposed, moving + busy / count, latency}) + hidden + 2 * transfer_latency;
   }
 
   const Group& group_;

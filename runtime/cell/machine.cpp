@@ -1,12 +1,14 @@
 #include "runtime/cell/machine.h"
 
 #include <tbb/flow_graph.h>
+#include <tbb/spin_mutex.h>
 #include <tbb/task_arena.h>
 
 #include <atomic>
 #include <cstring>
 #include <deque>
 #include <mutex>
+#include <utility>
 
 #include "ir/array.h"
 #include "ir/cell/checker.h"
@@ -34,7 +36,10 @@ class MachineModel::Chip {
   }
 
   void run(std::span<void* const> arguments) {
-    reset(arguments);
+    const std::unique_ptr<void, void (*)(void*)> temporaries(kc_scratch_push(temporary_bytes()),
+                                                            [](void*) { kc_scratch_pop(); });
+    if (!temporaries) throw std::bad_alloc();
+    reset(arguments, static_cast<std::byte*>(temporaries.get()));
     tbb::task_arena arena(kc_threads());
     arena.execute([&] {
       tbb::flow::graph graph;
@@ -56,14 +61,6 @@ class MachineModel::Chip {
     return all;
   }
 
-  [[nodiscard]] std::vector<int64_t> routine_commands() const {
-    std::vector<int64_t> all(routines_.size());
-    for (const Spe& spe : spes_) {
-      for (size_t routine = 0; routine < all.size(); ++routine) all[routine] += spe.routine_commands[routine];
-    }
-    return all;
-  }
-
  private:
   using Wake = tbb::flow::continue_msg;
   using Node = tbb::flow::function_node<Wake>;
@@ -77,20 +74,27 @@ class MachineModel::Chip {
     std::atomic<uint32_t> signal_register = 0;
     Node* node = nullptr;
     SpeCounts counts;
-    std::vector<int64_t> routine_commands;
   };
 
-  void reset(std::span<void* const> arguments) {
-    for (size_t i = arguments.size() + own_memory_.size(); i < schedule_.memory.size(); ++i) {
-      const Tensor& tensor = *schedule_.memory[i];
-      std::ranges::copy(tensor.data, own_memory_.emplace_back(tensor).data());
+  [[nodiscard]] int64_t temporary_bytes() const {
+    int64_t bytes = 0;
+    for (const TensorRef& tensor : schedule_.memory) {
+      if (tensor->role == Role::Temporary) bytes += round_up(tensor->bytes(), line_bytes);
     }
+    return bytes;
+  }
+
+  void reset(std::span<void* const> arguments, std::byte* temporaries) {
+    if (options_.seed != 0) std::memset(temporaries, poison, temporary_bytes());
     memory_.clear();
-    for (void* argument : arguments) memory_.push_back(static_cast<std::byte*>(argument));
-    for (Array& array : own_memory_) {
-      const bool temporary = schedule_.memory[memory_.size()]->role != Role::Table;
-      if (temporary && options_.seed != 0) std::memset(array.data(), poison, array.bytes());
-      memory_.push_back(array.data());
+    for (const TensorRef& tensor : schedule_.memory) {
+      if (memory_.size() < arguments.size()) {
+        memory_.push_back(static_cast<std::byte*>(arguments[memory_.size()]));
+      } else if (tensor->role == Role::Table) {
+        memory_.push_back(const_cast<std::byte*>(tensor->data.data()));  // The checker refuses a put to it.
+      } else {
+        memory_.push_back(std::exchange(temporaries, temporaries + round_up(tensor->bytes(), line_bytes)));
+      }
     }
     checker_.emplace(schedule_);
     steppers_.clear();
@@ -99,7 +103,6 @@ class MachineModel::Chip {
       const int64_t first = std::max<int64_t>(schedule_.image_limit(), 0);
       std::memset(spe.local_store.data() + first, poison, local_store_bytes - first);
       spe.counts = {};
-      spe.routine_commands.assign(routines_.size(), 0);
     }
   }
 
@@ -149,7 +152,6 @@ class MachineModel::Chip {
     buffers.push_back(counters);
     if (routines_[call.routine](buffers.data(), call.indices.data()) != 0) throw std::bad_alloc();
     ++spe.counts.calls;
-    spe.routine_commands[call.routine] += counters[0];
     spe.counts.commands += counters[0];
     spe.counts.dma_bytes += counters[1];
   }
@@ -181,10 +183,9 @@ class MachineModel::Chip {
   Control control_;
   std::deque<Spe> spes_;
   std::vector<Stepper> steppers_;
-  std::vector<Array> own_memory_;
   std::vector<std::byte*> memory_;
   std::optional<Checker> checker_;
-  std::mutex checker_mutex_;
+  tbb::spin_mutex checker_mutex_;  ///< Held too briefly to be worth sleeping for.
 };
 
 MachineModel::MachineModel(const Schedule& schedule, std::vector<NativeCode> routines, Options options)
@@ -193,6 +194,5 @@ MachineModel::~MachineModel() = default;
 
 void MachineModel::run(std::span<void* const> arguments) { chip_->run(arguments); }
 std::vector<SpeCounts> MachineModel::counts() const { return chip_->counts(); }
-std::vector<int64_t> MachineModel::routine_commands() const { return chip_->routine_commands(); }
 
 }  // namespace kc::cell

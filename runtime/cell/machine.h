@@ -28,8 +28,6 @@ class MachineModel {
 
   /// Of the last run.
   [[nodiscard]] std::vector<SpeCounts> counts() const;
-  /// For each routine, how many commands it issued by itself.
-  [[nodiscard]] std::vector<int64_t> routine_commands() const;
 
  private:
   class Chip;
