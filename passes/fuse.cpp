@@ -8,6 +8,8 @@
 #include "ir/simplify.h"
 #include "passes/cost.h"
 #include "passes/prepare.h"
+#include "passes/sink.h"
+#include "passes/unroll.h"
 
 namespace kc {
 namespace {
@@ -106,42 +108,6 @@ bool is_view(const Node& node) {
   });
 }
 
-/// Applies a pointwise consumer to each value as the producer writes it: the epilogue of a butterfly or a scan.
-std::optional<Node> sink_into(const Node& producer, const Node& consumer) {
-  const std::vector<TensorRef> outputs = outputs_of(producer);
-  const TensorRef& tensor = outputs[0];
-  const int rank = tensor->rank() - (tensor->complex ? 1 : 0);
-  if (outputs.size() != 1 || !is_pointwise(consumer) || consumer.axes.size() != rank) return std::nullopt;
-  for (const Expr& e : postorder(expressions(consumer))) {
-    if (e->op == Op::Reduce) return std::nullopt;
-    if (e->tensor != tensor) continue;
-    for (int d = 0; d < rank; ++d) {
-      const Axis& axis = consumer.axes[d];
-      if (axis.extent != tensor->shape[d] || (e[d] != axis.index && axis.extent > 1)) return std::nullopt;
-    }
-    if (tensor->complex && e[rank]->op != Op::Const) return std::nullopt;
-  }
-  ExprMap written;
-  for (const Write& write : producer.writes) {
-    if (write.accumulate || (tensor->complex && write.indices.back()->op != Op::Const)) return std::nullopt;
-    written[read(tensor, write.indices)] = keeping_range(write.value, *tensor);
-  }
-  Node fused = producer;
-  fused.name = consumer.name;
-  fused.writes.clear();
-  std::set<std::vector<Expr>> done;
-  for (const Write& write : producer.writes) {
-    if (!done.emplace(write.indices.begin(), write.indices.begin() + rank).second) continue;
-    ExprMap point;
-    for (int d = 0; d < rank; ++d) point[consumer.axes[d].index] = write.indices[d];
-    const Node placed = with_expressions(consumer, substitute(substitute(expressions(consumer), point), written));
-    fused.writes.insert(fused.writes.end(), placed.writes.begin(), placed.writes.end());
-  }
-  if (std::ranges::count(inputs_of(fused), tensor) > 0) return std::nullopt;
-  add_origins(fused, consumer);
-  return simplify(fused);
-}
-
 class Fuser {
  public:
   Fuser(std::vector<Step>& steps, const std::vector<TensorRef>& results, Remarks& remarks)
@@ -151,10 +117,8 @@ class Fuser {
     std::vector<Step> kept;
     for (Step& step : steps_) {
       if (auto* repeat = std::get_if<Repeat>(&step)) {
-        std::vector<TensorRef> results;
-        results.reserve(repeat->carried.size());
-        for (const Carried& carried : repeat->carried) results.push_back(carried.next);
-        Fuser(repeat->body, results, remarks_).run();
+        const std::vector<TensorRef> results = nexts_of(*repeat);
+Fuser(repeat->body, results, remarks_).run();
       }
       const auto* node = std::get_if<Node>(&step);
       if (node == nullptr || !absorb(*node)) kept.push_back(std::move(step));
@@ -220,6 +184,41 @@ class Fuser {
 };
 
 }  // namespace
+
+std::optional<Node> sink_into(const Node& producer, const Node& consumer) {
+  const std::vector<TensorRef> outputs = outputs_of(producer);
+  const TensorRef& tensor = outputs[0];
+  const int rank = tensor->rank() - (tensor->complex ? 1 : 0);
+  if (outputs.size() != 1 || !is_pointwise(consumer) || consumer.axes.size() != rank) return std::nullopt;
+  for (const Expr& e : postorder(expressions(consumer))) {
+    if (e->op == Op::Reduce) return std::nullopt;
+    if (e->tensor != tensor) continue;
+    for (int d = 0; d < rank; ++d) {
+      const Axis& axis = consumer.axes[d];
+      if (axis.extent != tensor->shape[d] || (e[d] != axis.index && axis.extent > 1)) return std::nullopt;
+    }
+    if (tensor->complex && e[rank]->op != Op::Const) return std::nullopt;
+  }
+  ExprMap written;
+  for (const Write& write : producer.writes) {
+    if (write.accumulate || (tensor->complex && write.indices.back()->op != Op::Const)) return std::nullopt;
+    written[read(tensor, write.indices)] = keeping_range(write.value, *tensor);
+  }
+  Node fused = producer;
+  fused.name = consumer.name;
+  fused.writes.clear();
+  std::set<std::vector<Expr>> done;
+  for (const Write& write : producer.writes) {
+    if (!done.emplace(write.indices.begin(), write.indices.begin() + rank).second) continue;
+    ExprMap point;
+    for (int d = 0; d < rank; ++d) point[consumer.axes[d].index] = write.indices[d];
+    const Node placed = with_expressions(consumer, substitute(substitute(expressions(consumer), point), written));
+    fused.writes.insert(fused.writes.end(), placed.writes.begin(), placed.writes.end());
+  }
+  if (std::ranges::count(inputs_of(fused), tensor) > 0) return std::nullopt;
+  add_origins(fused, consumer);
+  return simplify(fused);
+}
 
 Graph fuse(Graph graph, Remarks& remarks) {
   Fuser(graph.steps, graph.outputs, remarks).run();

@@ -10,6 +10,7 @@
 #include "passes/host/buffers.h"
 #include "passes/host/contraction.h"
 #include "passes/host/pipeline.h"
+#include "passes/host/recurrence.h"
 #include "passes/host/repeats.h"
 #include "passes/host/slabs.h"
 #include "passes/unroll.h"
@@ -98,7 +99,7 @@ class Scheduler {
       });
     }
     for (const Axis& axis : node.axes) {
-      if (!is_row_recurrence(node, axis)) continue;
+      if (!recurs_along(node, axis)) continue;
       return over_slabs(axis, 1, {1}, false,
                         [&](const Expr& row, int64_t) { return Block{slab_of(node, axis.index, row, 1)}; });
     }
@@ -118,7 +119,7 @@ class Scheduler {
     const Axis* best = nullptr;
     int64_t most = 1;
     for (const Axis& axis : node.axes) {
-      const int64_t slabs = axis.kind == AxisKind::Parallel ? axis.extent / slab_unit(node, axis) : 0;
+      const int64_t slabs = axis.kind == AxisKind::Parallel && !recurs_along(node, axis) ? axis.extent / slab_unit(node, axis) : 0;
       if (slabs > most && most < 4) std::tie(best, most) = std::pair(&axis, slabs);
     }
     return best;
@@ -209,11 +210,8 @@ class Scheduler {
 
   /// Each carried tensor has two copies, which take turns.
   Block emit_loop(const Repeat& repeat, bool parallel) {
-    std::vector<TensorRef> nexts;
-    nexts.reserve(repeat.carried.size());
-    for (const Carried& carried : repeat.carried) nexts.push_back(carried.next);
     Block before;
-    Block body = run(repeat.body, nexts, parallel);
+    Block body = run(repeat.body, nexts_of(repeat), parallel);
     Block after;
     Phase phase;
     for (const Carried& carried : repeat.carried) {
@@ -243,18 +241,11 @@ class Scheduler {
   Remarks& remarks_;
 };
 
-void turn_scans(std::vector<Step>& steps) {
-  for (Step& step : steps) {
-    if (auto* node = std::get_if<Node>(&step)) *node = as_row_recurrence(*node);
-    if (auto* repeat = std::get_if<Repeat>(&step)) turn_scans(repeat->body);
-  }
-}
-
 }  // namespace
 
 Function schedule(const Graph& graph, const Machine& machine, Remarks& remarks) {
   std::vector<Step> steps = unroll_repeats(graph.steps, graph.outputs);
-  turn_scans(steps);
+  make_recurrences(steps, graph.outputs);
   Function function{
       graph.name, graph.inputs, {}, Scheduler(machine, remarks).run(steps, graph.outputs, machine.workers > 1)};
   function.buffers.insert(function.buffers.end(), graph.outputs.begin(), graph.outputs.end());

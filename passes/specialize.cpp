@@ -214,20 +214,15 @@ class Specializer {
         std::ranges::none_of(repeat.body,
                              [&](const Step& step) { return std::holds_alternative<Repeat>(step) && count > 8; });
     if (count > 1 && (!is_short || !mentions(repeat.body, repeat.counter.index))) {
-      std::vector<TensorRef> results;
-      results.reserve(repeat.carried.size());
-      for (const Carried& carried : repeat.carried) results.push_back(carried.next);
       std::vector<Expr> counters = counters_;
       counters.push_back(repeat.counter.index);
-      repeat.body = run(repeat.body, results, counters);
+      repeat.body = run(repeat.body, nexts_of(repeat), counters);
       steps_.emplace_back(std::move(repeat));
       return;
     }
     unrolled_steps_ += count * repeat.body.size();
-    std::vector<TensorRef> state;
-    state.reserve(repeat.carried.size());
-    for (const Carried& carried : repeat.carried) state.push_back(carried.initial);
-    std::vector<Step> iterations;
+    std::vector<TensorRef> state = initials_of(repeat);
+std::vector<Step> iterations;
     for (int64_t i = 0; i < count; ++i) append_iteration(repeat, integer(i), state, iterations);
     for (size_t i = 0; i < state.size(); ++i) iterations.emplace_back(copy_node(state[i], repeat.carried[i].result));
     for (const Step& step : iterations) add(step);

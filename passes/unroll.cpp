@@ -11,6 +11,13 @@ TensorRef renamed(const TensorRef& tensor, const TensorMap& tensors) {
   return found == tensors.end() ? tensor : found->second;
 }
 
+std::vector<TensorRef> each(const Repeat& repeat, TensorRef Carried::* member) {
+  std::vector<TensorRef> tensors;
+  tensors.reserve(repeat.carried.size());
+  for (const Carried& carried : repeat.carried) tensors.push_back(carried.*member);
+  return tensors;
+}
+
 /// Maps every tensor that the steps define, at any depth, to a new one.
 void add_copies(const std::vector<Step>& steps, TensorMap& tensors) {
   for (const Step& step : steps) {
@@ -52,6 +59,9 @@ void append_iteration(const Repeat& repeat, const Expr& counter, std::vector<Ten
   for (const Step& step : repeat.body) steps.push_back(rename(step, tensors, {{repeat.counter.index, counter}}));
   for (size_t i = 0; i < state.size(); ++i) state[i] = renamed(repeat.carried[i].next, tensors);
 }
+
+std::vector<TensorRef> nexts_of(const Repeat& repeat) { return each(repeat, &Carried::next); }
+std::vector<TensorRef> initials_of(const Repeat& repeat) { return each(repeat, &Carried::initial); }
 
 Expr unroll_reduction(const Expr& reduction) {
   const Reduction kind = reduction_of(reduction);

@@ -27,8 +27,8 @@ Complex either(const Expr& condition, const Complex& a, const Complex& b) {
 
 /// The spectrum of a sequence, computed now.
 Array spectrum_of(const Array& sequence) {
-  const TensorRef input = make_tensor({"sequence", Scalar::F64, sequence.shape, Role::Input, true});
-  const TensorRef output = make_tensor({"spectrum", Scalar::F64, sequence.shape, Role::Output, true});
+  const TensorRef input = make_tensor({"sequence", sequence.element, sequence.shape, Role::Input, true});
+  const TensorRef output = make_tensor({"spectrum", sequence.element, sequence.shape, Role::Output, true});
   const Graph graph{"spectrum", {input}, {output}, {Transform{TransformKind::Forward, input, output}}};
   return std::move(interpret(graph, {sequence})[0]);
 }
@@ -119,19 +119,12 @@ class Expansion {
   void bluestein(int64_t length, const Source& source, const Sink& sink) {
     const int64_t padded = stages_.planner().quickest_from(2 * length - 1, transforms());
     method_ += fmt::format("Bluestein's convolution of {}, ", padded);
-    const auto chirp_at = [&](int64_t n) {
-      return root_of_unity(static_cast<int64_t>(Wide{n} * n % (2 * length)), 2 * length);
-    };
-    const ComplexArray chirp = stages_.table(1, length, [&](int64_t, int64_t n) { return chirp_at(n); });
-    Array sequence(Scalar::F64, {padded, 2}, true);
-    auto* taps = sequence.as<std::complex<double>>();
-    for (int64_t n = 0; n < length; ++n) taps[n] = taps[(padded - n) % padded] = std::conj(chirp_at(n));
-    const Array response = spectrum_of(sequence);
-    const ComplexArray filter = stages_.table(1, padded, [&](int64_t, int64_t k) {
-      return response.as<std::complex<double>>()[k] / static_cast<double>(padded);
-    });
+    const ComplexArray chirp = stages_.table(1, length, [&](int64_t, int64_t n) {
+  return root_of_unity(static_cast<int64_t>(Wide{n} * n % (Wide{2} * length)), 2 * length);
+});
+const auto response = chirp_response(chirp, length, padded);
 
-    const auto spectrum = stages_.signal(padded, batch_);
+const auto spectrum = stages_.signal(padded, batch_);
     const auto chirped = [&](const Indices& b, const Expr& n) {
       if (n->range.lo >= length) return Twiddled{};
       const Expr at = minimum(n, integer(length - 1));
@@ -140,15 +133,42 @@ class Expansion {
     forward(padded, chirped, spectrum.sink());
     const auto convolved = stages_.signal(padded, batch_);
     const auto filtered = [&](const Indices& b, const Expr& k) {
-      return Twiddled{spectrum.at(b, k), filter.at({integer(0), k})};
+      return Twiddled{spectrum.at(b, k), response(k)};
     };
     inverse(padded, filtered, convolved.sink());
     stages_.each_element("chirp", length, batch_, [&](Node& node, const Indices& b, const Expr& k) {
-      sink(node, b, k, convolved.at(b, k) * chirp.at({integer(0), k}));
+      sink(node, b, k, convolved.at(b, k) * chirp.at({integer(0), k}) * (1.0 / padded));
     });
   }
 
-  /// Even and odd samples are the parts of a transform of half the length, which a last stage tells apart.
+  /// The spectrum of the conjugate chirp, wrapped round `padded` points. It is a table, unless that would take the
+/// compiler so long that each call had better compute it.
+std::function<Complex(const Expr&)> chirp_response(const ComplexArray& chirp, int64_t length, int64_t padded) {
+  if (padded > (type_ == Scalar::F32 ? 1 << 18 : 1 << 16)) {
+    const auto response = stages_.signal(padded, {});
+    const auto taps = [&](const Indices&, const Expr& n) {
+      const Expr distance = minimum(n, integer(padded) - n);
+      const Complex tap = conjugate(chirp.at({integer(0), minimum(distance, integer(length - 1))}));
+      return Twiddled{where(less(distance, integer(length)), tap, type_)};
+    };
+    stages_.transform(padded, {}, taps, response.sink());
+    return [response](const Expr& k) { return response.at({}, k); };
+  }
+  const auto part = [&](const std::byte* data, int64_t i) { return to_double(type_, load_bits(type_, data, i)); };
+  Array taps(type_, {padded, 2}, true);
+  for (int64_t n = 1 - length; n < length; ++n) {
+    const int64_t at = 2 * ((n + padded) % padded);
+    store_bits(type_, taps.data(), at, from_double(type_, part(chirp.tensor->data.data(), std::abs(n))));
+    store_bits(type_, taps.data(), at + 1, from_double(type_, -part(chirp.tensor->data.data(), length + std::abs(n))));
+  }
+  const Array spectrum = spectrum_of(taps);
+  const ComplexArray response = stages_.table(1, padded, [&](int64_t, int64_t k) {
+    return std::complex(part(spectrum.data(), 2 * k), part(spectrum.data(), 2 * k + 1));
+  });
+  return [response](const Expr& k) { return response.at({integer(0), k}); };
+}
+
+/// Even and odd samples are the parts of a transform of half the length, which a last stage tells apart.
   void even_real_forward(int64_t length) {
     const int64_t half = length / 2;
     method_ = fmt::format("{} complex pairs, ", half);

@@ -97,7 +97,7 @@ double Planner::lane_use(int64_t width) const {
 }
 
 int64_t Planner::padded(int64_t width) const {
-  return machine_.has_caches && 2 * width > lanes_ ? round_up(width, lanes_) : width;
+  return machine_.has_caches ? std::min<int64_t>(round_up(width, lanes_), std::bit_ceil<uint64_t>(width)) : width;
 }
 
 double Planner::tail_cost(const std::vector<int>& radices, int64_t width) const {
@@ -131,7 +131,7 @@ double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
   for (const int radix : head) {
     const bool last = width * radix == length;
     const double filling = static_cast<double>(head.size() == 1 ? padded(radix) : radix) / radix;
-    const double shuffles = last ? 0 : 2 * filling * std::ceil(std::log2(std::min(radix, lanes_)));
+    const double shuffles = last ? 0 : 2 * filling * std::ceil(std::log2(std::min<int64_t>({radix, lanes_, length / radix})));
     cost += (stage_cost(radix) + shuffles - (width == 1 ? twiddle_cost * (radix - 1) / radix : 0)) /
             lane_use(length / radix);
     width *= radix;

@@ -6,6 +6,7 @@
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/host/recurrence.h"
 #include "passes/host/slabs.h"
 
 namespace kc::host {
@@ -35,7 +36,7 @@ std::optional<Contraction> match(const Node& node) {
   const auto column = std::find_if(node.axes.rbegin(), node.axes.rend(), [&](const Axis& axis) {
     return axis.extent > 1 && lies_along_memory(node, axis.index);
   });
-  const auto is_parallel = [](const Axis& axis) { return axis.kind == AxisKind::Parallel; };
+  const auto is_parallel = [&](const Axis& axis) { return axis.kind == AxisKind::Parallel && !recurs_along(node, axis); };
   if (c.sums.empty() || column == node.axes.rend() || !std::ranges::all_of(node.axes, is_parallel) ||
       std::ranges::any_of(node.writes, &Write::accumulate)) {
     return std::nullopt;

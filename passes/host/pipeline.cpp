@@ -4,6 +4,7 @@
 
 #include "ir/footprint.h"
 #include "ir/simplify.h"
+#include "passes/host/recurrence.h"
 #include "passes/host/slabs.h"
 
 namespace kc::host {
@@ -24,7 +25,7 @@ bool shares_operand(const Node& node, const Axis& axis) {
 }
 
 bool can_slice(const Node& node, const Axis& axis) {
-  return axis.extent > 1 && (axis.kind == AxisKind::Parallel || is_row_recurrence(node, axis)) &&
+  return axis.extent > 1 && axis.kind == AxisKind::Parallel &&
          std::ranges::none_of(node.writes, &Write::accumulate) && !shares_operand(node, axis);
 }
 
@@ -80,7 +81,7 @@ class Builder {
         trail = now ? std::min(trail, reader.trail + offsets.lo) : reader.trail + offsets.lo;
         now = now ? Range{std::min(now->lo, rows.lo), std::max(now->hi, rows.hi)} : rows;
       }
-      if (!escapes(tensor) && !is_row_recurrence(node, axis)) windows.push_back({tensor, *dimension});
+      if (!escapes(tensor) && !recurs_along(node, axis)) windows.push_back({tensor, *dimension});
     }
     if (!now) return std::nullopt;
     const bool in_step = now->hi == 0 && trail == 0 && axis.extent == pipeline.stages.back().axis.extent;
@@ -152,7 +153,7 @@ bool Pipeline::is_in_step() const {
 }
 
 bool Pipeline::is_sequential() const {
-  return std::ranges::any_of(stages, [](const Stage& stage) { return stage.axis.kind == AxisKind::Sequential; });
+  return std::ranges::any_of(stages, [](const Stage& stage) { return recurs_along(stage.node, stage.axis); });
 }
 
 std::optional<Pipeline> find_pipeline(const std::vector<Step>& steps, const Dataflow& flow, int last,
@@ -165,28 +166,6 @@ std::optional<Pipeline> find_pipeline(const std::vector<Step>& steps, const Data
     if (pipeline && (!best || pipeline->stages.size() > best->stages.size())) best = std::move(pipeline);
   }
   return best;
-}
-
-Node as_row_recurrence(const Node& node) {
-  const auto axis = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind);
-  if (axis == node.axes.end()) return node;
-  const Expr& row = axis->index;
-  ExprMap previous;
-  for (const Carry& carry : node.carries) {
-    const auto write = std::ranges::find(node.writes, carry.next, &Write::value);
-    if (write == node.writes.end()) return node;
-    const int64_t stride = stride_of(*write->tensor, write->indices, row).value_or(0);
-    if (stride * bytes_of(write->tensor->element) < least_row_bytes) return node;
-    const Expr above = read(write->tensor, substitute(write->indices, {{row, maximum(row - 1, integer(0))}}));
-    previous[carry.state] = select(equal(row, integer(0)), carry.initial, above);
-  }
-  Node recurrence = node;
-  recurrence.carries.clear();
-  return simplify(with_expressions(recurrence, substitute(expressions(recurrence), previous)));
-}
-
-bool is_row_recurrence(const Node& node, const Axis& axis) {
-  return axis.kind == AxisKind::Sequential && node.carries.empty();
 }
 
 }  // namespace kc::host

@@ -42,9 +42,4 @@ struct Pipeline {
 [[nodiscard]] std::optional<Pipeline> find_pipeline(const std::vector<Step>& steps, const Dataflow& flow, int last,
                                                     const std::vector<TensorRef>& results, const Machine& machine);
 
-/// A scan down the rows of an array as a node without carries, which reads its own previous row. Its sequential axis
-/// must then be a loop around the tile. Any other node is returned as it is.
-[[nodiscard]] Node as_row_recurrence(const Node& node);
-[[nodiscard]] bool is_row_recurrence(const Node& node, const Axis& axis);
-
 }  // namespace kc::host

@@ -55,8 +55,7 @@ std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vect
       graph.steps.push_back(step);
       continue;
     }
-    std::vector<TensorRef> state;
-    for (const Carried& carried : repeat->carried) state.push_back(carried.initial);
+    std::vector<TensorRef> state = initials_of(*repeat);
     const int64_t count = repeat->counter.extent;
     const int64_t size = size_of(repeat->body);
     int64_t done = 0;
