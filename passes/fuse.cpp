@@ -16,6 +16,7 @@ namespace {
 
 /// Keeps the fusion of a long chain from taking quadratic time, and one body from outgrowing the registers.
 constexpr size_t max_fused_expressions = 1500;
+constexpr size_t max_streams = 32;
 constexpr double store_cost = 2;
 
 /// The point of a node that writes an element, and the write that does.
@@ -51,10 +52,22 @@ std::optional<Origin> origin_of(const Node& node, const TensorRef& tensor, const
   return std::nullopt;
 }
 
-/// The front end may know a tighter range than the expression shows, and later reads may rely on it.
-Expr keeping_range(const Expr& value, const Tensor& tensor) {
-  if (!tensor.values || value->range.within(*tensor.values) || !is_integer(tensor.element)) return value;
-  return minimum(maximum(value, constant(value->type, tensor.values->lo)), constant(value->type, tensor.values->hi));
+/// Whether the node finds the place of some access from a value of the tensor.
+bool indexes_with(const Node& node, const TensorRef& tensor) {
+  std::vector<Expr> indices;
+  for (const Write& write : node.writes) indices.insert(indices.end(), write.indices.begin(), write.indices.end());
+  for (const Expr& e : postorder(expressions(node))) {
+    if (e->op == Op::Read) indices.insert(indices.end(), e->args.begin(), e->args.end());
+    if (e->op == Op::Reduce) indices.insert(indices.end(), {e[1], e[2]});
+  }
+  return std::ranges::any_of(postorder(indices), [&](const Expr& e) { return e->tensor == tensor; });
+}
+
+/// The front end may know a tighter range than the expression shows, and the consumer's reads may rely on it.
+Expr keeping_range(const Expr& value, const TensorRef& tensor, const Node& consumer) {
+  const Range known = tensor->values.value_or(value->range);
+  if (value->range.within(known) || !is_integer(tensor->element) || !indexes_with(consumer, tensor)) return value;
+  return minimum(maximum(value, constant(value->type, known.lo)), constant(value->type, known.hi));
 }
 
 void add_origins(Node& node, const Node& from) {
@@ -63,28 +76,43 @@ void add_origins(Node& node, const Node& from) {
   }
 }
 
-/// How many points of the producer the consumer would compute. Nothing if it cannot.
-std::optional<double> points_recomputed(const Node& producer, const Node& consumer, bool producer_reduces) {
+/// The axis that the vectoriser may unroll around its vectors, if any. A last axis of a few channels joins the vectors.
+Expr row_axis(const Node& node) {
+  const size_t inner = !node.axes.empty() && node.axes.back().extent <= 4 ? 2 : 1;
+  return node.axes.size() > inner && node.carries.empty() ? node.axes[node.axes.size() - inner - 1].index : Expr();
+}
+
+struct Demand {
+  double reads = 0;
+  double computed = 0;  ///< Fewer than the reads where neighbouring rows, computed together, share points.
+};
+
+/// Adds how many points of the producer the consumer takes. False if it cannot compute them itself.
+bool add_demand(const Node& producer, const Node& consumer, bool producer_reduces, int unrolled_rows, Demand& demand) {
   const std::vector<TensorRef> outputs = outputs_of(producer);
   const std::vector<Expr> roots = expressions(consumer);
   const auto times = evaluations(roots);
-  std::map<std::vector<Expr>, double> points;
+  const Expr row = row_axis(consumer);
+  std::set<std::vector<Expr>> points;
+  std::set<std::vector<Expr>> columns;
   for (const Expr& e : find_all(roots, Op::Read)) {
     if (std::ranges::count(outputs, e->tensor) == 0) continue;
     const std::optional<Origin> origin = origin_of(producer, e->tensor, e->args);
-    if (!origin) return std::nullopt;
+    if (!origin) return false;
     std::vector<Expr> point;
     for (const Axis& axis : producer.axes) {
       if (origin->point.contains(axis.index)) point.push_back(origin->point.at(axis.index));
     }
     // A reduction keeps its register tile only if it is still read in order, outside other reductions.
     const auto is_plain = [](const Expr& index) { return index->args.empty(); };
-    if (producer_reduces && (times.at(e) > 1 || !std::ranges::all_of(point, is_plain))) return std::nullopt;
-    points[point] = std::max(points[point], times.at(e));
+    if (producer_reduces && (times.at(e) > 1 || !std::ranges::all_of(point, is_plain))) return false;
+    if (!points.insert(point).second) continue;
+    std::erase_if(point, [&](const Expr& index) { return row && times.at(e) == 1 && !index->reads_memory && depends_on(index, row); });
+    const double count = times.at(e) * static_cast<double>(consumer.points());
+    demand.reads += count;
+    demand.computed += columns.insert(point).second ? count : count / unrolled_rows;
   }
-  double count = 0;
-  for (const auto& entry : points) count += entry.second * static_cast<double>(consumer.points());
-  return count;
+  return true;
 }
 
 Node inline_into(const Node& producer, const Node& consumer) {
@@ -92,11 +120,32 @@ Node inline_into(const Node& producer, const Node& consumer) {
   const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
     if (old->op != Op::Read || std::ranges::count(outputs, old->tensor) == 0) return Expr();
     const Origin origin = *origin_of(producer, old->tensor, args);
-    return keeping_range(substitute(origin.write->value, origin.point), *old->tensor);
+    return keeping_range(substitute(origin.write->value, origin.point), old->tensor, consumer);
   };
   Node fused = simplify(with_expressions(consumer, rewrite(expressions(consumer), rule)));
   add_origins(fused, producer);
   return fused;
+}
+
+/// One node with the writes of both, if they have the same points and the consumer reads only its own.
+std::optional<Node> side_by_side(const Node& producer, const Node& consumer) {
+  if (!is_pointwise(producer) || !is_pointwise(consumer) ||
+      !std::ranges::equal(producer.axes, consumer.axes, {}, &Axis::extent, &Axis::extent)) {
+    return std::nullopt;
+  }
+  ExprMap point;
+  for (size_t a = 0; a < producer.axes.size(); ++a) point[producer.axes[a].index] = consumer.axes[a].index;
+  const Node moved = simplify(producer, point);
+  ExprMap written;
+  for (const Write& write : moved.writes) written[read(write.tensor, write.indices)] = keeping_range(write.value, write.tensor, consumer);
+  Node both = with_expressions(consumer, substitute(expressions(consumer), written));
+  both.writes.insert(both.writes.end(), moved.writes.begin(), moved.writes.end());
+  const std::vector<TensorRef> outputs = outputs_of(producer);
+  const std::vector<Expr> body = postorder(expressions(both));
+  const auto is_obstacle = [&](const Expr& e) { return e->reduces || std::ranges::count(outputs, e->tensor) > 0; };
+  if (body.size() > max_fused_expressions || std::ranges::any_of(body, is_obstacle)) return std::nullopt;
+  add_origins(both, producer);
+  return both;
 }
 
 /// Reading a converted or moved element costs what reading a stored one does.
@@ -110,29 +159,53 @@ bool is_view(const Node& node) {
 
 class Fuser {
  public:
-  Fuser(std::vector<Step>& steps, const std::vector<TensorRef>& results, Remarks& remarks)
-      : steps_(steps), results_(results), remarks_(remarks), flow_(steps) {}
+  Fuser(std::vector<Step>& steps, const std::vector<TensorRef>& results, const Machine& machine, Remarks& remarks)
+: steps_(steps), results_(results), machine_(machine), remarks_(remarks), flow_(steps) {}
 
   void run() {
     std::vector<Step> kept;
     for (Step& step : steps_) {
       if (auto* repeat = std::get_if<Repeat>(&step)) {
         const std::vector<TensorRef> results = nexts_of(*repeat);
-Fuser(repeat->body, results, remarks_).run();
+Fuser(repeat->body, results, machine_, remarks_).run();
       }
       const auto* node = std::get_if<Node>(&step);
-      if (node == nullptr || !absorb(*node)) kept.push_back(std::move(step));
+      position_ = static_cast<int>(&step - steps_.data());
+if (node == nullptr || (!absorb(*node) && !share_loop(*node))) kept.push_back(std::move(step));
     }
     steps_ = std::move(kept);
   }
 
  private:
-  /// The nodes that read what this one writes. None if something else needs it stored.
+  [[nodiscard]] std::vector<int> readers_after(const TensorRef& tensor, int position) const {
+  std::vector<int> readers = flow_.consumers(tensor);
+  std::erase_if(readers, [&](int reader) { return reader <= position; });
+  return readers;
+}
+
+/// Moves the node's writes into its first consumer, which then has their values in registers.
+bool share_loop(const Node& producer) {
+  auto first = static_cast<int>(steps_.size());
+  for (const TensorRef& tensor : outputs_of(producer)) {
+    for (const int reader : readers_after(tensor, position_)) first = std::min(first, reader);
+  }
+  auto* consumer = machine_.has_caches && first < steps_.size() ? std::get_if<Node>(&steps_[first]) : nullptr;
+  std::optional<Node> both = consumer != nullptr ? side_by_side(producer, *consumer) : std::nullopt;
+  if (!both) return false;
+  std::erase_if(both->writes, [&](const Write& write) {
+    return std::ranges::count(results_, write.tensor) == 0 && readers_after(write.tensor, first).empty();
+  });
+  if (both->writes.empty() || both->writes.size() > max_streams) return false;
+  *consumer = std::move(*both);
+  return true;
+}
+
+/// The nodes that read what this one writes. None if something else needs it stored.
   std::vector<Node*> consumers_of(const Node& producer) {
     std::vector<Node*> consumers;
     for (const TensorRef& tensor : outputs_of(producer)) {
       if (std::ranges::count(results_, tensor) > 0) return {};
-      for (const int position : flow_.consumers(tensor)) {
+      for (const int position : readers_after(tensor, position_)) {
         auto* consumer = std::get_if<Node>(&steps_[position]);
         if (consumer == nullptr) return {};
         if (std::ranges::count(consumers, consumer) == 0) consumers.push_back(consumer);
@@ -159,28 +232,29 @@ Fuser(repeat->body, results, remarks_).run();
 
   bool inlining_pays(const Node& producer, const std::vector<Node*>& consumers, const std::vector<Expr>& body) {
     const bool reduces = std::ranges::any_of(body, [](const Expr& e) { return e->reduces; });
-    double recomputed = 0;
-    for (const Node* consumer : consumers) {
-      const std::optional<double> points = points_recomputed(producer, *consumer, reduces);
-      if (!points) return false;
-      recomputed += *points;
-    }
-    const auto points = static_cast<double>(producer.points());
+    const int unrolled_rows = machine_.has_caches && machine_.vector_registers > 16 ? 4 : 1;
+Demand demand;
+for (const Node* consumer : consumers) {
+  if (!add_demand(producer, *consumer, reduces, unrolled_rows, demand)) return false;
+}
+const auto points = static_cast<double>(producer.points());
     const auto writes = static_cast<double>(producer.writes.size());
     const double cost = is_view(producer) ? writes : point_cost(producer);
-    if (recomputed * cost <= points * (cost + store_cost * writes) + recomputed * writes) return true;
+    if (demand.computed * cost <= points * (cost + store_cost * writes) + demand.reads * writes) return true;
     if (points > 1 && producer.writes.size() <= 2) {
       remarks_.push_back(
           {producer.location(), fmt::format("'{}' is stored: fusing it would compute it {:.3g} times over",
-                                            producer.name, recomputed / points)});
+                                            producer.name, demand.computed / points)});
     }
     return false;
   }
 
   std::vector<Step>& steps_;
   const std::vector<TensorRef>& results_;
-  Remarks& remarks_;
+  const Machine& machine_;
+Remarks& remarks_;
   Dataflow flow_;
+int position_ = 0;
 };
 
 }  // namespace
@@ -202,7 +276,7 @@ std::optional<Node> sink_into(const Node& producer, const Node& consumer) {
   ExprMap written;
   for (const Write& write : producer.writes) {
     if (write.accumulate || (tensor->complex && write.indices.back()->op != Op::Const)) return std::nullopt;
-    written[read(tensor, write.indices)] = keeping_range(write.value, *tensor);
+    written[read(tensor, write.indices)] = keeping_range(write.value, tensor, consumer);
   }
   Node fused = producer;
   fused.name = consumer.name;
@@ -220,8 +294,8 @@ std::optional<Node> sink_into(const Node& producer, const Node& consumer) {
   return simplify(fused);
 }
 
-Graph fuse(Graph graph, Remarks& remarks) {
-  Fuser(graph.steps, graph.outputs, remarks).run();
+Graph fuse(Graph graph, Remarks& remarks, const Machine& machine) {
+  Fuser(graph.steps, graph.outputs, machine, remarks).run();
   return graph;
 }
 

@@ -15,6 +15,7 @@ namespace kc {
 [[nodiscard]] Graph expand_transforms(Graph graph, const Machine& machine, Remarks& remarks);
 
 /// Computes a node inside its consumers when recomputing it costs less than storing it. Keeps every result.
-[[nodiscard]] Graph fuse(Graph graph, Remarks& remarks);
+/// For a machine with caches, a node that must be stored also shares the loop of the first node that reads it.
+[[nodiscard]] Graph fuse(Graph graph, Remarks& remarks, const Machine& machine = {.has_caches = false});
 
 }  // namespace kc

@@ -9,6 +9,8 @@
 #include "passes/cost.h"
 #include "passes/host/buffers.h"
 #include "passes/host/contraction.h"
+#include "passes/host/lane_packing.h"
+#include "passes/host/partials.h"
 #include "passes/host/pipeline.h"
 #include "passes/host/recurrence.h"
 #include "passes/host/repeats.h"
@@ -76,8 +78,12 @@ class Scheduler {
 
   Block emit_node(const Node& node, bool parallel) {
     parallel = parallel && work_of(node) >= least_shared_work;
-    const TileEmitter emit = [this](const Node& tile, bool threads) { return emit_tile(tile, threads); };
+    if (const auto halves = parallel ? split_into_partials(node) : std::nullopt) {
+  return run({halves->first, halves->second}, outputs_of(node), true);
+}
+const TileEmitter emit = [this](const Node& tile, bool threads) { return emit_tile(tile, threads); };
     if (std::optional<Block> blocked = block_contraction(node, machine_, parallel, emit, remarks_)) return *blocked;
+if (std::optional<Block> turned = pack_for_lanes(node, machine_, parallel, emit, remarks_)) return *turned;
     Block block;
     for (const TensorRef& tensor : outputs_of(node)) {
       if (!std::ranges::find(node.writes, tensor, &Write::tensor)->accumulate) continue;
@@ -85,7 +91,7 @@ class Scheduler {
       zeros.writes[0].value = constant(tensor->element, 0);
       block.emplace_back(std::move(zeros));
     }
-    append(block, emit_tile(node, parallel && block.empty()));
+    append(block, emit_tile(node, parallel));
     return block;
   }
 
@@ -244,7 +250,7 @@ class Scheduler {
 }  // namespace
 
 Function schedule(const Graph& graph, const Machine& machine, Remarks& remarks) {
-  std::vector<Step> steps = unroll_repeats(graph.steps, graph.outputs);
+  std::vector<Step> steps = unroll_repeats(graph.steps, graph.outputs, machine);
   make_recurrences(steps, graph.outputs);
   Function function{
       graph.name, graph.inputs, {}, Scheduler(machine, remarks).run(steps, graph.outputs, machine.workers > 1)};

@@ -79,14 +79,14 @@ class Streamer {
       }
       run = std::abs(stride) * trips;
       if (run >= long_run_bytes) break;
-    }
+}
     return {};
   }
 
   void add_prefetches(const Stmt& stmt, Block& block) const {
     std::set<std::tuple<const Tensor*, Expr, Wide>> lines;
     for (const Expr& access : find_all(expressions(stmt), Op::Load)) {
-      const int64_t size = bytes_of(access->tensor->element);
+const int64_t size = bytes_of(access->tensor->element);
       if (access->tensor->bytes() <= machine_.far_bytes || access->type.lanes == 1) continue;
       const Expr offset = ahead(access);
       if (!offset || offset->reads_memory) continue;

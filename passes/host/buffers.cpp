@@ -111,6 +111,10 @@ Block with_buffers(std::vector<Phase> phases, const Machine& machine) {
   }
   Block block;
   for (Phase& phase : phases) append(block, std::move(phase.code));
+  return allocating(buffers, std::move(block));
+}
+
+Block allocating(const std::vector<TensorRef>& buffers, Block block) {
   for (auto buffer = buffers.rbegin(); buffer != buffers.rend(); ++buffer) {
     Block outer;
     outer.emplace_back(Allocate{*buffer, std::move(block)});

@@ -20,6 +20,9 @@ struct Phase {
 /// start on a vector and not to fall into one cache set.
 [[nodiscard]] Block with_buffers(std::vector<Phase> phases, const Machine& machine);
 
+/// The block, inside the lives of these buffers.
+[[nodiscard]] Block allocating(const std::vector<TensorRef>& buffers, Block block);
+
 /// Sends every access to `from`, in all the tiles of a block, to `to`.
 void redirect(Block& block, const TensorRef& from, const TensorRef& to, const Reindex& reindex);
 

@@ -6,6 +6,7 @@
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/host/buffers.h"
 #include "passes/host/recurrence.h"
 #include "passes/host/slabs.h"
 
@@ -124,11 +125,6 @@ class Blocker {
   static TensorRef buffer(std::string name, Scalar type, std::vector<int64_t> shape, std::optional<Range> values = {}) {
     return make_tensor(
         {.name = std::move(name), .element = type, .shape = std::move(shape), .values = values, .padded = true});
-  }
-
-  static Block allocating(const std::vector<TensorRef>& buffers, Block block) {
-    for (const TensorRef& tensor : buffers) block = {Allocate{tensor, std::move(block)}};
-    return block;
   }
 
   /// Between blocks of the sum, each total waits in an element of the output if that has the right type.

@@ -25,7 +25,7 @@ int64_t size_of(const std::vector<Step>& steps) {
 }
 
 /// The same loop, doing `factor` iterations at a time, for as many as that divides.
-Repeat unrolled_by(const Repeat& repeat, int64_t factor) {
+Repeat unrolled_by(const Repeat& repeat, int64_t factor, const Machine& machine) {
   Repeat loop{
       make_axis(repeat.counter.index->name, repeat.counter.extent / factor), repeat.carried, {}, repeat.location};
   std::vector<TensorRef> state;
@@ -41,13 +41,13 @@ Repeat unrolled_by(const Repeat& repeat, int64_t factor) {
     loop.carried[i].next = nexts[i];
     loop.carried[i].result = temporary_like(*loop.carried[i].result);
   }
-  loop.body = unroll_repeats(loop.body, nexts);
+  loop.body = unroll_repeats(loop.body, nexts, machine);
   return loop;
 }
 
 }  // namespace
 
-std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vector<TensorRef>& results) {
+std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vector<TensorRef>& results, const Machine& machine) {
   Graph graph{.outputs = results};
   for (const Step& step : steps) {
     const auto* repeat = std::get_if<Repeat>(&step);
@@ -61,7 +61,7 @@ std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vect
     int64_t done = 0;
     if (count > whole_loop_size / size) {
       const int64_t factor = std::clamp<int64_t>(iteration_size / size, 1, most_iterations);
-      Repeat loop = unrolled_by(*repeat, factor);
+      Repeat loop = unrolled_by(*repeat, factor, machine);
       for (size_t i = 0; i < state.size(); ++i) state[i] = loop.carried[i].result;
       done = loop.counter.extent * factor;
       graph.steps.emplace_back(std::move(loop));
@@ -70,7 +70,7 @@ std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vect
     for (size_t i = 0; i < state.size(); ++i) graph.steps.emplace_back(copy_node(state[i], repeat->carried[i].result));
   }
   Remarks ignored;
-  return fuse(std::move(graph), ignored).steps;
+  return fuse(std::move(graph), ignored, machine).steps;
 }
 
 }  // namespace kc::host

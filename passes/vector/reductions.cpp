@@ -22,6 +22,13 @@ bool is_float_sum(const Expr& e) { return reduction_of(e) == Reduction::Sum && i
 Expr count_of(const Expr& e) { return simplify(maximum(e[2] - e[1], integer(0))); }
 Expr identity_of(const Expr& e) { return constant_bits(e->type, identity(reduction_of(e), e->type.scalar)); }
 
+/// Whether the term clamps or compares the index.
+bool decides_on(const Expr& term, const Expr& index) {
+  return std::ranges::any_of(postorder({term}), [&](const Expr& e) {
+    return (e->op == Op::Min || e->op == Op::Max || is_comparison(e->op)) && !e->reads_memory && depends_on(e, index);
+  });
+}
+
 /// The reductions that can run now: those that need neither the index of one around them nor the result of another
 /// that can. So an inner one that is the same for all outer terms is computed once.
 std::vector<Group> ready_groups(const std::vector<Expr>& roots) {
@@ -247,7 +254,9 @@ class Lowering {
   void nest(const Group& group, int depth, Spread spread, const std::vector<State>& states, Block& block) {
     const Expr& loop = group[0];
     const bool is_inner = loop[0] != states[0].reduction[0];
-    const bool write_out = is_inner && constant_trips(loop).value_or(8) < 8;
+    // Written out, a full register tile would spill what its steps share. Borders, though, need their positions known.
+const bool roomy = 2 * states.size() <= machine_.vector_registers || decides_on(loop[3], loop[0]);
+const bool write_out = is_inner && constant_trips(loop).value_or(8) < 8 && roomy;
     if (depth > 0) {
       repeat(loop, count_of(loop), write_out && depth == 1, states, block, [&](const Expr& i, Block& body) {
         Group inner;

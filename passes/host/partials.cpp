@@ -1,0 +1,89 @@
+#include "passes/host/partials.h"
+
+#include <algorithm>
+
+#include "ir/simplify.h"
+#include "passes/cost.h"
+#include "passes/unroll.h"
+
+namespace kc::host {
+namespace {
+
+constexpr int64_t parts = 8;
+constexpr int64_t few_points = 4;
+
+TensorRef partial_tensor(const Node& node, Scalar type, std::vector<int64_t> shape) {
+  shape.insert(shape.begin(), parts);
+  return make_tensor({.name = node.name + ".partial", .element = type, .shape = std::move(shape), .location = node.location()});
+}
+
+Expr combined(Reduction kind, const TensorRef& partials, std::vector<Expr> indices) {
+  indices.insert(indices.begin(), index_variable("part", parts));
+  return unroll_reduction(reduce(kind, indices[0], integer(0), integer(parts), {read(partials, indices)}));
+}
+
+std::optional<std::pair<Node, Node>> split_reductions(const Node& node) {
+  const Axis part = make_axis("part", parts);
+  Node first{node.name + ".partial", node.axes, {}, {}, node.origins};
+  first.axes.insert(first.axes.begin(), part);
+  std::vector<int64_t> shape;
+  std::vector<Expr> point;
+  for (const Axis& axis : node.axes) {
+    shape.push_back(axis.extent);
+    point.push_back(axis.index);
+  }
+  ExprMap totals;
+  ExprMap steps;  // One new index for each old one, so that reductions which shared a loop still do.
+  for (const Expr& e : postorder(expressions(node), [](const Expr& inner) { return inner->op != Op::Reduce; })) {
+    if (e->op != Op::Reduce) continue;
+    const Reduction kind = reduction_of(e);
+    const int64_t trips = constant_trips(e).value_or(0);
+    if (kind > Reduction::Max || trips < 8 * parts) return std::nullopt;
+    const int64_t size = trips >= 1024 * parts ? trips / parts / 64 * 64 : trips / parts;
+    const Expr& step = steps.try_emplace(e[0], index_variable(e[0]->name, size)).first->second;
+    if (step->range.hi != size - 1) return std::nullopt;
+    const Expr term = simplify(e[3], {{e[0], e[1] + part.index * size + step}});
+    std::vector<Expr> place = point;
+    place.insert(place.begin(), part.index);
+    first.writes.push_back({partial_tensor(node, e->type.scalar, shape), place, reduce(kind, step, integer(0), integer(size), {term})});
+    const Expr rest = reduce(kind, e[0], e[1] + size * parts, e[2], {e[3]});
+    totals[e] = make(combiner(kind), {combined(kind, first.writes.back().tensor, point), rest});
+  }
+  if (totals.empty()) return std::nullopt;
+  return std::pair(first, simplify(with_expressions(node, substitute(expressions(node), totals))));
+}
+
+std::optional<std::pair<Node, Node>> split_scatter(const Node& node) {
+  const TensorRef& bins = node.writes[0].tensor;
+  const Axis& outer = node.axes[0];
+  const bool all_reduce = std::ranges::count(node.axes, AxisKind::Reduction, &Axis::kind) == node.axes.size();
+  if (!all_reduce || outputs_of(node).size() > 1 || outer.extent < 8 * parts || 8 * parts * bins->elements() > node.points()) {
+    return std::nullopt;
+  }
+  const int64_t size = ceil_div(outer.extent, parts);
+  const Axis part = make_axis("part", parts);
+  const Axis step = make_axis(outer.index->name, size, AxisKind::Reduction);
+  const Expr index = part.index * size + step.index;
+  Node first = simplify(node, {{outer.index, minimum(index, integer(outer.extent - 1))}});
+  first.axes[0] = step;
+  first.axes.insert(first.axes.begin(), part);
+  const TensorRef partials = partial_tensor(node, bins->element, bins->shape);
+  for (Write& write : first.writes) {
+    write.tensor = partials;
+    write.indices.insert(write.indices.begin(), part.index);
+    write.value = simplify(select(less(index, integer(outer.extent)), write.value, constant(bins->element, 0)));
+  }
+  Node second = copy_node(bins, bins);
+  second.writes[0].value = combined(Reduction::Sum, partials, second.writes[0].indices);
+  return std::pair(first, second);
+}
+
+}  // namespace
+
+std::optional<std::pair<Node, Node>> split_into_partials(const Node& node) {
+  if (std::ranges::all_of(node.writes, &Write::accumulate)) return node.axes.empty() ? std::nullopt : split_scatter(node);
+  const bool plain = node.carries.empty() && std::ranges::none_of(node.writes, &Write::accumulate);
+  return plain && node.points() < few_points ? split_reductions(node) : std::nullopt;
+}
+
+}  // namespace kc::host
