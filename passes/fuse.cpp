@@ -107,7 +107,9 @@ bool add_demand(const Node& producer, const Node& consumer, bool producer_reduce
     const auto is_plain = [](const Expr& index) { return index->args.empty(); };
     if (producer_reduces && (times.at(e) > 1 || !std::ranges::all_of(point, is_plain))) return false;
     if (!points.insert(point).second) continue;
-    std::erase_if(point, [&](const Expr& index) { return row && times.at(e) == 1 && !index->reads_memory && depends_on(index, row); });
+    std::erase_if(point, [&](const Expr& index) {
+      return row && times.at(e) == 1 && !index->reads_memory && depends_on(index, row);
+    });
     const double count = times.at(e) * static_cast<double>(consumer.points());
     demand.reads += count;
     demand.computed += columns.insert(point).second ? count : count / unrolled_rows;
@@ -137,7 +139,8 @@ std::optional<Node> side_by_side(const Node& producer, const Node& consumer) {
   for (size_t a = 0; a < producer.axes.size(); ++a) point[producer.axes[a].index] = consumer.axes[a].index;
   const Node moved = simplify(producer, point);
   ExprMap written;
-  for (const Write& write : moved.writes) written[read(write.tensor, write.indices)] = keeping_range(write.value, write.tensor, consumer);
+  for (const Write& write : moved.writes)
+    written[read(write.tensor, write.indices)] = keeping_range(write.value, write.tensor, consumer);
   Node both = with_expressions(consumer, substitute(expressions(consumer), written));
   both.writes.insert(both.writes.end(), moved.writes.begin(), moved.writes.end());
   const std::vector<TensorRef> outputs = outputs_of(producer);
@@ -160,47 +163,47 @@ bool is_view(const Node& node) {
 class Fuser {
  public:
   Fuser(std::vector<Step>& steps, const std::vector<TensorRef>& results, const Machine& machine, Remarks& remarks)
-: steps_(steps), results_(results), machine_(machine), remarks_(remarks), flow_(steps) {}
+      : steps_(steps), results_(results), machine_(machine), remarks_(remarks), flow_(steps) {}
 
   void run() {
     std::vector<Step> kept;
     for (Step& step : steps_) {
       if (auto* repeat = std::get_if<Repeat>(&step)) {
         const std::vector<TensorRef> results = nexts_of(*repeat);
-Fuser(repeat->body, results, machine_, remarks_).run();
+        Fuser(repeat->body, results, machine_, remarks_).run();
       }
       const auto* node = std::get_if<Node>(&step);
       position_ = static_cast<int>(&step - steps_.data());
-if (node == nullptr || (!absorb(*node) && !share_loop(*node))) kept.push_back(std::move(step));
+      if (node == nullptr || (!absorb(*node) && !share_loop(*node))) kept.push_back(std::move(step));
     }
     steps_ = std::move(kept);
   }
 
  private:
   [[nodiscard]] std::vector<int> readers_after(const TensorRef& tensor, int position) const {
-  std::vector<int> readers = flow_.consumers(tensor);
-  std::erase_if(readers, [&](int reader) { return reader <= position; });
-  return readers;
-}
-
-/// Moves the node's writes into its first consumer, which then has their values in registers.
-bool share_loop(const Node& producer) {
-  auto first = static_cast<int>(steps_.size());
-  for (const TensorRef& tensor : outputs_of(producer)) {
-    for (const int reader : readers_after(tensor, position_)) first = std::min(first, reader);
+    std::vector<int> readers = flow_.consumers(tensor);
+    std::erase_if(readers, [&](int reader) { return reader <= position; });
+    return readers;
   }
-  auto* consumer = machine_.has_caches && first < steps_.size() ? std::get_if<Node>(&steps_[first]) : nullptr;
-  std::optional<Node> both = consumer != nullptr ? side_by_side(producer, *consumer) : std::nullopt;
-  if (!both) return false;
-  std::erase_if(both->writes, [&](const Write& write) {
-    return std::ranges::count(results_, write.tensor) == 0 && readers_after(write.tensor, first).empty();
-  });
-  if (both->writes.empty() || both->writes.size() > max_streams) return false;
-  *consumer = std::move(*both);
-  return true;
-}
 
-/// The nodes that read what this one writes. None if something else needs it stored.
+  /// Moves the node's writes into its first consumer, which then has their values in registers.
+  bool share_loop(const Node& producer) {
+    auto first = static_cast<int>(steps_.size());
+    for (const TensorRef& tensor : outputs_of(producer)) {
+      for (const int reader : readers_after(tensor, position_)) first = std::min(first, reader);
+    }
+    auto* consumer = machine_.has_caches && first < steps_.size() ? std::get_if<Node>(&steps_[first]) : nullptr;
+    std::optional<Node> both = consumer != nullptr ? side_by_side(producer, *consumer) : std::nullopt;
+    if (!both) return false;
+    std::erase_if(both->writes, [&](const Write& write) {
+      return std::ranges::count(results_, write.tensor) == 0 && readers_after(write.tensor, first).empty();
+    });
+    if (both->writes.empty() || both->writes.size() > max_streams) return false;
+    *consumer = std::move(*both);
+    return true;
+  }
+
+  /// The nodes that read what this one writes. None if something else needs it stored.
   std::vector<Node*> consumers_of(const Node& producer) {
     std::vector<Node*> consumers;
     for (const TensorRef& tensor : outputs_of(producer)) {
@@ -233,11 +236,11 @@ bool share_loop(const Node& producer) {
   bool inlining_pays(const Node& producer, const std::vector<Node*>& consumers, const std::vector<Expr>& body) {
     const bool reduces = std::ranges::any_of(body, [](const Expr& e) { return e->reduces; });
     const int unrolled_rows = machine_.has_caches && machine_.vector_registers > 16 ? 4 : 1;
-Demand demand;
-for (const Node* consumer : consumers) {
-  if (!add_demand(producer, *consumer, reduces, unrolled_rows, demand)) return false;
-}
-const auto points = static_cast<double>(producer.points());
+    Demand demand;
+    for (const Node* consumer : consumers) {
+      if (!add_demand(producer, *consumer, reduces, unrolled_rows, demand)) return false;
+    }
+    const auto points = static_cast<double>(producer.points());
     const auto writes = static_cast<double>(producer.writes.size());
     const double cost = is_view(producer) ? writes : point_cost(producer);
     if (demand.computed * cost <= points * (cost + store_cost * writes) + demand.reads * writes) return true;
@@ -252,9 +255,9 @@ const auto points = static_cast<double>(producer.points());
   std::vector<Step>& steps_;
   const std::vector<TensorRef>& results_;
   const Machine& machine_;
-Remarks& remarks_;
+  Remarks& remarks_;
   Dataflow flow_;
-int position_ = 0;
+  int position_ = 0;
 };
 
 }  // namespace

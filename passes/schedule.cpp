@@ -79,11 +79,11 @@ class Scheduler {
   Block emit_node(const Node& node, bool parallel) {
     parallel = parallel && work_of(node) >= least_shared_work;
     if (const auto halves = parallel ? split_into_partials(node) : std::nullopt) {
-  return run({halves->first, halves->second}, outputs_of(node), true);
-}
-const TileEmitter emit = [this](const Node& tile, bool threads) { return emit_tile(tile, threads); };
+      return run({halves->first, halves->second}, outputs_of(node), true);
+    }
+    const TileEmitter emit = [this](const Node& tile, bool threads) { return emit_tile(tile, threads); };
     if (std::optional<Block> blocked = block_contraction(node, machine_, parallel, emit, remarks_)) return *blocked;
-if (std::optional<Block> turned = pack_for_lanes(node, machine_, parallel, emit, remarks_)) return *turned;
+    if (std::optional<Block> turned = pack_for_lanes(node, machine_, parallel, emit, remarks_)) return *turned;
     Block block;
     for (const TensorRef& tensor : outputs_of(node)) {
       if (!std::ranges::find(node.writes, tensor, &Write::tensor)->accumulate) continue;
@@ -125,7 +125,8 @@ if (std::optional<Block> turned = pack_for_lanes(node, machine_, parallel, emit,
     const Axis* best = nullptr;
     int64_t most = 1;
     for (const Axis& axis : node.axes) {
-      const int64_t slabs = axis.kind == AxisKind::Parallel && !recurs_along(node, axis) ? axis.extent / slab_unit(node, axis) : 0;
+      const int64_t slabs =
+          axis.kind == AxisKind::Parallel && !recurs_along(node, axis) ? axis.extent / slab_unit(node, axis) : 0;
       if (slabs > most && most < 4) std::tie(best, most) = std::pair(&axis, slabs);
     }
     return best;

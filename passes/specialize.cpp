@@ -222,7 +222,7 @@ class Specializer {
     }
     unrolled_steps_ += count * repeat.body.size();
     std::vector<TensorRef> state = initials_of(repeat);
-std::vector<Step> iterations;
+    std::vector<Step> iterations;
     for (int64_t i = 0; i < count; ++i) append_iteration(repeat, integer(i), state, iterations);
     for (size_t i = 0; i < state.size(); ++i) iterations.emplace_back(copy_node(state[i], repeat.carried[i].result));
     for (const Step& step : iterations) add(step);

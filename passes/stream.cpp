@@ -15,6 +15,8 @@ constexpr int64_t long_run_bytes = 1536;
 /// In units of a worker's own cache. Arguments of this total size overflow the cache that the workers share, and so
 /// does a temporary of it before it is read.
 constexpr int64_t shared_cache = 14;
+constexpr int64_t least_hiding_terms = 64;
+constexpr int64_t terms_ahead = 16;
 
 class Streamer {
  public:
@@ -33,6 +35,8 @@ class Streamer {
       if (auto* assign = std::get_if<Assign>(&stmt)) {
         mark_streaming(*assign, stmt);
         add_prefetches(stmt, result);
+        if (assign->stores.empty()) prefetch_scalars(stmt, result);
+        prefetch_results(*assign, result);
       }
       const auto* loop = std::get_if<For>(&stmt);
       if (loop != nullptr) loops_.push_back(loop);
@@ -79,14 +83,58 @@ class Streamer {
       }
       run = std::abs(stride) * trips;
       if (run >= long_run_bytes) break;
-}
+    }
     return {};
+  }
+
+  /// The scalar operands of a register tile, one from each of its rows. If they run along memory, the rows of the next
+  /// tile take turns to be fetched. If they jump with each term, a later term's are.
+  void prefetch_scalars(const Stmt& stmt, Block& block) const {
+    if (loops_.empty() || loops_.back()->end->range.lo < least_hiding_terms) return;
+    const Expr& term = loops_.back()->index;
+    std::vector<Expr> loads = find_all(expressions(stmt), Op::Load);
+    const auto vectors = std::erase_if(loads, [](const Expr& e) { return e->type.lanes > 1; });
+    std::erase_if(loads,
+                  [&](const Expr& e) { return e->tensor->bytes() <= machine_.far_bytes / 2 || e[0]->reads_memory; });
+    if (vectors == 0 || loads.size() < 2 || loads[0]->tensor != loads.back()->tensor) return;
+    const TensorRef& tensor = loads[0]->tensor;
+    const Linear first = linear_form(loads[0][0]);
+    const int64_t stride = first.coefficient(term);
+    const auto rows = static_cast<int64_t>(loads.size());
+    const std::optional<Wide> span = as_integer(simplify(loads.back()[0] - loads[0][0]));
+    if (stride * bytes_of(tensor->element) >= line_bytes) {
+      for (const Expr& e : {loads[0], loads.back()})
+        block.emplace_back(Prefetch{tensor, simplify(e[0] + terms_ahead * stride)});
+    } else if (stride == 1 && span) {
+      const auto pitch = static_cast<int64_t>(*span) / (rows - 1);
+      block.emplace_back(Prefetch{tensor, simplify(loads[0][0] + (term % rows + rows) * pitch)});
+    }
+  }
+
+  /// The results of a long reduction are fetched while it runs.
+  void prefetch_results(const Assign& assign, Block& block) const {
+    const auto loop = std::find_if(block.rbegin(), block.rend(),
+                                   [](const Stmt& stmt) { return !std::holds_alternative<Assign>(stmt); });
+    const For* reduction = loop == block.rend() ? nullptr : std::get_if<For>(&*loop);
+    const auto* last = reduction && !reduction->body.empty() ? std::get_if<Assign>(&reduction->body.back()) : nullptr;
+    if (last == nullptr || !last->stores.empty() || reduction->end->range.lo < least_hiding_terms) return;
+    Block prefetches;
+    for (const Store& store : assign.stores) {
+      const auto is_known = [&](const Expr& var) {
+        return std::ranges::any_of(loops_, [&](const For* outer) { return outer->index == var; });
+      };
+      if (!store.streaming && store.buffer->bytes() > machine_.far_bytes / 2 && !store.offset->reads_memory &&
+          std::ranges::all_of(find_all({store.offset}, Op::Var), is_known)) {
+        prefetches.emplace_back(Prefetch{store.buffer, store.offset});
+      }
+    }
+    block.insert(loop.base() - 1, prefetches.begin(), prefetches.end());
   }
 
   void add_prefetches(const Stmt& stmt, Block& block) const {
     std::set<std::tuple<const Tensor*, Expr, Wide>> lines;
     for (const Expr& access : find_all(expressions(stmt), Op::Load)) {
-const int64_t size = bytes_of(access->tensor->element);
+      const int64_t size = bytes_of(access->tensor->element);
       if (access->tensor->bytes() <= machine_.far_bytes || access->type.lanes == 1) continue;
       const Expr offset = ahead(access);
       if (!offset || offset->reads_memory) continue;

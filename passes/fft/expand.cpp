@@ -120,11 +120,11 @@ class Expansion {
     const int64_t padded = stages_.planner().quickest_from(2 * length - 1, transforms());
     method_ += fmt::format("Bluestein's convolution of {}, ", padded);
     const ComplexArray chirp = stages_.table(1, length, [&](int64_t, int64_t n) {
-  return root_of_unity(static_cast<int64_t>(Wide{n} * n % (Wide{2} * length)), 2 * length);
-});
-const auto response = chirp_response(chirp, length, padded);
+      return root_of_unity(static_cast<int64_t>(Wide{n} * n % (Wide{2} * length)), 2 * length);
+    });
+    const auto response = chirp_response(chirp, length, padded);
 
-const auto spectrum = stages_.signal(padded, batch_);
+    const auto spectrum = stages_.signal(padded, batch_);
     const auto chirped = [&](const Indices& b, const Expr& n) {
       if (n->range.lo >= length) return Twiddled{};
       const Expr at = minimum(n, integer(length - 1));
@@ -132,9 +132,7 @@ const auto spectrum = stages_.signal(padded, batch_);
     };
     forward(padded, chirped, spectrum.sink());
     const auto convolved = stages_.signal(padded, batch_);
-    const auto filtered = [&](const Indices& b, const Expr& k) {
-      return Twiddled{spectrum.at(b, k), response(k)};
-    };
+    const auto filtered = [&](const Indices& b, const Expr& k) { return Twiddled{spectrum.at(b, k), response(k)}; };
     inverse(padded, filtered, convolved.sink());
     stages_.each_element("chirp", length, batch_, [&](Node& node, const Indices& b, const Expr& k) {
       sink(node, b, k, convolved.at(b, k) * chirp.at({integer(0), k}) * (1.0 / padded));
@@ -142,33 +140,34 @@ const auto spectrum = stages_.signal(padded, batch_);
   }
 
   /// The spectrum of the conjugate chirp, wrapped round `padded` points. It is a table, unless that would take the
-/// compiler so long that each call had better compute it.
-std::function<Complex(const Expr&)> chirp_response(const ComplexArray& chirp, int64_t length, int64_t padded) {
-  if (padded > (type_ == Scalar::F32 ? 1 << 18 : 1 << 16)) {
-    const auto response = stages_.signal(padded, {});
-    const auto taps = [&](const Indices&, const Expr& n) {
-      const Expr distance = minimum(n, integer(padded) - n);
-      const Complex tap = conjugate(chirp.at({integer(0), minimum(distance, integer(length - 1))}));
-      return Twiddled{where(less(distance, integer(length)), tap, type_)};
-    };
-    stages_.transform(padded, {}, taps, response.sink());
-    return [response](const Expr& k) { return response.at({}, k); };
+  /// compiler so long that each call had better compute it.
+  std::function<Complex(const Expr&)> chirp_response(const ComplexArray& chirp, int64_t length, int64_t padded) {
+    if (padded > (type_ == Scalar::F32 ? 1 << 18 : 1 << 16)) {
+      const auto response = stages_.signal(padded, {});
+      const auto taps = [&](const Indices&, const Expr& n) {
+        const Expr distance = minimum(n, integer(padded) - n);
+        const Complex tap = conjugate(chirp.at({integer(0), minimum(distance, integer(length - 1))}));
+        return Twiddled{where(less(distance, integer(length)), tap, type_)};
+      };
+      stages_.transform(padded, {}, taps, response.sink());
+      return [response](const Expr& k) { return response.at({}, k); };
+    }
+    const auto part = [&](const std::byte* data, int64_t i) { return to_double(type_, load_bits(type_, data, i)); };
+    Array taps(type_, {padded, 2}, true);
+    for (int64_t n = 1 - length; n < length; ++n) {
+      const int64_t at = 2 * ((n + padded) % padded);
+      store_bits(type_, taps.data(), at, from_double(type_, part(chirp.tensor->data.data(), std::abs(n))));
+      store_bits(type_, taps.data(), at + 1,
+                 from_double(type_, -part(chirp.tensor->data.data(), length + std::abs(n))));
+    }
+    const Array spectrum = spectrum_of(taps);
+    const ComplexArray response = stages_.table(1, padded, [&](int64_t, int64_t k) {
+      return std::complex(part(spectrum.data(), 2 * k), part(spectrum.data(), 2 * k + 1));
+    });
+    return [response](const Expr& k) { return response.at({integer(0), k}); };
   }
-  const auto part = [&](const std::byte* data, int64_t i) { return to_double(type_, load_bits(type_, data, i)); };
-  Array taps(type_, {padded, 2}, true);
-  for (int64_t n = 1 - length; n < length; ++n) {
-    const int64_t at = 2 * ((n + padded) % padded);
-    store_bits(type_, taps.data(), at, from_double(type_, part(chirp.tensor->data.data(), std::abs(n))));
-    store_bits(type_, taps.data(), at + 1, from_double(type_, -part(chirp.tensor->data.data(), length + std::abs(n))));
-  }
-  const Array spectrum = spectrum_of(taps);
-  const ComplexArray response = stages_.table(1, padded, [&](int64_t, int64_t k) {
-    return std::complex(part(spectrum.data(), 2 * k), part(spectrum.data(), 2 * k + 1));
-  });
-  return [response](const Expr& k) { return response.at({integer(0), k}); };
-}
 
-/// Even and odd samples are the parts of a transform of half the length, which a last stage tells apart.
+  /// Even and odd samples are the parts of a transform of half the length, which a last stage tells apart.
   void even_real_forward(int64_t length) {
     const int64_t half = length / 2;
     method_ = fmt::format("{} complex pairs, ", half);

@@ -131,7 +131,8 @@ double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
   for (const int radix : head) {
     const bool last = width * radix == length;
     const double filling = static_cast<double>(head.size() == 1 ? padded(radix) : radix) / radix;
-    const double shuffles = last ? 0 : 2 * filling * std::ceil(std::log2(std::min<int64_t>({radix, lanes_, length / radix})));
+    const double shuffles =
+        last ? 0 : 2 * filling * std::ceil(std::log2(std::min<int64_t>({radix, lanes_, length / radix})));
     cost += (stage_cost(radix) + shuffles - (width == 1 ? twiddle_cost * (radix - 1) / radix : 0)) /
             lane_use(length / radix);
     width *= radix;

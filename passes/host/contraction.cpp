@@ -37,7 +37,9 @@ std::optional<Contraction> match(const Node& node) {
   const auto column = std::find_if(node.axes.rbegin(), node.axes.rend(), [&](const Axis& axis) {
     return axis.extent > 1 && lies_along_memory(node, axis.index);
   });
-  const auto is_parallel = [&](const Axis& axis) { return axis.kind == AxisKind::Parallel && !recurs_along(node, axis); };
+  const auto is_parallel = [&](const Axis& axis) {
+    return axis.kind == AxisKind::Parallel && !recurs_along(node, axis);
+  };
   if (c.sums.empty() || column == node.axes.rend() || !std::ranges::all_of(node.axes, is_parallel) ||
       std::ranges::any_of(node.writes, &Write::accumulate)) {
     return std::nullopt;
@@ -73,7 +75,7 @@ int64_t panel_width(const Contraction& c, const Machine& machine) {
 
 std::optional<Blocking> choose_blocking(const Contraction& c, const Machine& machine) {
   constexpr int64_t few_rows = 16;
-  constexpr int64_t most_depth = 512;
+  constexpr int64_t most_depth = 768;
   const int64_t panel = panel_width(c, machine);
   const int64_t columns = c.column.extent;
   const int64_t depth = c.depth.extent;
@@ -107,17 +109,19 @@ class Blocker {
     if (depth_blocks > 1) place_partial_sums();
     const int64_t column_blocks = ceil_div(c_.column.extent, blocking_.columns);
     const bool share_columns = parallel && (column_blocks >= 8 || column_blocks % 2 == 0);
-    Block block = over_slabs(c_.column, blocking_.columns, {}, share_columns, [&](const Expr& j, int64_t columns) {
-      std::vector<TensorRef> panels;
-      for (const Expr& access : blocking_.pack ? c_.shared : std::vector<Expr>()) {
-        panels.push_back(buffer(access->tensor->name + ".packed", access->type.scalar,
-                                {ceil_div(columns, panel_), blocking_.depth, panel_}, access->tensor->values));
-      }
-      return allocating(panels, over_slabs(c_.depth, blocking_.depth, {1, depth_blocks - 1}, false,
-                                           [&](const Expr& k, int64_t depth) {
-                                             return one_block(j, columns, k, depth, panels, parallel && !share_columns);
-                                           }));
-    });
+    Block block = blocking_.pack && c_.column.extent >= 4 * panel_ ? pack_rows(parallel) : Block();
+    append(block, over_slabs(c_.column, blocking_.columns, {}, share_columns, [&](const Expr& j, int64_t columns) {
+             std::vector<TensorRef> panels;
+             for (const Expr& access : blocking_.pack ? c_.shared : std::vector<Expr>()) {
+               panels.push_back(buffer(access->tensor->name + ".packed", access->type.scalar,
+                                       {ceil_div(columns, panel_), blocking_.depth, panel_}, access->tensor->values));
+             }
+             return allocating(
+                 panels,
+                 over_slabs(c_.depth, blocking_.depth, {1, depth_blocks - 1}, false, [&](const Expr& k, int64_t depth) {
+                   return one_block(j, columns, k, depth, panels, parallel && !share_columns);
+                 }));
+           }));
     return allocating(scratch_, std::move(block));
   }
 
@@ -125,6 +129,31 @@ class Blocker {
   static TensorRef buffer(std::string name, Scalar type, std::vector<int64_t> shape, std::optional<Range> values = {}) {
     return make_tensor(
         {.name = std::move(name), .element = type, .shape = std::move(shape), .values = values, .padded = true});
+  }
+
+  /// Another operand whose terms lie whole pages apart would crowd into a few sets of every cache. It is copied, once,
+  /// with a line of padding after each term.
+  Block pack_rows(bool parallel) {
+    constexpr int64_t page_bytes = 4096;
+    Block block;
+    for (const Expr& access : find_all(c_.sums, Op::Read)) {
+      const Tensor& tensor = *access->tensor;
+      const auto row =
+          std::ranges::find_if(node_.axes, [&](const Axis& axis) { return depends_on(access, axis.index); });
+      if (row == node_.axes.end() || row->index == c_.column.index || row->extent != c_.rows ||
+          depends_on(access, c_.column.index) || stride_of(tensor, access->args, row->index) != 1 ||
+          stride_of(tensor, access->args, c_.depth.index).value_or(1) * bytes_of(tensor.element) % page_bytes != 0 ||
+          !depends_on(access, c_.depth.index)) {
+        continue;
+      }
+      const TensorRef panels = buffer(tensor.name + ".packed", tensor.element,
+                                      {c_.depth.extent, c_.rows + 64 / bytes_of(tensor.element)}, tensor.values);
+      const std::vector<Expr> place{c_.depth.index, row->index};
+      append(block, emit_({panels->name, {c_.depth, *row}, {{panels, place, access}}, {}, node_.origins}, parallel));
+      scratch_.push_back(panels);
+      packed_rows_[access] = read(panels, place);
+    }
+    return block;
   }
 
   /// Between blocks of the sum, each total waits in an element of the output if that has the right type.
@@ -165,7 +194,8 @@ class Blocker {
     ExprMap totals;
     for (size_t i = 0; i < c_.sums.size(); ++i) {
       const Expr& sum = c_.sums[i];
-      Expr total = reduce(reduction_of(sum), step.index, integer(0), integer(depth), {substitute(sum[3], operands)});
+      Expr total = reduce(reduction_of(sum), step.index, integer(0), integer(depth),
+                          {substitute(substitute(sum[3], packed_rows_), operands)});
       if (k->range.lo > 0) total = make(combiner(reduction_of(sum)), {partials_[i], total});
       if (!last) tile.writes.push_back({partials_[i]->tensor, partials_[i]->args, total});
       totals[sum] = total;
@@ -181,6 +211,7 @@ class Blocker {
   int64_t panel_;
   const TileEmitter& emit_;
   std::vector<Expr> partials_;
+  ExprMap packed_rows_;
   std::vector<TensorRef> scratch_;
 };
 

@@ -21,24 +21,27 @@ constexpr double least_terms = 128;
 /// The reads inside reductions that depend on the axis, if each is indexed only by it and by reduction indices.
 std::vector<Expr> operands_along(const Node& node, const Axis& axis, const std::vector<Expr>& reductions) {
   const auto is_plain = [&](const Expr& index) {
-    return index == axis.index || index->op == Op::Const ||
-           std::ranges::any_of(reductions, [&](const Expr& e) { return e[0] == index && e[1] == integer(0) && constant_trips(e); });
+    return index == axis.index || index->op == Op::Const || std::ranges::any_of(reductions, [&](const Expr& e) {
+             return e[0] == index && e[1] == integer(0) && constant_trips(e);
+           });
   };
   std::vector<Expr> operands = find_all(reductions, Op::Read);
   std::erase_if(operands, [&](const Expr& e) { return !depends_on(e, axis.index); });
-  const bool plain = std::ranges::all_of(operands, [&](const Expr& e) { return std::ranges::all_of(e->args, is_plain); });
+  const bool plain =
+      std::ranges::all_of(operands, [&](const Expr& e) { return std::ranges::all_of(e->args, is_plain); });
   return plain && !recurs_along(node, axis) ? operands : std::vector<Expr>();
 }
 
 /// The tile for `count` points of the axis, which comes last, after the nodes that pack its operands.
-Block packed_slab(const Node& node, const Axis& axis, const std::vector<Expr>& operands, const Expr& origin, int64_t count,
-                  const std::function<Block(const Node&)>& emit) {
+Block packed_slab(const Node& node, const Axis& axis, const std::vector<Expr>& operands, const Expr& origin,
+                  int64_t count, const std::function<Block(const Node&)>& emit) {
   Block block;
   std::vector<TensorRef> buffers;
   ExprMap packed;
   for (const Expr& operand : operands) {
     Node pack{operand->tensor->name + ".packed", {axis}, {}, {}, node.origins};
-    Tensor buffer{.name = pack.name, .element = operand->type.scalar, .values = operand->tensor->values, .padded = true};
+    Tensor buffer{
+        .name = pack.name, .element = operand->type.scalar, .values = operand->tensor->values, .padded = true};
     std::vector<Expr> place;
     for (const Expr& index : operand->args) {
       if (index->op != Op::Var || index == axis.index || std::ranges::count(place, index) > 0) continue;
@@ -79,12 +82,15 @@ std::optional<Block> pack_for_lanes(const Node& node, const Machine& machine, bo
     int64_t bytes = 0;
     for (const Expr& operand : operands) bytes += operand->tensor->bytes() / axis.extent;
     if (operands.empty() || bytes * lanes > machine.far_bytes) continue;
-    const int64_t size = even_size(axis.extent, std::min(machine.vector_registers / 8 * lanes, machine.far_bytes * 2 / 3 / bytes), lanes);
+    const int64_t size = even_size(
+        axis.extent, std::min(machine.vector_registers / 8 * lanes, machine.far_bytes * 2 / 3 / bytes), lanes);
     const bool share = parallel && ceil_div(axis.extent, size) % 2 == 0;
-    remarks.push_back({node.location(), fmt::format("'{}' would leave lanes idle along {}, so its operands are packed along {}",
-                                                    node.name, node.axes.back().index->name, axis.index->name)});
+    remarks.push_back(
+        {node.location(), fmt::format("'{}' would leave lanes idle along {}, so its operands are packed along {}",
+                                      node.name, node.axes.back().index->name, axis.index->name)});
     return over_slabs(axis, size, {}, share, [&](const Expr& origin, int64_t count) {
-      return packed_slab(node, axis, operands, origin, count, [&](const Node& tile) { return emit(tile, parallel && !share); });
+      return packed_slab(node, axis, operands, origin, count,
+                         [&](const Node& tile) { return emit(tile, parallel && !share); });
     });
   }
   return std::nullopt;

@@ -14,7 +14,8 @@ constexpr int64_t few_points = 4;
 
 TensorRef partial_tensor(const Node& node, Scalar type, std::vector<int64_t> shape) {
   shape.insert(shape.begin(), parts);
-  return make_tensor({.name = node.name + ".partial", .element = type, .shape = std::move(shape), .location = node.location()});
+  return make_tensor(
+      {.name = node.name + ".partial", .element = type, .shape = std::move(shape), .location = node.location()});
 }
 
 Expr combined(Reduction kind, const TensorRef& partials, std::vector<Expr> indices) {
@@ -45,7 +46,8 @@ std::optional<std::pair<Node, Node>> split_reductions(const Node& node) {
     const Expr term = simplify(e[3], {{e[0], e[1] + part.index * size + step}});
     std::vector<Expr> place = point;
     place.insert(place.begin(), part.index);
-    first.writes.push_back({partial_tensor(node, e->type.scalar, shape), place, reduce(kind, step, integer(0), integer(size), {term})});
+    first.writes.push_back(
+        {partial_tensor(node, e->type.scalar, shape), place, reduce(kind, step, integer(0), integer(size), {term})});
     const Expr rest = reduce(kind, e[0], e[1] + size * parts, e[2], {e[3]});
     totals[e] = make(combiner(kind), {combined(kind, first.writes.back().tensor, point), rest});
   }
@@ -57,7 +59,8 @@ std::optional<std::pair<Node, Node>> split_scatter(const Node& node) {
   const TensorRef& bins = node.writes[0].tensor;
   const Axis& outer = node.axes[0];
   const bool all_reduce = std::ranges::count(node.axes, AxisKind::Reduction, &Axis::kind) == node.axes.size();
-  if (!all_reduce || outputs_of(node).size() > 1 || outer.extent < 8 * parts || 8 * parts * bins->elements() > node.points()) {
+  if (!all_reduce || outputs_of(node).size() > 1 || outer.extent < 8 * parts ||
+      8 * parts * bins->elements() > node.points()) {
     return std::nullopt;
   }
   const int64_t size = ceil_div(outer.extent, parts);
@@ -81,7 +84,8 @@ std::optional<std::pair<Node, Node>> split_scatter(const Node& node) {
 }  // namespace
 
 std::optional<std::pair<Node, Node>> split_into_partials(const Node& node) {
-  if (std::ranges::all_of(node.writes, &Write::accumulate)) return node.axes.empty() ? std::nullopt : split_scatter(node);
+  if (std::ranges::all_of(node.writes, &Write::accumulate))
+    return node.axes.empty() ? std::nullopt : split_scatter(node);
   const bool plain = node.carries.empty() && std::ranges::none_of(node.writes, &Write::accumulate);
   return plain && node.points() < few_points ? split_reductions(node) : std::nullopt;
 }

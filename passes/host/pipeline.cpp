@@ -25,8 +25,8 @@ bool shares_operand(const Node& node, const Axis& axis) {
 }
 
 bool can_slice(const Node& node, const Axis& axis) {
-  return axis.extent > 1 && axis.kind == AxisKind::Parallel &&
-         std::ranges::none_of(node.writes, &Write::accumulate) && !shares_operand(node, axis);
+  return axis.extent > 1 && axis.kind == AxisKind::Parallel && std::ranges::none_of(node.writes, &Write::accumulate) &&
+         !shares_operand(node, axis);
 }
 
 /// The dimension that all of a node's writes to the tensor index with this axis alone.

@@ -46,9 +46,12 @@ void make_recurrences(std::vector<Step>& steps, const std::vector<TensorRef>& re
     if (before != nullptr && !before->carries.empty()) {
       const TensorRef& between = before->writes[0].tensor;
       const std::vector<int> readers = flow.consumers(between);
-      const bool only_here = readers.size() == 1 && &steps[readers[0]] == &step && std::ranges::count(results, between) == 0;
+      const bool only_here =
+          readers.size() == 1 && &steps[readers[0]] == &step && std::ranges::count(results, between) == 0;
       const std::optional<Node> both = only_here ? sink_into(*before, *recurrence) : std::nullopt;
-      const auto recurs = [&](const Axis& axis) { return axis.kind == AxisKind::Parallel && recurs_along(*both, axis); };
+      const auto recurs = [&](const Axis& axis) {
+        return axis.kind == AxisKind::Parallel && recurs_along(*both, axis);
+      };
       if (both && std::ranges::any_of(both->axes, recurs)) {
         recurrence = both;
         done.pop_back();

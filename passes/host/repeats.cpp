@@ -47,7 +47,8 @@ Repeat unrolled_by(const Repeat& repeat, int64_t factor, const Machine& machine)
 
 }  // namespace
 
-std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vector<TensorRef>& results, const Machine& machine) {
+std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
+                                 const Machine& machine) {
   Graph graph{.outputs = results};
   for (const Step& step : steps) {
     const auto* repeat = std::get_if<Repeat>(&step);

@@ -135,14 +135,14 @@ class NestBuilder {
     for (const Carry& carry : tile_.carries) {
       const Scalar type = carry.state->type.scalar;
       const Expr value = lower({simplify(term_of(carry), point)}, block)[0];
-// Within one vector, sums of bytes need only 16 bits.
-const bool small = is_integer(type) && value->range.within({-32768 / tiling_.lanes, 32767 / tiling_.lanes});
-const Scalar term_type = small && bytes_of(type) > 2 ? Scalar::I16 : type;
-const Expr terms = widener_.make_register("terms", term_type, tiling_.lanes);
-const Expr sum = widener_.make_register("sums", type, tiling_.lanes);
-block.emplace_back(widener_.widen({{{terms, simplify(cast(term_type, value))}}, {}, tile_.location()}));
-const Expr prefix = cast(type, prefix_sums(widener_.storage(terms)));
-const Expr state = widener_.storage(point.at(carry.state));
+      // Within one vector, sums of bytes need only 16 bits.
+      const bool small = is_integer(type) && value->range.within({-32768 / tiling_.lanes, 32767 / tiling_.lanes});
+      const Scalar term_type = small && bytes_of(type) > 2 ? Scalar::I16 : type;
+      const Expr terms = widener_.make_register("terms", term_type, tiling_.lanes);
+      const Expr sum = widener_.make_register("sums", type, tiling_.lanes);
+      block.emplace_back(widener_.widen({{{terms, simplify(cast(term_type, value))}}, {}, tile_.location()}));
+      const Expr prefix = cast(type, prefix_sums(widener_.storage(terms)));
+      const Expr state = widener_.storage(point.at(carry.state));
       const Expr total = state + splat_lane(prefix, tiling_.lanes - 1);
       block.emplace_back(Assign{{{widener_.storage(sum), state + prefix}, {state, total}}, {}, tile_.location()});
       sums[carry.next] = sum;

@@ -255,8 +255,8 @@ class Lowering {
     const Expr& loop = group[0];
     const bool is_inner = loop[0] != states[0].reduction[0];
     // Written out, a full register tile would spill what its steps share. Borders, though, need their positions known.
-const bool roomy = 2 * states.size() <= machine_.vector_registers || decides_on(loop[3], loop[0]);
-const bool write_out = is_inner && constant_trips(loop).value_or(8) < 8 && roomy;
+    const bool roomy = 2 * states.size() <= machine_.vector_registers || decides_on(loop[3], loop[0]);
+    const bool write_out = is_inner && constant_trips(loop).value_or(8) < 8 && roomy;
     if (depth > 0) {
       repeat(loop, count_of(loop), write_out && depth == 1, states, block, [&](const Expr& i, Block& body) {
         Group inner;

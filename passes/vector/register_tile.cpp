@@ -119,7 +119,9 @@ class TileSearch {
       return;
     }
     // More rows than a cache has ways evict each other.
-    const int64_t most = std::min<int64_t>(extents_[unroll.size()], registers_ > 32 ? 16 : tiling_.spread.across_lanes ? 8 : 12);
+    const int64_t most = std::min<int64_t>(extents_[unroll.size()], registers_ > 32               ? 16
+                                                                    : tiling_.spread.across_lanes ? 8
+                                                                                                  : 12);
     for (unroll.push_back(1); unroll.back() <= most; ++unroll.back()) search(unroll);
     unroll.pop_back();
   }

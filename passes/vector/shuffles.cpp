@@ -187,7 +187,8 @@ Expr prefix_sums(Expr vector) {
   const Expr zero = constant(vector->type, 0);
   for (int step = 1; step < lanes; step *= 2) {
     // The upper half of each run of 2 * step lanes adds the last of its lower half, so short steps stay in their block.
-vector = vector + shuffle_by(zero, vector, lanes, [&](int lane) { return (lane & step) == 0 ? lane : lanes + (lane & -step) - 1; });
+    vector = vector + shuffle_by(zero, vector, lanes,
+                                 [&](int lane) { return (lane & step) == 0 ? lane : lanes + (lane & -step) - 1; });
   }
   return vector;
 }
