@@ -58,16 +58,6 @@ Node unroll_short_reductions(const Node& node) {
   return unrolled.empty() ? node : simplify(with_expressions(node, substitute(expressions(node), unrolled)));
 }
 
-/// The tensor that a node copies, or nothing.
-TensorRef copied_tensor(const Node& node) {
-  const TensorRef source = node.writes[0].value->tensor;
-  const bool copies = std::ranges::all_of(node.writes, [&](const Write& write) {
-    return write.value->op == Op::Read && write.value->tensor == source && write.value->args == write.indices &&
-           write.tensor == node.writes[0].tensor && write.tensor->shape == source->shape && !write.accumulate;
-  });
-  return copies ? source : nullptr;
-}
-
 /// The period of a one-axis node whose values see their index only as `index % period`.
 std::optional<int64_t> period_of(const Node& node) {
   if (node.axes.size() != 1 || !node.carries.empty() || outputs_of(node).size() != 1) return std::nullopt;

@@ -1,5 +1,7 @@
 #include "passes/unroll.h"
 
+#include <algorithm>
+
 #include "ir/simplify.h"
 #include "passes/cost.h"
 
@@ -79,6 +81,15 @@ Node copy_node(const TensorRef& from, const TensorRef& to) {
   for (const int64_t extent : to->shape) indices.push_back(node.axes.emplace_back(make_axis("i", extent)).index);
   node.writes = {{to, indices, read(from, indices)}};
   return node;
+}
+
+TensorRef copied_tensor(const Node& node) {
+  const TensorRef source = node.writes[0].value->tensor;
+  const bool copies = std::ranges::all_of(node.writes, [&](const Write& write) {
+    return write.value->op == Op::Read && write.value->tensor == source && write.value->args == write.indices &&
+           write.tensor == node.writes[0].tensor && write.tensor->shape == source->shape && !write.accumulate;
+  });
+  return copies ? source : nullptr;
 }
 
 TensorRef temporary_like(const Tensor& tensor) {

@@ -26,6 +26,9 @@ void append_iteration(const Repeat& repeat, const Expr& counter, std::vector<Ten
 /// A node that copies a tensor.
 [[nodiscard]] Node copy_node(const TensorRef& from, const TensorRef& to);
 
+/// The tensor that a node copies, or nothing.
+[[nodiscard]] TensorRef copied_tensor(const Node& node);
+
 /// A new temporary of the same name, type and shape.
 [[nodiscard]] TensorRef temporary_like(const Tensor& tensor);
 

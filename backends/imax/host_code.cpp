@@ -143,7 +143,7 @@ std::string_view body_of(std::string_view header) { return header.substr(header.
 
 std::string hosted_source(const HostProgram& program, std::span<const Launchable> blocks) {
   std::string text =
-      R"(static const struct kc_hooks { void* context; void (*launch)(void*, int, const unsigned long long*); void (*drain)(void*); }* kc_hooks;
+      R"(static const struct kc_hooks { void* context; void (*launch)(void*, int, const unsigned long long*); void (*drain)(void*); void* const* arguments; }* kc_hooks;
 static void kc_launch(int block, int lane, const unsigned long long* values) { kc_hooks->launch(kc_hooks->context, block, values); }
 static void kc_drain(int lane) { kc_hooks->drain(kc_hooks->context); }
 )";
@@ -151,9 +151,12 @@ static void kc_drain(int lane) { kc_hooks->drain(kc_hooks->context); }
   text +=
       without_markers(program.file_scope, false) + fmt::format("{} void* const {}[] = {{", exported, fragment_arrays);
   for (const TensorRef& array : program.arrays) text += "(void*)" + array->name + ", ";
-  text += fmt::format("0}};\n{} void {}(const struct kc_hooks* kc_given) {{ kc_hooks = kc_given;\n", exported,
-                      fragment_entry);
-  return text + without_markers(replaced_text(program, marker_replacements(program, blocks, false, "")), true) + "}\n";
+  const std::string entry =
+      fmt::format("{} int {}(const struct kc_hooks* kc_given) {{ kc_hooks = kc_given;\n", exported, fragment_entry);
+  const std::string body =
+      without_markers(replaced_text(program, marker_replacements(program, blocks, false, "")), true);
+  if (program.is_fragment) return text + "0};\n" + entry + body + "return 0; }\n";
+  return text + "0};\n" + body + entry + fmt::format("return {}(kc_given->arguments); }}\n", program_entry);
 }
 
 std::string model_source(const HostProgram& program, std::span<const Launchable> blocks,

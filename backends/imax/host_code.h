@@ -22,11 +22,13 @@ struct HostHooks {
   void* context;
   void (*launch)(void* context, int block, const unsigned long long* values);
   void (*drain)(void* context);
+  void* const* arguments;  ///< For `program_entry`.
 };
-constexpr const char* fragment_entry = "kc_fragment";  ///< void (const HostHooks*)
+constexpr const char* fragment_entry = "kc_fragment";  ///< int (const HostHooks*), 0 on success.
 constexpr const char* fragment_arrays = "kc_arrays";
+constexpr const char* program_entry = "kc_call";  ///< int (void* const*), which a whole C file defines for the entry.
 
-/// Preprocessed C for a .emax file that calls back through HostHooks.
+/// Preprocessed C for a .emax file, or the C of a kernel, that calls back through HostHooks.
 [[nodiscard]] std::string hosted_source(const HostProgram& program, std::span<const Launchable> blocks);
 
 /// Preprocessed C that links with runtime/imax. `symbols` name the blocks' code, which another object holds.

@@ -53,8 +53,9 @@ std::vector<Cycles> LoadedFragment::run(std::span<void* const> arguments, const 
                         [](void* context, int block, const unsigned long long* values) {
                           static_cast<Run*>(context)->machine.launch(static_cast<Run*>(context)->blocks[block], values);
                         },
-                        [](void* context) { static_cast<Run*>(context)->machine.drain(); }};
-  reinterpret_cast<void (*)(const HostHooks*)>(dlsym(library_.get(), fragment_entry))(&hooks);
+                        [](void* context) { static_cast<Run*>(context)->machine.drain(); }, arguments.data()};
+  const int status = reinterpret_cast<int (*)(const HostHooks*)>(dlsym(library_.get(), fragment_entry))(&hooks);
+  if (status != 0 && !program_.is_fragment) throw std::bad_alloc();
   run.machine.finish();
   for (size_t i = 0; i < arrays_.size(); ++i) std::memcpy(arguments[i], addresses[i], arrays_[i].bytes);
   std::vector<Cycles> cycles;

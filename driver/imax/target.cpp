@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "driver/imax/fragment.h"
+#include "driver/imax/kernel.h"
 #include "driver/system.h"
 #include "ir/print.h"
 #include "runtime/imax/linked.h"
@@ -195,14 +196,10 @@ class CompiledBlocks final : public BlockProgram {
   std::optional<std::string> expected_output_;
 };
 
-std::unique_ptr<Program> refuse_kernel(Graph /*graph*/, Compilation& /*compilation*/) {
-  throw UsageError("--target imax takes a .emax or .c file with //EMAX5A blocks");
-}
-
 }  // namespace
 }  // namespace imax
 
-Target imax_target() { return {"imax", imax::target_options(), imax::refuse_kernel}; }
+Target imax_target() { return {"imax", imax::target_options(), imax::compile_kernel}; }
 
 std::unique_ptr<BlockProgram> compile_blocks(Compilation& compilation) {
   auto program = std::make_unique<imax::CompiledBlocks>(compilation);

@@ -157,6 +157,8 @@ bool Planner::streams_in_thirds(const RowPlan& plan, double workers) const {
 }
 
 RowPlan Planner::rows(int64_t length, int64_t batch) const {
+  // With no vectors to fill, every stage is a Stockham stage.
+  if (lanes_ == 1 && length > 1) return {.head = columns(length), .cost = stages_cost(columns(length))};
   RowPlan best{.cost = never};
   const auto consider = [&](RowPlan plan) {
     if (plan.cost < best.cost) best = std::move(plan);

@@ -1,0 +1,127 @@
+#include "driver/imax/kernel.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "driver/imax/fragment.h"
+#include "driver/imax/kernel_cycles.h"
+
+namespace kc::imax {
+namespace kernel {
+namespace {
+
+struct Lowering {
+  const Graph& source;
+  const Options& options;
+  Graph graph;
+  Plan plan;
+  CProgram code;
+};
+
+constexpr Pass<Lowering> pipeline[] = {
+    {"map",
+     [](Lowering& s, Compilation& c) { s.plan = make_plan(s.graph, s.source, s.options, c.remarks, c.diagnostics); },
+     [](const Lowering& s) { return to_string(s.plan); }},
+    {"emit",
+     [](Lowering& s, Compilation& c) {
+       if (!c.diagnostics.has_errors()) s.code = c_program(s.plan, s.options);
+     },
+     [](const Lowering& s) { return s.code.source; }},
+};
+
+/// What the link alone would take, for the arguments to cross it once.
+int64_t link_floor(const Plan& plan) {
+  int64_t cycles = 0;
+  for (const TensorRef& input : plan.inputs) cycles += input->rank() == 0 ? 0 : transfer_cycles(input->bytes(), false);
+  for (const TensorRef& output : plan.outputs) cycles += transfer_cycles(output->bytes(), true);
+  return cycles;
+}
+
+class CompiledKernel final : public Program {
+ public:
+  CompiledKernel(Graph graph, Compilation& compilation)
+      : source_(std::move(graph)), options_(options_of(compilation.request)), lowering_{source_, options_} {
+    // The blocks' pins are what keeps each window in its column.
+    options_.repack = false;
+    lowering_.graph = prepare(source_, shared_machine(options_), compilation);
+    run_pipeline(pipeline, lowering_, compilation);
+    if (compilation.diagnostics.has_errors()) return;
+    place(compilation);
+    set_cycles(count_cycles(lowering_.plan, lowering_.code, placed_.blocks));
+  }
+
+  Report report(Detail detail) override {
+    Report report = make_report(source_.name, placed_.reports, total_, options_, detail);
+    const int64_t floor = link_floor(lowering_.plan);
+    report.verdict +=
+        fmt::format("\nThe link alone needs {} cycles for the arguments: {:.0f}% of that total.", floor,
+                    100.0 * static_cast<double>(floor) / static_cast<double>(std::max(total_.total(), floor)));
+    report.json.insert(1, fmt::format(R"("link_floor": {}, )", floor));
+    report.plan = to_string(lowering_.plan) + "\n" + report.plan;
+    report.code.push_back({source_.name + ".c", lowering_.code.source});
+    report.dataflow = {};
+    return report;
+  }
+
+  std::vector<OutputFile> files() override {
+    return {{source_.name + ".h", lowering_.code.header}, {source_.name + ".c", lowering_.code.source}};
+  }
+
+  void run(std::span<void* const> arguments) override {
+    try {
+      if (!loaded_) loaded_.emplace(program_, placed_.blocks, blocks_.sources);
+      set_cycles(loaded_->run(arguments, {}));
+    } catch (const Error& error) {
+      if (error.diagnostic.location.line == 0) throw;
+      throw own_fault(error.diagnostic);
+    }
+  }
+
+  [[nodiscard]] int64_t working_bytes() const override { return lowering_.code.working_bytes; }
+
+ private:
+  [[nodiscard]] std::logic_error own_fault(const Diagnostic& fault) const {
+    return std::logic_error("in the C that kc wrote: " + render(fault, blocks_.sources));
+  }
+
+  /// The text goes through the same front end, placer and checks as a user's.
+  void place(Compilation& compilation) {
+    blocks_.request = compilation.request;
+    blocks_.sources.add(source_.name + ".c", lowering_.code.source + c_caller(lowering_.plan, program_entry));
+    program_ = read_blocks(blocks_, options_, {"-DEMAX6LIB", "-DEMAX7LIB"});
+    placed_ = place_blocks(program_, blocks_, options_);
+    if (!blocks_.diagnostics.all().empty()) throw own_fault(blocks_.diagnostics.all().front());
+    compilation.passes.insert(compilation.passes.end(), blocks_.passes.begin(), blocks_.passes.end());
+    for (const auto& [mapping, launched] : lowering_.code.launched) {
+      BlockReport& block = placed_.reports[launched.block];
+      block.location = mapping->location;
+      for (BlockReport::WindowUse& window : block.windows) window.location = mapping->location;
+      for (UnitGrid::Unit& unit : block.grid.units) std::ranges::fill(unit.origins, mapping->location);
+    }
+  }
+
+  void set_cycles(const std::vector<Cycles>& cycles) {
+    total_ = {};
+    for (size_t i = 0; i < cycles.size(); ++i) total_ += placed_.reports[i].cycles.emplace(cycles[i]);
+  }
+
+  Graph source_;
+  Options options_;
+  Lowering lowering_;
+  Compilation blocks_;
+  HostProgram program_;
+  PlacedProgram placed_;
+  Cycles total_;
+  std::optional<LoadedFragment> loaded_;
+};
+
+}  // namespace
+}  // namespace kernel
+
+std::unique_ptr<Program> compile_kernel(Graph graph, Compilation& compilation) {
+  auto program = std::make_unique<kernel::CompiledKernel>(std::move(graph), compilation);
+  return compilation.diagnostics.has_errors() ? nullptr : std::move(program);
+}
+
+}  // namespace kc::imax

@@ -1,0 +1,97 @@
+#include "driver/imax/kernel_cycles.h"
+
+#include <algorithm>
+
+#include "passes/imax/kernel/regions.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+/// Later launches of a block are taken to cost what these did, on average.
+constexpr int64_t most_planned_launches = 4096;
+
+Cycles scaled(Cycles cycles, double factor) {
+  const auto scale = [&](int64_t& amount) {
+    amount = static_cast<int64_t>(static_cast<double>(amount) * factor + 0.5);
+  };
+  std::ranges::for_each(cycles.phases, scale);
+  for (int64_t* amount : {&cycles.launches, &cycles.bytes_loaded, &cycles.bytes_drained}) scale(*amount);
+  return cycles;
+}
+
+class Counter {
+ public:
+  Counter(const CProgram& program, std::vector<Launchable>& blocks)
+      : totals(blocks.size()), program_(program), blocks_(blocks) {}
+
+  /// A loop's first iteration may configure a block that the others find in place.
+  void count(const std::vector<Stage>& stages, double times) {
+    for (const Stage& stage : stages) {
+      if (const auto* loop = std::get_if<Loop>(&stage)) {
+        count(loop->body, times);
+        if (loop->counter.extent > 1) count(loop->body, times * static_cast<double>(loop->counter.extent - 1));
+      } else if (const auto* mapping = std::get_if<Mapping>(&stage)) {
+        totals[program_.launched.at(mapping).block] += scaled(launch_all(*mapping), times);
+      }
+    }
+  }
+
+  std::vector<Cycles> totals;
+
+ private:
+  uint64_t address_of(const TensorRef& tensor) {
+    const auto [entry, added] = addresses_.try_emplace(tensor, next_address_);
+    if (added) next_address_ += round_up(tensor->bytes() + 64, 64);
+    return entry->second;
+  }
+
+  Cycles launch_all(const Mapping& mapping) {
+    const auto& [index, windows] = program_.launched.at(&mapping);
+    Launchable& block = blocks_[index];
+    const Launches& launches = mapping.launches;
+    std::vector<const WindowVariable*> variables;
+    for (const HostValue& host : block.graph.hosts) {
+      const auto found = std::ranges::find(windows, host.text, &WindowVariable::name);
+      variables.push_back(found == windows.end() ? nullptr : &*found);
+    }
+    const bool drains_late = mapping.block.drains_late();
+    const int64_t planned = std::min(launches.count(), most_planned_launches);
+    Cycles first, later;
+    for (int64_t launch = 0; launch < planned; ++launch) {
+      std::vector<unsigned long long> values;
+      for (int chip = 0; chip < launches.chip.extent; ++chip) {
+        const auto known = variables_at(launches, launch, chip);
+        for (size_t i = 0; i < variables.size(); ++i) {
+          const HostValue& host = block.graph.hosts[i];
+          values.push_back(variables[i] ? address_of(variables[i]->tensor) + evaluate(variables[i]->offset, known)
+                                        : host.constant.value_or(host.text == first_launch && launch == 0));
+        }
+      }
+      Cycles& cycles = launch == 0 ? first : later;
+      kc_plan_launch(state_.get(), block.executable.protocol(), values.data());
+      cycles += launch_cycles(block.executable, *state_, mapping.block.inner_count * mapping.block.outer_count);
+      if (launch + 1 < planned && !(drains_late && (launch + 1) % launches.loops.back().extent == 0)) continue;
+      kc_plan_drain(state_.get());
+      cycles += drain_cycles(*state_);
+    }
+    return planned == 1
+               ? first
+               : first += scaled(later, static_cast<double>(launches.count() - 1) / static_cast<double>(planned - 1));
+  }
+
+  const CProgram& program_;
+  std::vector<Launchable>& blocks_;
+  std::unique_ptr<kc_state> state_ = std::make_unique<kc_state>();
+  std::unordered_map<TensorRef, uint64_t> addresses_;
+  uint64_t next_address_ = 1 << 20;
+};
+
+}  // namespace
+
+std::vector<Cycles> count_cycles(const Plan& plan, const CProgram& program, std::vector<Launchable>& blocks) {
+  Counter counter(program, blocks);
+  counter.count(plan.stages, 1);
+  return std::move(counter.totals);
+}
+
+}  // namespace kc::imax::kernel

@@ -1,0 +1,279 @@
+// The selector's linear forms and accesses.
+#include <algorithm>
+#include <bit>
+
+#include "passes/imax/kernel/synthesize.h"
+#include "passes/imax/kernel/words.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+using Cause = Unmappable::Cause;
+
+Linear scaled(const Linear& form, int64_t factor) { return add({}, form, factor); }
+Linear atom(const Expr& e) { return {{{e, 1}}}; }
+
+bool is_multiple(const Linear& form, int64_t unit) {
+  return form.offset % unit == 0 &&
+         std::ranges::all_of(form.terms, [&](const auto& term) { return term.second % unit == 0; });
+}
+
+/// A byte or halfword of a word, which an access takes as its offset with no ALU.
+struct Field {
+  Expr word;
+  int first_byte = 0;
+  int bytes = 4;
+};
+
+Field field_of(const Expr& index) {
+  Expr e = index;
+  while (e->op == Op::Cast && !is_float(e[0]->type.scalar) && e[0]->range.within(full_range(e->type.scalar))) e = e[0];
+  Wide kept = e->range.lo < 0 ? -1 : UINT32_MAX;
+  if (e->op == Op::Cast && is_unsigned(e->type.scalar) && is_integer(e[0]->type.scalar)) {
+    kept = full_range(e->type.scalar).hi;
+    e = e[0];
+  } else if (e->op == Op::And && as_integer(e[1])) {
+    kept = *as_integer(e[1]);
+    e = e[0];
+  }
+  const Wide shift = e->op == Op::Shr && e[0]->type == Scalar::U32 ? as_integer(e[1]).value_or(0) : 0;
+  if (shift < 0 || shift >= 32) return {index};
+  if (shift > 0) e = e[0];
+  kept &= UINT32_MAX >> shift;
+  const int bytes = kept == 0xff ? 1 : kept == 0xffff ? 2 : 0;
+  return bytes == 0 || shift % (8 * bytes) != 0 ? Field{index} : Field{e, static_cast<int>(shift / 8), bytes};
+}
+
+Mask mask_of(const Field& field, int half) {
+  const Mask first = field.bytes == 1 ? Mask::B0 : field.bytes == 2 ? Mask::H0 : Mask::W0;
+  return static_cast<Mask>(static_cast<int>(first) + (4 * half + field.first_byte) / field.bytes);
+}
+
+}  // namespace
+
+WordSelector::WordSelector(const Nest& nest, const Regions& regions, Block& block)
+    : nest_(nest),
+      regions_(regions),
+      block_(block),
+      lanes_(static_cast<int>(nest.lane.extent)),
+      assembler_(block, lanes_ > 1),
+      invariants_(nest) {
+  const std::vector<Axis>& digits = nest.digits;
+  for (size_t i = 0; i < digits.size(); ++i)
+    (i + 1 < digits.size() ? block.outer_count : block.inner_count) *= digits[i].extent;
+  if (std::max(block.inner_count, block.outer_count) > INT32_MAX) throw Unmappable{Cause::Length};
+  inner_ = digits.empty() ? Expr() : digits.back().index;
+  outer_ = digits.size() == 2 ? digits[0].index : index_variable("outer", block.outer_count);
+  invariants_.exclude(outer_);
+  // A digit is the difference of two quotients, which cancels between digits that are contiguous in memory.
+  int64_t weight = 1;
+  const auto quotient = [&] {
+    return weight == block.outer_count ? Linear{} : atom(weight == 1 ? outer_ : outer_ / weight);
+  };
+  for (int i = std::ssize(digits) - 2; i >= 0; --i) {
+    const Linear own = quotient();
+    weight *= digits[i].extent;
+    digits_[digits[i].index] = add(own, quotient(), -digits[i].extent);
+  }
+}
+
+/// `k * max(x + h, c)` is `k * h + max(k * x, k * (c - h))`, in which copies and launches share `k * x`.
+Linear WordSelector::move_bounds_to_host(const Linear& form) {
+  Linear result = form;
+  for (const auto& [term, factor] : form.terms) {
+    const bool is_bound = (term->op == Op::Min || term->op == Op::Max) && is_invariant(term[1]) && !is_invariant(term);
+    if (!is_bound || term->reads_memory || !term[0]->range.within({-(1 << 30), 1 << 30}) || std::abs(factor) > 1 << 30)
+      continue;
+    const Parts parts = split(linear_form(term[0]));
+    const int64_t size = std::abs(factor);
+    const Expr flowing = to_expr(scaled(parts.flowing, size));
+    const Expr bound = simplify((term[1] - to_expr(parts.fixed)) * size);
+    const Expr reachable = simplify(clamp(bound, 0, static_cast<int64_t>(flowing->range.hi)));
+    if (!flowing->range.within({0, INT32_MAX})) continue;
+    const Expr excess = simplify(make(term->op, {bound - reachable, integer(0)}));
+    // As a u32 it is an atom that is not taken apart again.
+    const Expr kept =
+        cast(Scalar::I64, make(term->op, {cast(Scalar::U32, flowing), simplify(cast(Scalar::U32, reachable))}));
+    result = add(add(result, atom(term), -factor), parts.fixed, factor);
+    result = add(result, add(atom(kept), linear_form(excess)), factor / size);
+  }
+  return result;
+}
+
+WordSelector::Parts WordSelector::split(const Linear& form) {
+  const Linear whole = move_bounds_to_host(form);
+  Parts parts{.fixed = {.offset = whole.offset}};
+  for (const auto& term : whole.terms) (is_invariant(term.first) ? parts.fixed : parts.flowing).terms.push_back(term);
+  const auto lowest = static_cast<int64_t>(std::min<Wide>(exact_range(parts.flowing).value_or(Range{}).lo, 0));
+  parts.flowing.offset = -lowest;
+  parts.fixed.offset += lowest;
+  return parts;
+}
+
+Linear WordSelector::in_counters(const Linear& form) const {
+  Linear result{.offset = form.offset};
+  for (const auto& [term, factor] : form.terms) {
+    const Wide divisor = term->op == Op::Mod ? as_integer(term[1]).value_or(0) : 0;
+    if (const auto digit = digits_.find(term); digit != digits_.end()) {
+      result = add(result, digit->second, factor);
+    } else if (divisor > 0 && !std::has_single_bit(static_cast<uint64_t>(divisor))) {
+      result = add(add(result, in_counters(linear_form(term[0])), factor), atom(term[0] / term[1]), -factor * divisor);
+    } else {
+      result = add(result, atom(term), factor);
+    }
+  }
+  return result;
+}
+
+/// One ALU follows both loops: its gated input makes up for the inner loop's steps at the start of the next.
+Value WordSelector::induction(int64_t start, int64_t inner, int64_t outer, int64_t lane) {
+  const auto halves = [&](int64_t low, int64_t high) {
+    return assembler_.word(static_cast<uint32_t>(low) | (lanes_ > 1 ? static_cast<uint64_t>(high) << 32 : 0));
+  };
+  const int64_t jump = block_.loops() == 2 ? outer - inner * block_.inner_count : 0;
+  const Value seed = halves(start - inner - jump, start - inner - jump + lane);
+  const Value step = assembler_.number(inner), gate = assembler_.number(jump);
+  if (inner == 0 && jump == 0) return seed;
+  Instruction counter{
+      .operands = {seed, jump == 0 ? step : gate}, .ops = {Op1::Add}, .self_loop = true, .gated = jump != 0};
+  if (jump != 0 && inner != 0) std::tie(counter.ops.first, counter.operands[2]) = std::pair(Op1::Add3, step);
+  return assembler_.add(counter);
+}
+
+Value WordSelector::flowing_value(const Linear& form) {
+  const Linear counted = in_counters(form);
+  std::vector<Term> terms;
+  for (const auto& [term, factor] : counted.terms) {
+    if (term != inner_ && term != outer_ && term != nest_.lane.index) terms.push_back({value(term), factor});
+  }
+  const int64_t lane = counted.coefficient(nest_.lane.index);
+  if (lane != 0 && lanes_ > 2) throw Unmappable{Cause::Lanes};
+  terms.push_back({induction(counted.offset, counted.coefficient(inner_), counted.coefficient(outer_), lane), 1});
+  return sum(terms);
+}
+
+Value WordSelector::linear_value(const Linear& form) {
+  Parts parts = split(form);
+  if (parts.fixed.terms.empty()) parts.flowing.offset += std::exchange(parts.fixed.offset, 0);
+  return sum({{flowing_value(parts.flowing), 1}, {assembler_.host(to_expr(parts.fixed)), 1}});
+}
+
+/// Against a bound that the host works out, so that copies share the other side. Nothing if that does not fit.
+Value WordSelector::compare_indices(const Expr& e) {
+  const Range small{-(1 << 30), 1 << 30};
+  if (e[0]->type != Scalar::I64 || !e[0]->range.within(small) || !e[1]->range.within(small)) return {};
+  const bool reversed = is_invariant(e[0]);
+  const Parts parts = split(reversed ? linear_form(e[1] - e[0]) : linear_form(e[0] - e[1]));
+  if (!to_expr(parts.flowing)->range.within({0, INT32_MAX})) return {};
+  const Expr bound = -to_expr(parts.fixed);
+  const Value flowing = flowing_value(parts.flowing);
+  if (e->op == Op::Eq || e->op == Op::Ne) {
+    return assembler_.alu(e->op == Op::Eq ? Op1::CmpEq : Op1::CmpNe, flowing, assembler_.host(simplify(bound)));
+  }
+  const Expr first_above = simplify(maximum(bound + ((e->op == Op::Le) != reversed ? 1 : 0), integer(0)));
+  return assembler_.alu(reversed ? Op1::CmpGe : Op1::CmpLt, flowing, assembler_.host(first_above));
+}
+
+/// For the low lane; one mask further on is for the high lane.
+Instruction WordSelector::access(Access kind, int region, const Linear& bytes) {
+  const Parts parts = split(bytes);
+  Instruction result{
+      .kind = is_load(kind) ? Kind::Load : Kind::Store, .access = kind, .region = region, .base = to_expr(parts.fixed)};
+  if (parts.flowing.terms.empty()) return result;
+  const bool is_lone =
+      parts.flowing.terms.size() == 1 && parts.flowing.terms[0].second == 1 && parts.flowing.offset == 0;
+  const Field field = is_lone ? field_of(parts.flowing.terms[0].first) : Field{};
+  const Value offset = field.bytes < 4 ? value(field.word) : flowing_value(parts.flowing);
+  result.operands[offset_operand] = assembler_.plain(offset);
+  result.mask = mask_of(field, 0);
+  return result;
+}
+
+/// The address of the first lane, if the lanes are consecutive.
+std::optional<Linear> WordSelector::first_lane_bytes(const Expr& offset, int element) const {
+  const Linear form = add(linear_form(offset), atom(nest_.lane.index), -1);
+  if (element * lanes_ != 8 || differs_by_lane(to_expr(form))) return std::nullopt;
+  return scaled(form, element);
+}
+
+Value WordSelector::load_lanes(const Expr& e) {
+  const std::optional<Linear> bytes = first_lane_bytes(e[0], bytes_of(e->type.scalar));
+  if (!bytes) return {};
+  Instruction load = access(Access::Ldr, regions_.of_load.at(e), *bytes);
+  load.unaligned = !is_multiple(*bytes, 8);
+  return assembler_.add(load);
+}
+
+Value WordSelector::load_element(const Expr& e, int lane) {
+  const Scalar type = e->type.scalar;
+  const int size = bytes_of(type);
+  Instruction load =
+      access(size < 4 ? Access::Ldbr : Access::Ldwr, regions_.of_load.at(e), scaled(linear_form(e[0]), size));
+  if (lane == 1) {
+    const int step = load.mask <= Mask::B7 ? 4 : load.mask <= Mask::H3 ? 2 : 1;
+    load.mask = static_cast<Mask>(static_cast<int>(load.mask) + step);
+  }
+  const Value first = assembler_.add(load);
+  if (size != 2) return first;
+  load.base = simplify(load.base + 1);
+  const Value raised = assembler_.alu(Op1::Mmrg, assembler_.add(load), first, first);
+  return assembler_.shift(is_signed(type) ? Op3::Sraa : Op3::Srl, raised, 16);
+}
+
+Value WordSelector::load(const Expr& e) {
+  const Scalar type = e->type.scalar;
+  if (lanes_ == 1 && bytes_of(type) == 4) {
+    // Neighbours that are both needed, as the parts of a complex number are, come as one word.
+    Linear even = linear_form(e[0]);
+    const int64_t half = even.offset & 1;
+    even.offset -= half;
+    const auto partner = regions_.of_load.find(kc::load(e->tensor, type, simplify(e[0] + (1 - 2 * half))));
+    if (is_multiple(even, 2) && partner != regions_.of_load.end() && partner->second == regions_.of_load.at(e)) {
+      const Value both = assembler_.add(access(Access::Ldr, partner->second, scaled(even, 4)));
+      return {both.instruction, -1, half == 0 ? Expand::H3210 : Expand::H3232};
+    }
+  }
+  Value result = lanes_ == 2 ? load_lanes(e) : Value{};
+  if (!result) {
+    result = load_element(e, 0);
+    if (differs_by_lane(e)) {
+      result = assembler_.join(result, load_element(e, 1));
+    } else if (lanes_ > 1) {
+      result.expand = Expand::H1010;
+    }
+  }
+  if (type == Scalar::Bool) return assembler_.alu(Op1::CmpNe, result, assembler_.number(0));
+  return type == Scalar::I8 ? assembler_.shift(Op3::Sraa, assembler_.shift(Op3::Sll, result, 24), 24) : result;
+}
+
+void WordSelector::store_lanes(int index, Value data) {
+  const Store& store = nest_.body.stores[index];
+  const std::optional<Linear> bytes = first_lane_bytes(store.offset, store.bytes());
+  if (!bytes || !is_multiple(*bytes, 8)) throw Unmappable{Cause::Lanes};
+  Instruction write = access(Access::Str, regions_.of_store[index], *bytes);
+  write.operands[data_operand] = data;
+  std::ignore = assembler_.add(write);
+}
+
+void WordSelector::store(int index) {
+  const Store& store = nest_.body.stores[index];
+  Value data = value(store.value);
+  if (lanes_ > 1) return store_lanes(index, data);
+  if (store.next) {
+    data = assembler_.join(data, value(store.next));
+  } else if (store.bytes() == 8) {
+    data =
+        assembler_.join(data, store.value->range.lo < 0 ? assembler_.shift(Op3::Sraa, data, 31) : assembler_.number(0));
+  }
+  const Access kind = store.bytes() == 8 ? Access::Str : store.bytes() == 4 ? Access::Stwr : Access::Stbr;
+  Instruction write =
+      access(kind, regions_.of_store[index], scaled(linear_form(store.offset), bytes_of(store.tensor->element)));
+  write.operands[data_operand] = data;
+  std::ignore = assembler_.add(write);
+  if (store.bytes() != 2) return;
+  write.base = simplify(write.base + 1);
+  write.operands[data_operand] = assembler_.shift(Op3::Srl, data, 8);
+  std::ignore = assembler_.add(write);
+}
+
+}  // namespace kc::imax::kernel

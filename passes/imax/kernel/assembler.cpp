@@ -1,0 +1,221 @@
+#include "passes/imax/kernel/assembler.h"
+
+#include <algorithm>
+
+namespace kc::imax::kernel {
+namespace {
+
+std::vector<int> count_readers(const Block& block) {
+  std::vector<int> readers(block.instructions.size());
+  for (int i = std::ssize(block.instructions) - 1; i >= 0; --i) {
+    if (readers[i] == 0 && block.instructions[i].kind != Kind::Store) continue;
+    for (const Value operand : block.instructions[i].operands) {
+      if (operand.flows()) ++readers[operand.instruction];
+    }
+  }
+  return readers;
+}
+
+/// `outer(x, inner(a, b))` is `joined(x, a, b)`.
+struct Fusion {
+  Op1 outer;
+  Op1 inner;
+  Op1 joined;
+};
+constexpr Fusion fusions[] = {
+    {Op1::Add, Op1::Add, Op1::Add3},    {Op1::Sub, Op1::Add, Op1::Sub3},    {Op1::Fad, Op1::Fml, Op1::Fma},
+    {Op1::Mauh, Op1::Mauh, Op1::Mauh3}, {Op1::Msuh, Op1::Mauh, Op1::Msuh3}, {Op1::Mmin, Op1::Mmin, Op1::Mmin3},
+    {Op1::Mmax, Op1::Mmax, Op1::Mmax3},
+};
+
+class Chainer {
+ public:
+  explicit Chainer(Block& block) : block_(block), readers_(count_readers(block)) {}
+
+  void run() {
+    for (Instruction& one : block_.instructions) {
+      if (one.kind != Kind::Alu || one.gated) continue;
+      if (one.ops.first != Op1::Nop) {
+        fuse_first_stages(one);
+      } else if (!one.self_loop && !append_stage(one) && one.ops.second != Op2::Nop && one.operands[3].flows() &&
+                 one.operands[0].expand == Expand::H3210) {
+        std::swap(one.operands[0], one.operands[3]);
+        append_stage(one);
+      }
+    }
+  }
+
+ private:
+  /// The ALU that makes a value, if nothing else reads it.
+  [[nodiscard]] const Instruction* private_source(Value value) const {
+    if (!value.flows() || value.expand != Expand::H3210 || readers_[value.instruction] != 1) return nullptr;
+    const Instruction& source = block_.instructions[value.instruction];
+    return source.kind == Kind::Alu && !source.self_loop ? &source : nullptr;
+  }
+
+  [[nodiscard]] bool is_single_stage(Value value, Op1 op) const {
+    const Instruction* source = private_source(value);
+    return source && source->ops == AluOps{op};
+  }
+
+  void absorb(Instruction& one, Op1 joined, Value kept, Value absorbed) const {
+    const Instruction& source = block_.instructions[absorbed.instruction];
+    one.ops.first = joined;
+    one.operands = {kept, source.operands[0], source.operands[1]};
+  }
+
+  void fuse_first_stages(Instruction& one) const {
+    const Value a = one.operands[0], b = one.operands[1], c = one.operands[2];
+    const Op1 op = one.ops.first;
+    const bool subtracts = op == Op1::Fms && c.host >= 0 &&
+                           static_cast<uint32_t>(block_.hosts[c.host].constant().value_or(0)) == 0x3f800000;
+    if (subtracts && is_single_stage(b, Op1::Fml)) absorb(one, Op1::Fms, a, b);
+    for (const auto& [outer, inner, joined] : fusions) {
+      if (op != outer) continue;
+      if (is_single_stage(b, inner)) {
+        absorb(one, joined, a, b);
+      } else if (commutes(op) && is_single_stage(a, inner)) {
+        absorb(one, joined, b, a);
+      }
+    }
+  }
+
+  /// s4 and s5 borrow the third input, unless they are constants.
+  bool append_stage(Instruction& one) const {
+    const Instruction* source = private_source(one.operands[0]);
+    const bool is_logic = one.ops.second != Op2::Nop;
+    if (!source || source->ops.third != Op3::Nop || (is_logic && source->ops.second != Op2::Nop)) return false;
+    Instruction joined = *source;
+    if (is_logic) std::tie(joined.ops.second, joined.operands[3]) = std::tie(one.ops.second, one.operands[3]);
+    std::tie(joined.ops.third, joined.operands[4]) = std::tie(one.ops.third, one.operands[4]);
+    int third_inputs = 0;
+    for (const int operand : {2, 3, 4}) {
+      third_inputs += joined.operands[operand].flows() || block_.takes_slot(joined, operand);
+    }
+    if (third_inputs <= 1) one = joined;
+    return third_inputs <= 1;
+  }
+
+  Block& block_;
+  std::vector<int> readers_;
+};
+
+/// Keeps what the stores need, depth first. An instruction that is not `shared` is made again for each reader.
+template <class Shared>
+void rebuild(Block& block, Shared shared) {
+  const std::vector<Instruction> old = std::exchange(block.instructions, {});
+  std::vector<int> heights(old.size());
+  const auto height = [&](Value value) { return value.flows() ? heights[value.instruction] + 1 : 0; };
+  for (size_t i = 0; i < old.size(); ++i) {
+    for (const Value operand : old[i].operands) heights[i] = std::max(heights[i], height(operand));
+  }
+  std::vector<int> moved(old.size(), -1);
+  const auto visit = [&](const auto& self, int index) -> int {
+    if (moved[index] >= 0 && shared(old[index])) return moved[index];
+    Instruction one = old[index];
+    std::array order{0, 1, 2, 3, 4};
+    std::ranges::sort(order, {}, [&](int operand) { return std::pair(-height(one.operands[operand]), operand); });
+    for (const int operand : order) {
+      int& source = one.operands[operand].instruction;
+      if (source >= 0) source = self(self, source);
+    }
+    block.instructions.push_back(std::move(one));
+    return moved[index] = std::ssize(block.instructions) - 1;
+  };
+  for (int i = 0; i < std::ssize(old); ++i) {
+    if (old[i].kind == Kind::Store) visit(visit, i);
+  }
+}
+
+/// A unit stores the result of its own ALU. The stores of a region share a row, so they should read few values.
+void give_stores_alus(Block& block) {
+  const std::vector<int> readers = count_readers(block);
+  std::vector<int> stores(block.regions.size());
+  for (const Instruction& one : block.instructions) {
+    if (one.kind == Kind::Store) ++stores[one.region];
+  }
+  const std::vector<Instruction> old = std::exchange(block.instructions, {});
+  std::vector<int> moved;
+  for (Instruction one : old) {
+    const Value data = one.operands[data_operand];
+    for (Value& operand : one.operands) {
+      if (operand.flows()) operand.instruction = moved[operand.instruction];
+    }
+    const auto is_private = [&] {
+      if (!data.flows() || data.expand != Expand::H3210 || readers[data.instruction] != 1) return false;
+      const Instruction& source = old[data.instruction];
+      return source.kind == Kind::Alu && !source.gated &&
+             stores[one.region] * std::ranges::count_if(source.operands, &Value::flows) <= 8;
+    };
+    if (one.kind == Kind::Store && !is_private()) {
+      block.instructions.push_back({.operands = {one.operands[data_operand]}});
+      one.operands[data_operand] = {static_cast<int>(block.instructions.size()) - 1};
+    }
+    moved.push_back(std::ssize(block.instructions));
+    block.instructions.push_back(std::move(one));
+  }
+}
+
+}  // namespace
+
+Value Assembler::intern(const HostWord& word) {
+  const auto [entry, added] = hosts_.try_emplace({word.low, word.high}, std::ssize(block_.hosts));
+  if (added) block_.hosts.push_back(word);
+  return {.host = entry->second};
+}
+
+Value Assembler::word(uint64_t value) {
+  return intern({constant(Scalar::U32, static_cast<uint32_t>(value)), constant(Scalar::U32, value >> 32)});
+}
+
+Value Assembler::host(const Expr& value) {
+  if (value->op == Op::Const) return number(value->data[0]);
+  return intern({value, both_halves_ ? value : constant(Scalar::U32, 0)});
+}
+
+Value Assembler::add(const Instruction& one) {
+  const std::array<int, 7> codes{static_cast<int>(one.ops.first),
+                                 static_cast<int>(one.ops.second),
+                                 static_cast<int>(one.ops.third),
+                                 one.self_loop + 2 * one.restarts + 4 * one.gated,
+                                 static_cast<int>(one.access),
+                                 static_cast<int>(one.mask),
+                                 one.region};
+  const auto [entry, added] =
+      instructions_.try_emplace({one.operands, codes, one.base.get()}, std::ssize(block_.instructions));
+  if (added) block_.instructions.push_back(one);
+  return {entry->second};
+}
+
+Value Assembler::alu(Op1 op, Value a, Value b, Value c) { return add({.operands = {a, b, c}, .ops = {op}}); }
+
+Value Assembler::logic(Op2 op, Value a, Value b) {
+  if (!a.flows() || b.expand != Expand::H3210) std::swap(a, b);
+  if (b.expand != Expand::H3210) b = plain(b);
+  return add({.operands = {a, {}, {}, b}, .ops = {Op1::Nop, op}});
+}
+
+Value Assembler::shift(Op3 op, Value a, Value count) {
+  if (count.expand != Expand::H3210) count = plain(count);
+  return add({.operands = {a, {}, {}, {}, count}, .ops = {Op1::Nop, Op2::Nop, op}});
+}
+
+Value Assembler::join(Value low, Value high) {
+  if (high.expand == Expand::H3210) high.expand = Expand::H1010;
+  return alu(Op1::Cmov, word(uint64_t{1} << 32), high, low);
+}
+
+Value Assembler::plain(Value a) { return a.flows() && a.expand == Expand::H3210 ? a : alu(Op1::Nop, a); }
+
+void Assembler::finish() {
+  Chainer(block_).run();
+  give_stores_alus(block_);
+  rebuild(block_, [](const Instruction&) { return true; });
+}
+
+Block with_private_loads(Block block) {
+  rebuild(block, [](const Instruction& one) { return one.kind != Kind::Load; });
+  return block;
+}
+
+}  // namespace kc::imax::kernel

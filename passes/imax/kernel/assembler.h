@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+
+#include "passes/imax/kernel/block.h"
+
+namespace kc::imax::kernel {
+
+/// Gathers instructions of one stage each, sharing equal ones, and then chains the stages into whole ALUs.
+class Assembler {
+ public:
+  Assembler(Block& block, bool both_halves) : block_(block), both_halves_(both_halves) {}
+
+  [[nodiscard]] Value word(uint64_t value);
+  /// In each half that is in use.
+  [[nodiscard]] Value number(uint32_t value) { return word(both_halves_ ? value * 0x1'0000'0001 : value); }
+  [[nodiscard]] Value host(const Expr& value);
+
+  [[nodiscard]] Value alu(Op1 op, Value a, Value b = {}, Value c = {});
+  [[nodiscard]] Value logic(Op2 op, Value a, Value b);
+  [[nodiscard]] Value shift(Op3 op, Value a, Value count);
+  [[nodiscard]] Value shift(Op3 op, Value a, int count) { return count == 0 ? a : shift(op, a, word(count)); }
+  [[nodiscard]] Value subtract_floats(Value a, Value b) { return alu(Op1::Fms, a, b, number(0x3f800000)); }
+  /// The low halves of two values as one word.
+  [[nodiscard]] Value join(Value low, Value high);
+  /// A flowing value that needs no expansion.
+  [[nodiscard]] Value plain(Value a);
+  [[nodiscard]] Value add(const Instruction& instruction);
+
+  /// Leaves each store with an ALU of its own, and no dead instructions.
+  void finish();
+
+ private:
+  [[nodiscard]] Value intern(const HostWord& word);
+
+  Block& block_;
+  bool both_halves_;
+  std::map<std::pair<Expr, Expr>, int> hosts_;
+  std::map<std::tuple<std::array<Value, 5>, std::array<int, 7>, const ExprNode*>, int> instructions_;
+};
+
+/// The block with a load of its own for each reader, so that fewer values cross the rows.
+[[nodiscard]] Block with_private_loads(Block block);
+
+}  // namespace kc::imax::kernel

@@ -1,0 +1,253 @@
+#include "passes/imax/kernel/divide.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "ir/footprint.h"
+#include "ir/simplify.h"
+#include "passes/imax/kernel/reductions.h"
+#include "passes/imax/kernel/synthesize.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+Node replaced(const Node& node, const ExprMap& replacements) {
+  return simplify(with_expressions(node, substitute(expressions(node), replacements)));
+}
+
+Node part_of(const Node& node, std::vector<Axis> axes) {
+  for (Axis& axis : axes) axis.kind = AxisKind::Parallel;
+  return {.name = node.name, .axes = std::move(axes), .origins = node.origins};
+}
+
+/// Adds a write of the value to a new tensor over all the node's axes, and returns how to read it back. Of a 64-bit
+/// integer it keeps the half that the array has.
+std::function<Expr(std::vector<Expr>)> add_temporary(Node& node, const Expr& value) {
+  const Scalar type = value->type.scalar;
+  Tensor tensor{.name = node.name + ".part", .element = type, .location = node.location()};
+  if (is_integer(type) && bits_of(type) > 8) tensor.element = value->range.lo < 0 ? Scalar::I32 : Scalar::U32;
+  if (is_integer(type) && fits_word(value->range)) tensor.values = value->range;
+  std::vector<Expr> indices;
+  for (const Axis& axis : node.axes) {
+    tensor.shape.push_back(axis.extent);
+    indices.push_back(axis.index);
+  }
+  const TensorRef stored = make_tensor(std::move(tensor));
+  node.writes.push_back({stored, indices, cast(stored->element, value)});
+  return [=](std::vector<Expr> at) { return cast(type, read(stored, std::move(at))); };
+}
+
+std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
+  std::vector<Expr> indices(axes.size());
+  std::ranges::transform(axes, indices.begin(), &Axis::index);
+  return indices;
+}
+
+/// About how many ALUs the operation itself takes.
+int weight_of(const Expr& e) {
+  if (!is_lanewise(e->op)) return 0;
+  const Expr simpler = synthesize(e);
+  if (!simpler) return e->type == Scalar::I64 && e->op <= Op::Mul && !e->reads_memory ? 0 : 1;
+  const auto is_new = [&](const Expr& part) { return std::ranges::count(e->args, part) == 0; };
+  return static_cast<int>(
+      std::ranges::count_if(postorder({simpler}, is_new), [](const Expr& part) { return !part->args.empty(); }));
+}
+
+/// A value that costs less to work out again than to store.
+bool is_trivial(const Expr& e) {
+  if (e->args.empty()) return true;
+  if (e->op == Op::Read) return std::ranges::all_of(e->args, is_trivial);
+  if (e->op == Op::Cast && !is_float(e->type.scalar) && !is_float(e[0]->type.scalar)) return is_trivial(e[0]);
+  return weight_of(e) == 0 && std::ranges::all_of(e->args, is_trivial);
+}
+
+}  // namespace
+
+Domain domain_of(const Node& node, const std::vector<Expr>& parts) {
+  const auto matters = [&](const Expr& index) {
+    return std::ranges::any_of(parts, [&](const Expr& part) { return depends_on(part, index); });
+  };
+  Domain domain;
+  for (const Axis& axis : node.axes) {
+    if (matters(axis.index)) domain.axes.push_back(axis);
+  }
+  domain.indices = indices_of(domain.axes);
+  const std::vector<Expr> inside = find_all(parts, Op::Reduce), all = find_all(expressions(node), Op::Reduce);
+  for (auto reduction = all.rbegin(); reduction != all.rend(); ++reduction) {
+    const Expr& index = (*reduction)[0];
+    const auto binds_it = [&](const Expr& other) { return other[0] == index; };
+    if (!matters(index) || domain.renaming.contains(index) || std::ranges::any_of(inside, binds_it)) continue;
+    const auto first = static_cast<int64_t>(index->range.lo);
+    domain.renaming[index] =
+        domain.axes.emplace_back(make_axis(index->name, index->range.hi - first + 1)).index + first;
+    domain.indices.push_back(index - first);
+  }
+  return domain;
+}
+
+Nodes store_parts(const Node& node, const std::vector<Expr>& parts) {
+  const Domain domain = domain_of(node, parts);
+  Node producer = part_of(node, domain.axes);
+  ExprMap reads;
+  for (const Expr& part : parts) reads[part] = add_temporary(producer, part)(domain.indices);
+  return {simplify(producer, domain.renaming), replaced(node, reads)};
+}
+
+Nodes scatter_as_sums(const Node& node) {
+  if (!node.writes[0].accumulate || outputs_of(node).size() != 1) return {};
+  const TensorRef& tensor = node.writes[0].tensor;
+  Node result = part_of(node, {});
+  for (const int64_t extent : tensor->shape) result.axes.push_back(make_axis("bin", extent));
+  std::vector<Expr> terms;
+  for (const Write& write : node.writes) {
+    Expr term = write.value;
+    for (int d = 0; d < tensor->rank(); ++d)
+      term = select(equal(write.indices[d], result.axes[d].index), term, constant(term->type, 0));
+    terms.push_back(term);
+  }
+  Expr sum = combine(Op::Add, terms, 1);
+  for (auto axis = node.axes.rbegin(); axis != node.axes.rend(); ++axis) {
+    sum = reduce(Reduction::Sum, axis->index, integer(0), integer(axis->extent), {sum});
+  }
+  result.writes = {{tensor, indices_of(result.axes), sum}};
+  return {simplify(result)};
+}
+
+Nodes scan_in_rounds(const Node& node) {
+  constexpr int64_t radix = 4;
+  if (node.carries.empty() || !std::ranges::all_of(node.carries, &Carry::reorderable)) return {};
+  const auto along = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind) - node.axes.begin();
+  const Axis& axis = node.axes[along];
+  Nodes nodes;
+  ExprMap totals;
+  for (const Carry& carry : node.carries) {
+    Expr sum = simplify(carry.next, {{carry.state, constant(carry.state->type, 0)}});
+    for (int64_t reach = 1; reach < axis.extent; reach *= radix) {
+      const auto earlier = add_temporary(nodes.emplace_back(part_of(node, node.axes)), sum);
+      std::vector<Expr> at = indices_of(node.axes);
+      sum = earlier(at);
+      for (int64_t back = reach; back < std::min(radix * reach, axis.extent); back += reach) {
+        at[along] = maximum(axis.index - back, integer(0));
+        sum = sum + select(less(axis.index, integer(back)), constant(sum->type, 0), earlier(at));
+      }
+    }
+    totals[carry.next] = carry.initial + sum;
+  }
+  Node last = part_of(node, node.axes);
+  last.writes = node.writes;
+  nodes.push_back(replaced(last, totals));
+  for (const Carry& carry : node.carries) {
+    if (std::ranges::any_of(expressions(nodes.back()), [&](const Expr& e) { return depends_on(e, carry.state); }))
+      return {};
+  }
+  for (Node& round : nodes) round = simplify(round);
+  return nodes;
+}
+
+Nodes separate_reductions(const Node& node) {
+  const std::vector<Expr> outer = outer_reductions(expressions(node));
+  for (const Expr& reduction : outer) {
+    Expr term = reduction[3];
+    while (term->op == Op::Reduce && term->data == reduction->data && reduction_of(term) <= Reduction::Any)
+      term = term[3];
+    const std::vector<Expr> inner = outer_reductions({term, reduction[1], reduction[2]});
+    if (!inner.empty()) return store_parts(node, {inner[0]});
+  }
+  return outer.size() > 1 ? store_parts(node, {outer[0]}) : Nodes{};
+}
+
+Nodes reduce_in_runs(const Node& node, int64_t length) {
+  const Expr reduction = outer_reductions(expressions(node))[0];
+  const Reduction kind = reduction_of(reduction);
+  const Terms terms(reduction);
+  const Axis run = make_axis("run", ceil_div(terms.count(), length)), step = make_axis("k", length);
+  Node partial = part_of(node, domain_of(node, {reduction}).axes);
+  // The runs lie side by side in memory if the terms do.
+  const auto follows_last_axis = [&](const Expr& e) {
+    return !e->args.empty() && !partial.axes.empty() && depends_on(e->args.back(), partial.axes.back().index);
+  };
+  const bool outermost = std::ranges::any_of(find_all({reduction}, Op::Read), follows_last_axis);
+  partial.axes.insert(outermost ? partial.axes.begin() : partial.axes.end(), run);
+  const Expr term = terms.at(run.index * length + step.index);
+  const auto stored =
+      add_temporary(partial, length == 1 ? term : reduce(kind, step.index, integer(0), integer(length), {term}));
+  const Expr total = reduce(kind, run.index, integer(0), integer(run.extent), {stored(indices_of(partial.axes))});
+  return {simplify(partial), replaced(node, {{reduction, total}})};
+}
+
+Nodes gather_from_pieces(const Node& node, int64_t piece_bytes) {
+  Tile whole;
+  for (const Axis& axis : node.axes) whole[axis.index] = {integer(0), integer(axis.extent - 1)};
+  for (const Expr& e : find_all(expressions(node), Op::Read)) {
+    for (int d = 0; d < e->tensor->rank() && e->tensor->bytes() > piece_bytes; ++d) {
+      const int64_t length = std::max<int64_t>(1, piece_bytes / (e->tensor->stride(d) * bytes_of(e->type.scalar)));
+      const bool jumps = e[d]->reads_memory || !find_all({e[d]}, Op::Bitrev).empty();
+      if (!jumps || span_of(e[d], whole).max_extent() <= length) continue;
+      const Axis piece = make_axis("piece", ceil_div(e->tensor->shape[d], length));
+      const Expr first = minimum(piece.index * length, integer(e->tensor->shape[d] - length));
+      std::vector<Expr> indices = e->args;
+      indices[d] = first + clamp(e[d] - first, 0, length - 1);
+      const Scalar bits = is_float(e->type.scalar) || bits_of(e->type.scalar) >= 32 ? Scalar::U32 : Scalar::I32;
+      const Expr value =
+          is_float(e->type.scalar) ? bitcast(bits, read(e->tensor, indices)) : cast(bits, read(e->tensor, indices));
+      const Expr has_it =
+          make(Op::And, {make(Op::Le, {piece.index * length, e[d]}), less(e[d], piece.index * length + length)});
+      Expr found = reduce(Reduction::Sum, piece.index, integer(0), integer(piece.extent),
+                          {select(has_it, value, constant(bits, 0))});
+      found = is_float(e->type.scalar) ? bitcast(e->type, found) : cast(e->type.scalar, found);
+      if (e->tensor->values) found = clamp(found, e->range.lo, e->range.hi);
+      return {replaced(node, {{e, found}})};
+    }
+  }
+  return {};
+}
+
+Nodes halve_writes(const Node& node) {
+  if (node.writes.size() < 2 || !node.carries.empty()) return {};
+  // The parts of a complex number stay together for as long as they can.
+  const size_t half = node.writes.size() == 2 ? 1 : std::max<size_t>(2, node.writes.size() / 4 * 2);
+  Nodes halves{node, node};
+  halves[0].writes.resize(half);
+  halves[1].writes.erase(halves[1].writes.begin(), halves[1].writes.begin() + half);
+  return halves;
+}
+
+Nodes halve_body(const Node& node) {
+  const std::vector<Expr> roots = expressions(node);
+  std::vector<Expr> order = postorder(roots);
+  std::unordered_map<Expr, size_t> last_reader;
+  std::unordered_set<Expr> trivial;
+  for (const Expr& e : order) {
+    const auto is_known = [&](const Expr& arg) { return trivial.contains(arg); };
+    if (std::ranges::all_of(e->args, is_known) && is_trivial(e)) trivial.insert(e);
+  }
+  std::erase_if(order, [&](const Expr& e) { return trivial.contains(e); });
+  if (order.size() == 1) {
+    const Expr simpler = synthesize(order[0]);
+    if (simpler) return {with_expressions(node, substitute(roots, {{order[0], cast(order[0]->type.scalar, simpler)}}))};
+  }
+  std::vector<int64_t> weights{0}, crossing(order.size() + 1);
+  for (size_t i = 0; i < order.size(); ++i) {
+    weights.push_back(weights.back() + std::max(weight_of(order[i]), 1));
+    for (const Expr& arg : order[i]->args) last_reader[arg] = i;
+  }
+  for (const Expr& root : roots) last_reader[root] = order.size() - 1;
+  for (size_t i = 0; i + 1 < order.size(); ++i) {
+    ++crossing[i + 1];
+    --crossing[last_reader.at(order[i]) + 1];
+  }
+  size_t best = 0;
+  double least = 0;
+  for (size_t cut = 1; cut < order.size(); ++cut) {
+    crossing[cut] += crossing[cut - 1];
+    const double cost = static_cast<double>(crossing[cut] + 1) /
+                        static_cast<double>(std::min(weights[cut], weights.back() - weights[cut]));
+    if (best == 0 || cost < least) std::tie(best, least) = std::tie(cut, cost);
+  }
+  std::vector<Expr> parts;
+  std::copy_if(order.begin(), order.begin() + best, std::back_inserter(parts),
+               [&](const Expr& e) { return last_reader.at(e) >= best; });
+  return parts.empty() ? Nodes{} : store_parts(node, parts);
+}
+
+}  // namespace kc::imax::kernel

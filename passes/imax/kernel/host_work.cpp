@@ -1,0 +1,160 @@
+#include "passes/imax/kernel/host_work.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "ir/interpret.h"
+#include "passes/cost.h"
+#include "passes/imax/kernel/divide.h"
+#include "passes/imax/kernel/reductions.h"
+#include "passes/imax/kernel/synthesize.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+/// The host takes what is evaluated at most this share of the times of the hottest expression.
+constexpr double cold_share = 1.0 / 8;
+constexpr double most_tabulated = 4e6;
+constexpr const char* wide_result = "a result of more than 32 bits";
+
+double work_of(const Node& node) {
+  double most = 1;
+  for (const auto& [e, times] : evaluations(expressions(node))) most = std::max(most, times);
+  return most * static_cast<double>(node.points());
+}
+
+bool is_storable(const Expr& e) { return e->type != Scalar::F64 && (e->type == Scalar::F32 || fits_word(e->range)); }
+
+Expr first_missing(const std::vector<Expr>& roots) {
+  const std::vector<Expr> all = postorder(roots);
+  const auto found =
+      std::ranges::find_if(all, [](const Expr& e) { return e->op != Op::Const && missing_operation(e); });
+  return found == all.end() ? Expr() : *found;
+}
+
+/// The first statement among those fused into the node that has the operation itself.
+Location line_of(const std::string& missing, const Node& fused, const std::vector<Step>& steps) {
+  for (const Step& step : steps) {
+    const auto* node = std::get_if<Node>(&step);
+    const auto is_it = [&](const Expr& e) { return missing_operation(e) == missing; };
+    if (const auto* repeat = std::get_if<Repeat>(&step)) {
+      if (const Location inside = line_of(missing, fused, repeat->body); inside != fused.location()) return inside;
+    } else if (node && std::ranges::count(fused.origins, node->location()) > 0 &&
+               std::ranges::any_of(postorder(expressions(*node)), is_it)) {
+      return node->location();
+    }
+  }
+  return fused.location();
+}
+
+std::string cure(const std::string& missing) {
+  if (missing == "f64") return "compute in f32";
+  if (missing.starts_with("division"))
+    return "multiply by a reciprocal that is worked out once, or divide by a constant";
+  if (missing.ends_with("32 bits") || missing.ends_with("64 bits"))
+    return "compute in a type of at most 32 bits, such as i32";
+  return "read it from a table that a 'let' fills, or use --target cpu";
+}
+
+class Separator {
+ public:
+  Separator(double hottest, const Graph& source) : hottest_(hottest), source_(source) {}
+
+  void add(const Node& node) {
+    const Expr culprit = first_missing(expressions(node));
+    const auto is_wide = [](const Write& write) { return !is_storable(write.value); };
+    if (!culprit && std::ranges::none_of(node.writes, is_wide)) return nodes.push_back({node});
+    const std::string missing = culprit                                     ? *missing_operation(culprit)
+                                : node.writes[0].value->type == Scalar::F64 ? "f64"
+                                                                            : wide_result;
+    const Expr part = culprit ? enclosing_part(node, culprit) : Expr();
+    if (!part) return add_for_host(node, missing);
+    Nodes split = store_parts(node, {part});
+    const bool is_constant =
+        std::ranges::all_of(inputs_of(split[0]), [](const TensorRef& t) { return t->role == Role::Table; });
+    if (is_constant && work_of(split[0]) <= most_tabulated && !has_free_variable(split[0]))
+      return add(tabulated(split));
+    if (node.writes.size() == 1 && part == node.writes[0].value && split[0].points() == node.points())
+      return add_for_host(node, missing);
+    add_for_host(split[0], missing);
+    add(split[1]);
+  }
+
+  std::vector<AssignedNode> nodes;
+
+ private:
+  /// The smallest expression around the culprit whose value the array can take. None if it rests on a carry.
+  static Expr enclosing_part(const Node& node, Expr part) {
+    for (const Expr& e : postorder(expressions(node))) {
+      const bool must_grow = !is_storable(part) || (missing_operation(e) && domain_of(node, {e}).axes.size() ==
+                                                                                domain_of(node, {part}).axes.size());
+      if (std::ranges::count(e->args, part) > 0 && must_grow) part = e;
+    }
+    const auto is_carried = [&](const Carry& carry) { return depends_on(part, carry.state); };
+    return is_storable(part) && std::ranges::none_of(node.carries, is_carried) ? part : Expr();
+  }
+
+  /// Such as the counter of a loop around the node.
+  static bool has_free_variable(const Node& node) {
+    const std::vector<Expr> roots = expressions(node), reductions = find_all(roots, Op::Reduce);
+    return std::ranges::any_of(find_all(roots, Op::Var), [&](const Expr& variable) {
+      return std::ranges::count(node.axes, variable, &Axis::index) == 0 &&
+             std::ranges::none_of(reductions, [&](const Expr& e) { return e[0] == variable; });
+    });
+  }
+
+  static Node tabulated(const Nodes& split) {
+    const TensorRef stored = split[0].writes[0].tensor;
+    const Array contents = interpret({.outputs = {stored}, .steps = {split[0]}}, {})[0];
+    Tensor table = *stored;
+    table.role = Role::Table;
+    table.data.assign(contents.data(), contents.data() + contents.bytes());
+    return redirect(split[1], stored, make_tensor(std::move(table)));
+  }
+
+  /// The reductions that feed the operation stay on the array.
+  void add_for_host(Node node, const std::string& missing) {
+    for (const Expr& reduction : outer_reductions(expressions(node))) {
+      if (first_missing({reduction}) || !is_storable(reduction) || !node.carries.empty()) continue;
+      Nodes split = store_parts(node, {reduction});
+      nodes.push_back({std::move(split[0])});
+      return add_for_host(std::move(split[1]), missing);
+    }
+    const double work = work_of(node);
+    if (work > std::max(hottest_ * cold_share, 1.0)) {
+      throw Error({"imax-operation",
+                   line_of(missing, node, source_.steps),
+                   fmt::format("the IMAX array cannot do {}, which this needs {:.0f} times", missing, work),
+                   {fmt::format("the host would take it outside the hot loop, up to {:.0f} times",
+                                std::max(hottest_ * cold_share, 1.0))},
+                   cure(missing)});
+    }
+    nodes.push_back({std::move(node), missing});
+  }
+
+  double hottest_;
+  const Graph& source_;
+};
+
+}  // namespace
+
+double hottest_work(const std::vector<Step>& steps) {
+  double most = 1;
+  for (const Step& step : steps) {
+    if (const auto* repeat = std::get_if<Repeat>(&step)) {
+      most = std::max(most, static_cast<double>(repeat->counter.extent) * hottest_work(repeat->body));
+    } else {
+      most = std::max(most, work_of(std::get<Node>(step)));
+    }
+  }
+  return most;
+}
+
+std::vector<AssignedNode> set_aside_host_work(const Node& node, double hottest, const Graph& source) {
+  Separator separator(hottest, source);
+  separator.add(node);
+  return std::move(separator.nodes);
+}
+
+}  // namespace kc::imax::kernel

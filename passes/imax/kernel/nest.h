@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "passes/imax/kernel/block.h"
+
+// From a node to the loops of a block and of the host around it. Reads become Loads, at flat offsets.
+namespace kc::imax::kernel {
+
+struct Store {
+  TensorRef tensor;
+  Expr offset;  ///< In elements.
+  Expr value;
+  Expr next;  ///< If there is one, it goes into the next element, and both are one aligned 64-bit word.
+
+  [[nodiscard]] int bytes() const { return bytes_of(tensor->element) * (next ? 2 : 1); }
+};
+
+/// A self-loop. `total` combines `initial` and the terms so far of the inner loop, with this iteration's.
+struct Accumulator {
+  Expr total;
+  Op op = Op::Add;
+  Expr term;
+  Bits initial = 0;
+};
+
+struct Body {
+  std::vector<Store> stores;
+  std::vector<Accumulator> accumulators;
+
+  [[nodiscard]] std::vector<Expr> expressions() const;
+  [[nodiscard]] Body with_expressions(const std::vector<Expr>& replacements) const;
+};
+
+struct FlatNode {
+  std::vector<Axis> axes;    ///< Parallel, from the longest stride of the stores to the shortest.
+  std::optional<Axis> trip;  ///< What accumulators run along. It is the inner loop, and is never cut.
+  Body body;
+};
+
+/// Each Read or Load as a Load that stays in its tensor, even for a term that is computed and then left out.
+[[nodiscard]] std::vector<Expr> with_loads_inside(const std::vector<Expr>& roots);
+
+/// Joins the axes that are contiguous in every access, and turns running sums into accumulators. Throws Unmappable.
+[[nodiscard]] FlatNode flatten(const Node& node);
+
+/// The most terms of a reduction that an accumulator could take; 0 if there is none.
+[[nodiscard]] int64_t longest_reduction(const FlatNode& node);
+/// Leaves no Reduce: each becomes a chain down the rows, which a long one runs `trips` times. Throws Unmappable.
+[[nodiscard]] FlatNode chain_reductions(const FlatNode& node, int64_t trips, int depth);
+
+/// How one axis is shared out.
+struct Cut {
+  int chips = 1;
+  int copies = 1;
+  int64_t most = 1;  ///< Points of one copy in one launch.
+};
+
+struct Nest {
+  Launches launches;
+  std::vector<Axis> digits;  ///< The array's loops, outermost first. All but the last share the outer hardware loop.
+  Axis lane;                 ///< Along the node's last axis.
+  Body body;                 ///< Of all the copies.
+};
+
+/// Tiles of one size, which overlap where they do not divide an axis. With `spread`, each copy walks through a part
+/// of its own, so that the tiles of a launch never touch. Throws Unmappable.
+[[nodiscard]] Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, bool spread);
+
+}  // namespace kc::imax::kernel

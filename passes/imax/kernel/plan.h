@@ -1,0 +1,47 @@
+#pragma once
+
+#include <variant>
+
+#include "ir/machine.h"
+#include "passes/imax/kernel/host_work.h"
+#include "passes/imax/kernel/mapping.h"
+
+namespace kc::imax::kernel {
+
+struct Stage;
+
+/// A Repeat, which the host counts.
+struct Loop {
+  Axis counter;
+  std::vector<Carried> carried;
+  std::vector<Stage> body;
+};
+
+struct Stage : std::variant<Mapping, AssignedNode, Loop> {
+  using variant::variant;
+};
+
+/// A kernel as blocks and host code. Each stage leaves its results in the host's memory.
+struct Plan {
+  std::string name;
+  std::vector<TensorRef> inputs;
+  std::vector<TensorRef> outputs;
+  std::vector<Stage> stages;
+};
+
+/// What the shared passes should know of IMAX.
+[[nodiscard]] kc::Machine shared_machine(const Options& options);
+
+/// Maps each node, and divides those that one block cannot hold. Needs: no Transform. `source` is the graph as it was
+/// written, for the lines of errors. Adds an error for each node that has no mapping.
+[[nodiscard]] Plan make_plan(const Graph& graph, const Graph& source, const Options& options, Remarks& remarks,
+                             Diagnostics& diagnostics);
+
+/// The tensors that a stage reads or writes, each once. A loop keeps the two sides of its variables to itself.
+[[nodiscard]] std::vector<TensorRef> tensors_of(const Stage& stage);
+
+/// A stage that is not a Loop, on one line.
+[[nodiscard]] std::string describe(const Stage& stage);
+[[nodiscard]] std::string to_string(const Plan& plan);
+
+}  // namespace kc::imax::kernel

@@ -1,0 +1,102 @@
+#include "passes/imax/kernel/reductions.h"
+
+#include <algorithm>
+
+#include "ir/imax/options.h"
+#include "ir/simplify.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+int64_t widest(const Expr& reduction) {
+  return static_cast<int64_t>(std::clamp<Wide>(reduction[2]->range.hi - reduction[1]->range.lo, 1, Wide{1} << 40));
+}
+
+/// The first best term. NaN is better than any number.
+Expr search(const Expr& reduction) {
+  const auto first = static_cast<int64_t>(reduction[1]->range.lo);
+  Expr best, found = integer(0), seen = constant(Scalar::Bool, 0);
+  for (int64_t k = first; k < first + widest(reduction); ++k) {
+    const Range index = reduction[0]->range;
+    const Expr term = simplify(reduction[3], {{reduction[0], integer(std::clamp<Wide>(k, index.lo, index.hi))}});
+    if (!best) best = term;
+    Expr better = reduction_of(reduction) == Reduction::ArgMin ? less(term, best) : less(best, term);
+    if (is_float(term->type.scalar)) {
+      better = make(Op::Or, {better, make(Op::And, {make(Op::Ne, {term, term}), equal(best, best)})});
+    }
+    const Expr inside = make(Op::And, {make(Op::Le, {reduction[1], integer(k)}), less(integer(k), reduction[2])});
+    const Expr wins = make(Op::And, {inside, make(Op::Or, {better, make(Op::Not, {seen})})});
+    best = select(wins, term, best);
+    found = select(wins, integer(k), found);
+    seen = make(Op::Or, {seen, inside});
+  }
+  return found;
+}
+
+}  // namespace
+
+Terms::Terms(const Expr& reduction) {
+  for (Expr level = reduction; level->op == Op::Reduce && level->data == reduction->data; level = level[3]) {
+    levels_.push_back(level);
+    count_ = static_cast<int64_t>(std::min(Wide{count_} * widest(level), Wide{1} << 60));
+  }
+}
+
+Expr Terms::at(const Expr& k) const {
+  const Reduction kind = reduction_of(levels_[0]);
+  const bool may_repeat = kind != Reduction::Sum && kind != Reduction::Prod;
+  const Expr position = simplify(minimum(k, integer(count_ - 1)));
+  Expr counts = may_repeat ? constant(Scalar::Bool, 1) : less(k, integer(count_));
+  ExprMap indices;
+  int64_t weight = count_;
+  for (const Expr& level : levels_) {
+    weight /= widest(level);
+    const Expr index = position / weight % widest(level) + static_cast<int64_t>(level[1]->range.lo);
+    const Expr inside = make(Op::And, {make(Op::Le, {level[1], index}), less(index, level[2])});
+    counts = make(Op::And, {counts, substitute(inside, indices)});
+    indices[level[0]] = clamp(index, level[0]->range.lo, level[0]->range.hi);
+  }
+  const Expr term = simplify(levels_.back()[3], indices);
+  counts = simplify(counts);
+  if (as_integer(counts) == 1) return term;
+  return select(counts, term, constant_bits(term->type, identity(kind, term->type.scalar)));
+}
+
+std::vector<Expr> outer_reductions(const std::vector<Expr>& roots) {
+  std::vector<Expr> found = postorder(roots, [](const Expr& e) { return e->reduces && e->op != Op::Reduce; });
+  std::erase_if(found, [](const Expr& e) { return e->op != Op::Reduce; });
+  return found;
+}
+
+Expr combine(Op op, const std::vector<Expr>& terms, int ways) {
+  std::vector<Expr> chains(terms.begin(), terms.begin() + std::min<size_t>(ways, terms.size()));
+  for (size_t i = chains.size(); i < terms.size(); ++i) chains[i % ways] = make(op, {chains[i % ways], terms[i]});
+  for (size_t i = 0; i + 1 < chains.size(); i += 2) chains.push_back(make(op, {chains[i], chains[i + 1]}));
+  return chains.back();
+}
+
+std::vector<Expr> unroll_reductions(const std::vector<Expr>& roots, int longest_chain) {
+  ExprMap unrolled;
+  for (const Expr& reduction : outer_reductions(roots)) {
+    Expr& result = unrolled[reduction];
+    if (reduction_of(reduction) > Reduction::Any) {
+      result = search(reduction);
+    } else {
+      const Terms terms(reduction);
+      std::vector<Expr> values(terms.count());
+      for (int64_t k = 0; k < terms.count(); ++k) values[k] = terms.at(integer(k));
+      result = combine(combiner(reduction_of(reduction)), values,
+                       std::min<int64_t>(columns, ceil_div(terms.count(), longest_chain)));
+    }
+    result = unroll_reductions({result}, longest_chain)[0];
+  }
+  return unrolled.empty() ? roots : substitute(roots, unrolled);
+}
+
+double unrolled_terms(const Expr& reduction) {
+  double each = 0;
+  for (const Expr& inner : outer_reductions({reduction[3]})) each += unrolled_terms(inner);
+  return static_cast<double>(widest(reduction)) * std::max(each, 1.0);
+}
+
+}  // namespace kc::imax::kernel

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.h"
+
+namespace kc::imax::kernel {
+
+/// A nest of reductions of one kind as one list of terms.
+class Terms {
+ public:
+  explicit Terms(const Expr& reduction);
+
+  /// Enough for the widest bounds.
+  [[nodiscard]] int64_t count() const { return count_; }
+  /// Term `k`. One that is past the count, or outside the bounds, changes nothing.
+  [[nodiscard]] Expr at(const Expr& k) const;
+
+ private:
+  std::vector<Expr> levels_;
+  int64_t count_ = 1;
+};
+
+/// The reductions that stand in no other.
+[[nodiscard]] std::vector<Expr> outer_reductions(const std::vector<Expr>& roots);
+
+/// Combines terms in `ways` interleaved chains.
+[[nodiscard]] Expr combine(Op op, const std::vector<Expr>& terms, int ways);
+
+/// The roots with every Reduce written out. Needs: no complex product.
+[[nodiscard]] std::vector<Expr> unroll_reductions(const std::vector<Expr>& roots, int longest_chain);
+
+/// How many terms that would write, counting the terms of each term.
+[[nodiscard]] double unrolled_terms(const Expr& reduction);
+
+}  // namespace kc::imax::kernel

@@ -1,0 +1,311 @@
+#include "passes/imax/kernel/rows.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "passes/imax/constraints.h"
+#include "passes/imax/kernel/assembler.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+constexpr int none = -1;
+/// How far above its first reader a load or a counter may stand.
+constexpr int longest_lead = 12;
+
+struct Seat {
+  int alu = none;
+  int region = none;
+  int ports = 0;
+  int offset = none;  ///< The instruction that both ports take their offset from.
+};
+
+struct RowUse {
+  std::array<Seat, columns> seats;
+  int crossing = 0;  ///< Values in the slots below the row.
+  int constant_count = 0;
+  std::array<int, 3 * columns> constants{};  ///< The host words that it reads from the slots above.
+};
+
+/// Puts each ALU into the first row with room. Loads and counters wait for their first reader, and go just above it.
+class Scheduler {
+ public:
+  Scheduler(const Block& block, const Options& options)
+      : block_(block),
+        options_(options),
+        rows_(options.depth),
+        row_of_(size(), none),
+        column_of_(size()),
+        waiting_(size()),
+        last_read_(size()),
+        homes_(block.regions.size(), none),
+        loads_left_(block.regions.size()),
+        stores_(block.regions.size()) {
+    for (int column = 0; column < block.loops(); ++column) rows_[0].seats[column].alu = size();
+    for (int i = 0; i < size(); ++i) {
+      for (const Value operand : at(i).operands) {
+        if (operand.flows()) ++waiting_[operand.instruction];
+      }
+      if (at(i).kind == Kind::Load) loads_left_[at(i).region] += at(i).unaligned ? 2 : 1;
+      if (at(i).kind == Kind::Store) stores_[at(i).region].push_back(i);
+    }
+  }
+
+  bool run(const std::vector<int>& order) {
+    std::vector<bool> is_stored(size());
+    for (const Instruction& one : block_.instructions) {
+      if (one.kind == Kind::Store) is_stored[one.operands[data_operand].instruction] = true;
+    }
+    std::vector<size_t> stores_seen(stores_.size());
+    return std::ranges::all_of(order, [&](int index) {
+      if (at(index).kind != Kind::Store) return is_stored[index] || waits(index) || place({index});
+      return ++stores_seen[at(index).region] < stores_[at(index).region].size() || place(stores_[at(index).region]);
+    });
+  }
+
+  [[nodiscard]] Block result() const {
+    Block placed = block_;
+    for (int i = 0; i < size(); ++i) placed.instructions[i].unit = {row_of_[i], column_of_[i]};
+    placed.rows = std::ranges::max(row_of_) + 1;
+    return placed;
+  }
+
+ private:
+  [[nodiscard]] int size() const { return static_cast<int>(block_.instructions.size()); }
+  [[nodiscard]] const Instruction& at(int index) const { return block_.instructions[index]; }
+  [[nodiscard]] bool waits(int index) const {
+    return at(index).kind == Kind::Load || std::ranges::none_of(at(index).operands, &Value::flows);
+  }
+
+  void set(int& place, int value) { log_.emplace_back(&place, std::exchange(place, value)); }
+  bool undo(size_t mark) {
+    for (; log_.size() > mark; log_.pop_back()) *log_.back().first = log_.back().second;
+    return false;
+  }
+  void count_crossing(int from, int change) {
+    for (int row = from; row < options_.depth; ++row) set(rows_[row].crossing, rows_[row].crossing + change);
+  }
+
+  [[nodiscard]] int first_row(int index) const {
+    int row = 0;
+    for (const Value operand : at(index).operands) {
+      const int source = operand.instruction;
+      if (source < 0) continue;
+      const bool beside = at(index).kind == Kind::Store && operand == at(index).operands[data_operand];
+      row = std::max(row, (row_of_[source] == none ? first_row(source) : row_of_[source]) + (beside ? 0 : 1));
+    }
+    return row;
+  }
+
+  /// A value that has readers to come keeps its slot to the last row, so that there is always a way on.
+  void record(int index, int row, int column) {
+    set(row_of_[index], row);
+    set(column_of_[index], column);
+    if (at(index).kind != Kind::Store) count_crossing(row, 1);
+    if (at(index).unaligned) set(rows_[row].crossing, rows_[row].crossing + 1);
+    RowUse& use = rows_[row];
+    for (int i = 0; i < std::ssize(at(index).operands); ++i) {
+      const Value operand = at(index).operands[i];
+      if (operand.flows()) {
+        const int source = operand.instruction;
+        set(last_read_[source], std::max(last_read_[source], row));
+        set(waiting_[source], waiting_[source] - 1);
+        if (waiting_[source] == 0) count_crossing(last_read_[source], -1);
+      } else if (block_.takes_slot(at(index), i)) {
+        // Each self-loop's seed is a variable of its own.
+        const int host = i == 0 && at(index).self_loop ? -1 - index : operand.host;
+        if (std::count(use.constants.begin(), use.constants.begin() + use.constant_count, host) > 0) continue;
+        set(use.constants[use.constant_count], host);
+        set(use.constant_count, use.constant_count + 1);
+      }
+    }
+  }
+
+  [[nodiscard]] bool slots_suffice() const {
+    for (int row = 0; row < options_.depth; ++row) {
+      const int above = row == 0 ? block_.loops() + 1 : rows_[row - 1].crossing;
+      if (above + rows_[row].constant_count > slots_per_row) return false;
+    }
+    return true;
+  }
+
+  /// Each region has room, and only one partition of the row.
+  [[nodiscard]] bool partitions_suffice(const RowUse& row) const {
+    const auto& seats = row.seats;
+    const auto quarters = natural_quarters({seats[0].region, seats[1].region, seats[2].region, seats[3].region});
+    for (int column = 0; column < columns; ++column) {
+      if (seats[column].region == none) continue;
+      const Region& region = block_.regions[seats[column].region];
+      if (region.bytes * (region.overlaps ? 2 : 1) > options_.lmm_bytes / columns * quarters[column]) return false;
+      for (int other = 0; other < (column & -quarters[column]); ++other) {
+        if (seats[other].region == seats[column].region) return false;
+      }
+    }
+    return true;
+  }
+
+  bool seat_access(int index, int row, int column) {
+    const Instruction& one = at(index);
+    Seat& seat = rows_[row].seats[column];
+    const int ports = seat.ports + (one.kind == Kind::Store || one.unaligned ? 2 : 1);
+    const int offset = one.operands[offset_operand].instruction;
+    if (ports > 2 || (seat.region != none && seat.region != one.region)) return false;
+    if (offset != none && seat.offset != none && seat.offset != offset) return false;
+    const size_t mark = log_.size();
+    set(seat.ports, ports);
+    set(seat.region, one.region);
+    if (offset != none) set(seat.offset, offset);
+    return partitions_suffice(rows_[row]) || undo(mark);
+  }
+
+  /// A new region goes to the pair of columns that has the fewest loads to come.
+  [[nodiscard]] std::vector<int> columns_for(int region, int row) const {
+    const int home = homes_[region];
+    if (home != none) {
+      std::vector<int> choices{home};
+      const int end = home == 0 ? columns : home == 2 ? columns : home + 1;
+      for (int next = home + 1; next < end && rows_[row].seats[next - 1].region == region; ++next)
+        choices.push_back(next);
+      return choices;
+    }
+    if (block_.regions[region].bytes * 2 > options_.lmm_bytes) return {0};
+    std::array<int, 2> to_come{};
+    for (size_t other = 0; other < homes_.size(); ++other) {
+      if (homes_[other] != none) to_come[homes_[other] / 2] += loads_left_[other];
+    }
+    const int first = to_come[1] < to_come[0] ? 2 : 0;
+    if (loads_left_[region] <= 3) return {first, 2 - first, first + 1, 3 - first};
+    return {first, 2 - first};
+  }
+
+  bool try_source(int index, int row) {
+    const Instruction& one = at(index);
+    if (one.kind == Kind::Alu) return try_alu(index, row, free_alu(row));
+    const size_t mark = log_.size();
+    for (const int column : columns_for(one.region, row)) {
+      if (!seat_access(index, row, column)) continue;
+      if (homes_[one.region] == none) set(homes_[one.region], column);
+      set(loads_left_[one.region], loads_left_[one.region] - (one.unaligned ? 2 : 1));
+      if (!place_sources(index, row)) return undo(mark);
+      record(index, row, column);
+      return true;
+    }
+    return false;
+  }
+
+  bool place_sources(int reader, int row) {
+    std::array<Value, 5> operands = at(reader).operands;
+    // A region that already has its column goes first.
+    std::ranges::sort(operands, {}, [&](Value value) {
+      const bool has_home =
+          value.flows() && at(value.instruction).kind == Kind::Load && homes_[at(value.instruction).region] != none;
+      return std::pair(!has_home, value);
+    });
+    for (const Value operand : operands) {
+      const int source = operand.instruction;
+      if (source < 0 || (at(reader).kind == Kind::Store && operand == at(reader).operands[data_operand])) continue;
+      if (row_of_[source] >= row) return false;
+      for (int above = row - 1; row_of_[source] == none && !try_source(source, std::max(above, 0)); --above) {
+        if (above <= std::max(first_row(source), row - longest_lead)) return false;
+      }
+      if (row_of_[source] >= row) return false;
+    }
+    return true;
+  }
+
+  /// From the right, since stores start from the left.
+  [[nodiscard]] int free_alu(int row) const {
+    int column = columns - 1;
+    while (column >= 0 && rows_[row].seats[column].alu != none) --column;
+    return column;
+  }
+
+  bool try_alu(int index, int row, int column) {
+    if (column < 0 || rows_[row].seats[column].alu != none) return false;
+    const size_t mark = log_.size();
+    set(rows_[row].seats[column].alu, index);
+    if (!place_sources(index, row)) return undo(mark);
+    record(index, row, column);
+    return true;
+  }
+
+  /// All the stores of a region stand in one row, each beside its ALU.
+  bool try_stores(const std::vector<int>& stores, int row) {
+    const size_t mark = log_.size();
+    const int count = static_cast<int>(stores.size());
+    for (int first = 0; first + count <= columns; first += count) {
+      int done = 0;
+      for (; done < count; ++done) {
+        const int store = stores[done], column = first + done;
+        if (!seat_access(store, row, column) || !try_alu(at(store).operands[data_operand].instruction, row, column) ||
+            !place_sources(store, row)) {
+          break;
+        }
+        record(store, row, column);
+      }
+      if (done == count) return true;
+      undo(mark);
+    }
+    return false;
+  }
+
+  bool place(const std::vector<int>& group) {
+    int row = 0;
+    for (const int index : group) row = std::max(row, first_row(index));
+    // Below the rows in use, one row is as good as the next.
+    for (const int end = std::min(options_.depth, std::max(row, rows_used_) + longest_lead); row < end; ++row) {
+      log_.clear();
+      const bool seated =
+          at(group[0]).kind == Kind::Store ? try_stores(group, row) : try_alu(group[0], row, free_alu(row));
+      if (seated && slots_suffice()) {
+        rows_used_ = std::max(rows_used_, row + 1);
+        return true;
+      }
+      undo(0);
+    }
+    return false;
+  }
+
+  const Block& block_;
+  const Options& options_;
+  std::vector<RowUse> rows_;
+  std::vector<int> row_of_;
+  std::vector<int> column_of_;
+  std::vector<int> waiting_;  ///< Readers that have no row yet.
+  std::vector<int> last_read_;
+  std::vector<int> homes_;  ///< The column of each region's transfer.
+  std::vector<int> loads_left_;
+  std::vector<std::vector<int>> stores_;
+  std::vector<std::pair<int*, int>> log_;
+  int rows_used_ = 0;
+};
+
+/// The farthest from a store first, so that parallel chains go down the rows together and share their loads.
+std::vector<int> in_lockstep(const Block& block, std::vector<int> order) {
+  std::vector<int> distances(order.size());
+  for (int i = std::ssize(order) - 1; i >= 0; --i) {
+    for (const Value operand : block.instructions[i].operands) {
+      if (operand.flows()) distances[operand.instruction] = std::max(distances[operand.instruction], distances[i] + 1);
+    }
+  }
+  std::ranges::sort(order, {}, [&](int index) { return std::pair(-distances[index], index); });
+  return order;
+}
+
+}  // namespace
+
+Block assign_rows(Block block, const Options& options) {
+  const auto alus = std::ranges::count(block.instructions, Kind::Alu, &Instruction::kind);
+  for (int attempt = 0; attempt < 2 && alus + block.loops() <= columns * options.depth; ++attempt) {
+    if (attempt == 1) block = with_private_loads(std::move(block));
+    std::vector<int> depth_first(block.instructions.size());
+    std::iota(depth_first.begin(), depth_first.end(), 0);
+    for (const std::vector<int>& order : {depth_first, in_lockstep(block, depth_first)}) {
+      if (Scheduler scheduler(block, options); scheduler.run(order)) return scheduler.result();
+    }
+  }
+  throw Unmappable{Unmappable::Cause::Length};
+}
+
+}  // namespace kc::imax::kernel

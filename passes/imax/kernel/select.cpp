@@ -1,0 +1,224 @@
+#include "passes/imax/kernel/select.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "passes/imax/kernel/synthesize.h"
+#include "passes/imax/kernel/words.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+constexpr Range byte_range{0, 0xff};
+constexpr Range halfword_range{0, 0xffff};
+
+[[noreturn]] void refuse() { throw Unmappable{Unmappable::Cause::Lanes}; }
+
+/// Selects for four 16-bit or eight 8-bit lanes. Eight values that outgrow a byte take two words of 16-bit fields.
+/// The fields have no sign, so a value that may be negative is held less the low end of its range.
+class PackedSelector {
+ public:
+  PackedSelector(WordSelector& words, int lanes) : words_(words), assembler_(words.assembler()), lanes_(lanes) {}
+
+  Value stored(const Expr& e) {
+    if (e->range.lo < 0 || is_float(e->type.scalar)) refuse();
+    return lanes_ == 8 ? bytes(e) : fields(e, 0);
+  }
+
+ private:
+  static Wide floor_of(const Expr& e) { return std::min<Wide>(e->range.lo, 0); }
+  static bool keeps_value(const Expr& e) {
+    return e->op == Op::Cast && !is_float(e[0]->type.scalar) && e[0]->range.within(full_range(e->type.scalar));
+  }
+  static bool fits_bytes(const std::span<const Expr> values) {
+    return std::ranges::all_of(values, [](const Expr& e) { return e->range.within(byte_range); });
+  }
+
+  Value repeated(Wide number) {
+    if (number < 0 || number > 0xffff) refuse();
+    return assembler_.word(static_cast<uint64_t>(number) * 0x1'0001'0001'0001);
+  }
+
+  Value loaded(const Expr& e) {
+    const Value word = e->type == Scalar::Bool || e->range.lo < 0 ? Value{} : words_.load_lanes(e);
+    if (!word) refuse();
+    return word;
+  }
+
+  Value invariant(const Expr& e, int64_t spread) {
+    const Expr raised = cast(Scalar::I64, e) - static_cast<int64_t>(floor_of(e));
+    return assembler_.host(simplify(cast(Scalar::U32, raised * spread)));
+  }
+
+  /// What is done on bytes as they are.
+  Value bytewise(const Expr& e) {
+    if (lanes_ != 8 || !e->range.within(byte_range)) return {};
+    if (e->op == Op::Load) return loaded(e);
+    if (!fits_bytes(e->args)) return {};
+    if (const auto three = median_operands(e); three && fits_bytes(*three)) {
+      return assembler_.alu(Op1::Mmid3, bytes((*three)[0]), bytes((*three)[1]), bytes((*three)[2]));
+    }
+    switch (e->op) {
+      case Op::Min: return assembler_.alu(Op1::Mmin, bytes(e[0]), bytes(e[1]));
+      case Op::Max: return assembler_.alu(Op1::Mmax, bytes(e[0]), bytes(e[1]));
+      case Op::And: return assembler_.logic(Op2::And, bytes(e[0]), bytes(e[1]));
+      case Op::Or: return assembler_.logic(Op2::Or, bytes(e[0]), bytes(e[1]));
+      case Op::Xor: return assembler_.logic(Op2::Xor, bytes(e[0]), bytes(e[1]));
+      default: return {};
+    }
+  }
+
+  Value bytes(const Expr& e) {
+    if (const auto found = bytes_.find(e); found != bytes_.end()) return found->second;
+    Value result = words_.is_invariant(e) ? invariant(e, 0x01010101) : keeps_value(e) ? bytes(e[0]) : bytewise(e);
+    if (!result) {
+      // Packing saturates at 255 by itself.
+      const bool saturates = e->op == Op::Min && as_integer(e[1]) == 255;
+      result = assembler_.alu(Op1::Mh2bw, fields(saturates ? e[0] : e, 1), fields(saturates ? e[0] : e, 0));
+    }
+    return bytes_[e] = result;
+  }
+
+  Value moved(Value value, Wide amount) {
+    return amount == 0
+               ? value
+               : assembler_.alu(amount > 0 ? Op1::Mauh : Op1::Msuh, value, repeated(amount > 0 ? amount : -amount));
+  }
+
+  /// The value less `floor`, which is at most its own floor.
+  Value fields_above(const Expr& e, int half, Wide floor) {
+    if (e->range.hi - floor > 0xffff) refuse();
+    if (const auto number = as_integer(e)) return repeated(*number - floor);
+    return moved(fields(e, half), floor_of(e) - floor);
+  }
+
+  /// Sums, differences and multiples, gathered so that all is added before anything is subtracted.
+  void gather(const Expr& e, Wide factor, std::vector<std::pair<Expr, Wide>>& terms, Wide& offset, int budget) {
+    const bool is_exact = budget > 0 && e->range != full_range(e->type.scalar);
+    if (const auto number = as_integer(e)) {
+      offset += factor * *number;
+    } else if (is_exact && (e->op == Op::Add || e->op == Op::Sub || e->op == Op::Neg)) {
+      if (e->op != Op::Neg) gather(e[0], factor, terms, offset, budget - 1);
+      gather(e->args.back(), e->op == Op::Add ? factor : -factor, terms, offset, budget / 4);
+    } else if (is_exact && (e->op == Op::Mul || e->op == Op::Shl) && as_integer(e[1]) &&
+               e[1]->range.within({-512, e->op == Op::Shl ? 15 : 512})) {
+      gather(e[0], factor * (e->op == Op::Mul ? *as_integer(e[1]) : Wide{1} << std::max<Wide>(*as_integer(e[1]), 0)),
+             terms, offset, budget - 1);
+    } else {
+      terms.emplace_back(e, factor);
+      offset += factor * floor_of(e);
+    }
+  }
+
+  Value linear(const Expr& e, int half) {
+    std::vector<std::pair<Expr, Wide>> terms;
+    Wide offset = -floor_of(e);
+    gather(e, 1, terms, offset, 64);
+    std::vector<Value> sides[2];
+    Wide most[2] = {};
+    for (const auto& [term, factor] : terms) {
+      const Wide size = factor < 0 ? -factor : factor, top = term->range.hi - floor_of(term);
+      if (term == e || (most[factor < 0] += top * size) > 0xffff) refuse();
+      const Value value = fields(term, half);
+      if (std::has_single_bit(static_cast<uint64_t>(size))) {
+        sides[factor < 0].push_back(assembler_.shift(Op3::Sll, value, std::countr_zero(static_cast<uint64_t>(size))));
+      } else {
+        if (!suits_multiplier({0, top}, {size, size})) refuse();
+        sides[factor < 0].push_back(assembler_.alu(Op1::Mluh, value, assembler_.word(size)));
+      }
+    }
+    if (offset != 0 || sides[0].empty()) sides[offset < 0].push_back(repeated(offset < 0 ? -offset : offset));
+    if (most[offset < 0] + (offset < 0 ? -offset : offset) > 0xffff || sides[0].empty()) refuse();
+    const auto total = [&](const std::vector<Value>& values) {
+      Value sum = values[0];
+      for (size_t i = 1; i < values.size(); ++i) sum = assembler_.alu(Op1::Mauh, sum, values[i]);
+      return sum;
+    };
+    return sides[1].empty() ? total(sides[0]) : assembler_.alu(Op1::Msuh, total(sides[0]), total(sides[1]));
+  }
+
+  /// MSUH stops at 0, so it gives by how much one value exceeds another.
+  Value ordered(const Expr& e, int half) {
+    const Expr other = e->op == Op::Abs ? constant(e->type, 0) : e[1];
+    const Wide floor = std::min(floor_of(e[0]), floor_of(other));
+    const Value a = fields_above(e[0], half, floor), b = fields_above(other, half, floor);
+    const Value excess = assembler_.alu(Op1::Msuh, a, b);
+    if (e->op == Op::Abs) return assembler_.logic(Op2::Or, excess, assembler_.alu(Op1::Msuh, b, a));
+    if (e->op == Op::Max && as_integer(other) == floor_of(e)) return excess;
+    return moved(e->op == Op::Max ? assembler_.alu(Op1::Mauh, excess, b) : assembler_.alu(Op1::Msuh, a, excess),
+                 floor - floor_of(e));
+  }
+
+  Value select_fields(const Expr& e, int half) {
+    if (words_.is_invariant(e)) return invariant(e, 0x10001);
+    if (keeps_value(e)) return fields(e[0], half);
+    if (Value word = bytewise(e)) {
+      word.expand = half == 0 ? Expand::B5410 : Expand::B7632;
+      return word;
+    }
+    const bool has_no_sign =
+        std::ranges::all_of(e->args, [](const Expr& arg) { return arg->range.within(halfword_range); });
+    const Wide number = e->args.size() == 2 ? as_integer(e[1]).value_or(-1) : -1;
+    switch (e->op) {
+      case Op::Load: return loaded(e);
+      case Op::Add:
+      case Op::Sub:
+      case Op::Neg:
+      case Op::Mul:
+      case Op::Shl: return linear(e, half);
+      case Op::Abs:
+        if (e->range.lo < 0) refuse();
+        [[fallthrough]];
+      case Op::Min:
+      case Op::Max: return ordered(e, half);
+      case Op::Cast:
+        if (!has_no_sign || e->type != Scalar::U8 || is_float(e[0]->type.scalar)) refuse();
+        return assembler_.logic(Op2::And, fields(e[0], half), repeated(0xff));
+      case Op::And:
+      case Op::Or:
+      case Op::Xor:
+        if (!has_no_sign) refuse();
+        return assembler_.logic(e->op == Op::And  ? Op2::And
+                                : e->op == Op::Or ? Op2::Or
+                                                  : Op2::Xor,
+                                fields(e[0], half), fields(e[1], half));
+      case Op::Div:
+      case Op::Shr: {
+        const bool is_power = number > 0 && std::has_single_bit(static_cast<uint64_t>(number));
+        const Wide count = e->op == Op::Shr ? number : is_power ? std::countr_zero(static_cast<uint64_t>(number)) : -1;
+        if (count < 0 || count > 15) refuse();
+        return assembler_.shift(Op3::Srlm, fields_above(e[0], half, floor_of(e) * (1 << count)),
+                                static_cast<int>(count));
+      }
+      default: refuse();
+    }
+  }
+
+  Value fields(const Expr& e, int half) {
+    if (is_float(e->type.scalar) || e->range.hi - floor_of(e) > 0xffff) refuse();
+    if (const auto found = fields_[half].find(e); found != fields_[half].end()) return found->second;
+    const Value result = select_fields(e, half);
+    return fields_[half][e] = result;
+  }
+
+  WordSelector& words_;
+  Assembler& assembler_;
+  int lanes_;
+  std::unordered_map<Expr, Value> bytes_;
+  std::unordered_map<Expr, Value> fields_[2];
+};
+
+}  // namespace
+
+Block select_instructions(const Nest& nest, const Regions& regions) {
+  Block block{.regions = regions.all};
+  WordSelector words(nest, regions, block);
+  PackedSelector packed(words, static_cast<int>(nest.lane.extent));
+  for (int i = 0; i < std::ssize(nest.body.stores); ++i) {
+    nest.lane.extent > 2 ? words.store_lanes(i, packed.stored(nest.body.stores[i].value)) : words.store(i);
+  }
+  words.assembler().finish();
+  return block;
+}
+
+}  // namespace kc::imax::kernel

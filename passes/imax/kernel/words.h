@@ -1,0 +1,76 @@
+#pragma once
+
+#include "ir/linear.h"
+#include "passes/imax/kernel/assembler.h"
+#include "passes/imax/kernel/regions.h"
+
+namespace kc::imax::kernel {
+
+/// The three values, if the expression is their median written with min and max.
+[[nodiscard]] std::optional<std::array<Expr, 3>> median_operands(const Expr& e);
+
+/// Selects for one or two 32-bit lanes. A narrower integer is held extended, and a bool as 0 or 1.
+class WordSelector {
+ public:
+  WordSelector(const Nest& nest, const Regions& regions, Block& block);
+
+  [[nodiscard]] Assembler& assembler() { return assembler_; }
+  [[nodiscard]] bool is_invariant(const Expr& e) { return invariants_.contains(e); }
+  [[nodiscard]] Value value(const Expr& e);
+
+  /// The 64 bits that a Load reads over all the lanes; nothing if they are not consecutive.
+  [[nodiscard]] Value load_lanes(const Expr& e);
+  /// Stores 64 bits over all the lanes.
+  void store_lanes(int index, Value data);
+  void store(int index);
+
+ private:
+  /// An index as what the array computes, which is never negative, and what the host adds.
+  struct Parts {
+    Linear flowing;
+    Linear fixed;
+  };
+  struct Term {
+    Value value;
+    int64_t factor;
+  };
+
+  // In addresses.cpp.
+  [[nodiscard]] Parts split(const Linear& form);
+  [[nodiscard]] Linear move_bounds_to_host(const Linear& form);
+  [[nodiscard]] Linear in_counters(const Linear& form) const;
+  [[nodiscard]] Value flowing_value(const Linear& form);
+  [[nodiscard]] Value induction(int64_t start, int64_t inner, int64_t outer, int64_t lane);
+  [[nodiscard]] Value linear_value(const Linear& form);
+  [[nodiscard]] Value compare_indices(const Expr& e);
+  [[nodiscard]] Instruction access(Access kind, int region, const Linear& bytes);
+  [[nodiscard]] std::optional<Linear> first_lane_bytes(const Expr& offset, int element) const;
+  [[nodiscard]] Value load_element(const Expr& e, int lane);
+  [[nodiscard]] Value load(const Expr& e);
+
+  // In words.cpp.
+  [[nodiscard]] Value sum(const std::vector<Term>& terms);
+  [[nodiscard]] Value wrapped(Value value, const Expr& e);
+  [[nodiscard]] Value compare(Op1 op, const Expr& a, const Expr& b);
+  [[nodiscard]] Value extreme(const Expr& e);
+  [[nodiscard]] Value shifted(const Expr& e);
+  [[nodiscard]] Value merged_bytes(const Expr& e);
+  [[nodiscard]] Value multiplied(const Expr& e);
+  [[nodiscard]] Value converted(const Expr& e);
+  [[nodiscard]] Value accumulated(const Accumulator& accumulator);
+  [[nodiscard]] Value select(const Expr& e);
+  [[nodiscard]] bool differs_by_lane(const Expr& e) const;
+
+  const Nest& nest_;
+  const Regions& regions_;
+  Block& block_;
+  int lanes_;
+  Assembler assembler_;
+  Invariants invariants_;
+  Expr inner_;
+  Expr outer_;
+  std::unordered_map<Expr, Linear> digits_;  ///< In the two counters.
+  std::unordered_map<Expr, Value> values_;
+};
+
+}  // namespace kc::imax::kernel
