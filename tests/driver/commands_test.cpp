@@ -5,11 +5,9 @@
 #include "driver/data/formats.h"
 #include "driver/data/values.h"
 #include "driver/kernel.h"
-#include "frontend/kernel/build_kernel.h"
-#include "ir/compare.h"
-#include "ir/interpret.h"
 #include "tests/support/foreign.h"
 #include "tests/support/kernels.h"
+#include "tests/support/random_kernel.h"
 
 namespace kc {
 namespace {
@@ -161,21 +159,16 @@ TEST_CASE("Examples are right with NEON", "[driver][cpu]") {
                                                                         {"integral", "H=9"},
                                                                         {"convolve", "B=2"}}));
   INFO(name);
-  const TemporaryFolder folder;
-  const std::string path = "examples/" + name + ".k";
-  REQUIRE(test::kc({"compile", path, "--cpu", "neoverse-n1", "-D", define, "-o", folder.path()}).err == "");
-  const Graph graph = build_kernel(read_file(path), {{{define.substr(0, 1), define.substr(2)}}});
-  std::vector<Array> arrays;
-  std::string call = graph.name + "(";
-  for (const TensorRef& input : graph.inputs) {
-    call += "a[" + std::to_string(arrays.size()) + "], ";
-    arrays.push_back(random_array(*input));
+  CHECK(test::disagreement(read_file("examples/" + name + ".k"), {"--cpu", "neoverse-n1", "-D", define}) == "");
+}
+
+TEST_CASE("Random kernels are right with NEON, and with no more than SSE2", "[driver][cpu][random]") {
+  for (const uint64_t seed : test::random_kernel_seeds(12)) {
+    const std::string source = test::random_kernel(seed + 5000);
+    INFO("seed " << seed << "
+" << source);
+    CHECK(test::disagreement(source, {"--cpu", seed % 2 == 0 ? "aarch64" : "x86-64"}) == "");
   }
-  const Array expected = interpret(graph, arrays)[0];
-  call += "a[" + std::to_string(arrays.size()) + "])";
-  arrays.emplace_back(*graph.outputs[0]);
-  test::run_on_aarch64(folder / ("lib" + graph.name + ".a"), read_file(folder / (graph.name + ".h")), call, arrays);
-  CHECK(compare(arrays.back(), expected).message == "");
 }
 
 TEST_CASE("The C++ interface runs on the caller's buffers", "[driver]") {

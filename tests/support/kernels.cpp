@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "backends/c_interface.h"
 #include "backends/cpu/processor.h"
 #include "driver/build.h"
 #include "driver/commands.h"
@@ -9,6 +10,7 @@
 #include "ir/compare.h"
 #include "ir/interpret.h"
 #include "runtime/host/runtime.h"
+#include "tests/support/foreign.h"
 #include "tests/support/guarded.h"
 
 namespace kc::test {
@@ -53,6 +55,15 @@ Request request_of(const std::vector<std::string>& words) {
   return request;
 }
 
+std::string judge(const Built& built, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
+                  const std::vector<Array>& expected) {
+  const std::vector<Comparison> comparisons = check_outputs(built.kernel, inputs, outputs, expected);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (!comparisons[i].agrees) return built.kernel.outputs[i]->name + ": " + comparisons[i].message;
+  }
+  return "";
+}
+
 std::string run_guarded(const Built& built, const std::vector<Array>& inputs, const std::vector<Array>& expected,
                         bool at_start) {
   std::deque<Guarded> memory;
@@ -64,21 +75,41 @@ std::string run_guarded(const Built& built, const std::vector<Array>& inputs, co
   built.program->run(arguments);
   std::vector<Array> outputs = expected;
   for (size_t i = 0; i < outputs.size(); ++i) memory[inputs.size() + i].copy_to(outputs[i]);
-  const std::vector<Comparison> comparisons = check_outputs(built.kernel, inputs, outputs, expected);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!comparisons[i].agrees) return built.kernel.outputs[i]->name + ": " + comparisons[i].message;
+  return judge(built, inputs, outputs, expected);
+}
+
+/// Through the library that -o would write.
+std::string run_emulated(const Built& built, const std::vector<Array>& inputs, const std::vector<Array>& expected) {
+  const Graph& kernel = built.kernel;
+  const TemporaryFolder folder;
+  for (const OutputFile& file : built.program->files()) write_file(folder / file.name, file.bytes);
+  std::vector<Array> arrays = inputs;
+  for (const TensorRef& output : kernel.outputs) arrays.push_back(random_array(*output));
+  std::string call = kernel.name;
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    call += i == 0 ? "(" : ", ";
+    if (i < inputs.size() && is_scalar(*kernel.inputs[i]))
+      call += "*(" + c_type(inputs[i].element) + (inputs[i].complex ? " _Complex*)" : "*)");
+    call += "a[" + std::to_string(i) + "]";
   }
-  return "";
+  run_on_aarch64(folder / ("lib" + kernel.name + ".a"), read_file(folder / (kernel.name + ".h")), call + ")", arrays);
+  return judge(built, inputs, {arrays.begin() + inputs.size(), arrays.end()}, expected);
 }
 
 std::string compile_and_compare(Compilation& compilation) {
   check_options(compilation.request);
+  const bool foreign = cpu::find_processor(compilation.request.text("cpu").value_or("")).foreign;
+  if (foreign) {
+    compilation.request.command = Command::Compile;
+    compilation.request.output_folder = ".";
+  }
   const Built built = build_program(compilation, kernel_options(compilation.request));
   if (compilation.diagnostics.has_errors()) return render(compilation.diagnostics.all().front(), compilation.sources);
   std::vector<Array> inputs;
   inputs.reserve(built.kernel.inputs.size());
   for (const TensorRef& input : built.kernel.inputs) inputs.push_back(random_array(*input));
   const std::vector<Array> expected = interpret(built.kernel, inputs);
+  if (foreign) return run_emulated(built, inputs, expected);
   const std::string fault = run_guarded(built, inputs, expected, false);
   return fault.empty() && built.program->native_code() ? run_guarded(built, inputs, expected, true) : fault;
 }

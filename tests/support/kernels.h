@@ -17,7 +17,7 @@ namespace kc::test {
 
 /// Compiles kernel text with options such as {"--target", "cell", "-D", "N=5"}, runs it on seeded random inputs that
 /// end at guard pages, and compares it with the interpreter. Returns what went wrong, or nothing:
-/// `CHECK(disagreement(source) == "")`.
+/// `CHECK(disagreement(source) == "")`. Code for AArch64 runs under qemu-user.
 [[nodiscard]] std::string disagreement(const std::string& source, const std::vector<std::string>& options = {});
 
 /// A `--cpu` name that runs here with shorter vectors than the host's may be: AVX2 where the host has it.
