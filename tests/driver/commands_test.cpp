@@ -165,8 +165,7 @@ TEST_CASE("Examples are right with NEON", "[driver][cpu]") {
 TEST_CASE("Random kernels are right with NEON, and with no more than SSE2", "[driver][cpu][random]") {
   for (const uint64_t seed : test::random_kernel_seeds(12)) {
     const std::string source = test::random_kernel(seed + 5000);
-    INFO("seed " << seed << "
-" << source);
+    INFO("seed " << seed << "\n" << source);
     CHECK(test::disagreement(source, {"--cpu", seed % 2 == 0 ? "aarch64" : "x86-64"}) == "");
   }
 }
