@@ -48,6 +48,16 @@ class Slots {
   std::vector<int> free_;
 };
 
+/// Reads the source of a move in place of its copy, which may leave the move with nothing to do.
+void bypass_moves(std::vector<Inst>& code) {
+  std::map<Reg, Reg> sources;
+  for (Inst& inst : code) {
+    for (Reg& r : inst.in) r = sources.contains(r) ? sources[r] : r;
+    std::erase_if(sources, [&](const auto& copy) { return copy.first == inst.result || copy.second == inst.result; });
+    if (inst.is_move() && inst.result != inst.in[0]) sources[inst.result] = inst.in[0];
+  }
+}
+
 /// Gives each definition a name of its own, unless it leaves the block or is updated in place into one that does.
 /// Drops those that nothing reads.
 void separate_definitions(BasicBlock& block, const std::vector<Reg>& live_out, int& registers) {
@@ -269,7 +279,9 @@ class Allocator {
   int run() {
     std::vector<Liveness> live = liveness(code_);
     for (size_t b = 0; b < live.size(); ++b) {
-      if (code_.blocks[b].stages == 0) separate_definitions(code_.blocks[b], live[b].out, code_.registers);
+      if (code_.blocks[b].stages > 0) continue;
+      bypass_moves(code_.blocks[b].code);
+      separate_definitions(code_.blocks[b], live[b].out, code_.registers);
     }
     live = liveness(code_);
     homes_ = choose_homes(code_, live);
@@ -345,6 +357,7 @@ class Allocator {
         if (inst.result != no_register) crossing[inst.result] = false;
       }
       balance_pipes(block.code);
+      lower_pressure(block.code, live_out);
       schedule(block.code, live_out,
                free_registers - 2 - static_cast<int>(std::count(crossing.begin(), crossing.end(), true)));
     }

@@ -4,6 +4,7 @@
 
 #include "backends/spu/cleanup.h"
 #include "backends/spu/pipeline.h"
+#include "backends/spu/value.h"
 
 namespace kc::spu {
 namespace {
@@ -200,30 +201,61 @@ void Builder::leave_unless(Reg condition) {
   start_block(current().weight);
 }
 
+/// Puts up to three pointers beside the counter, so that one addition steps them all and the odd pipe takes them out.
+/// The counter's step ends the body. Returns the pointers' first values.
+std::vector<Reg> Builder::share_counter(std::vector<Inst>& body) {
+  Inst& step = body.back();
+  std::vector<Reg> starts;
+  Quadword steps{0xff, 0xff, 0xff, 0xff};
+  const auto odd = std::count_if(body.begin(), body.end(), [](const Inst& inst) { return is_odd(inst.op); });
+  for (const auto& [key, r] : scopes_.back().inductions) {
+    const auto own = std::find_if(body.begin(), body.end(), [r = r](const Inst& inst) { return inst.result == r; });
+    if (own == body.end() || starts.size() == 3 || 2 * odd + 8 > std::ssize(body)) continue;
+    starts.push_back(key[0]);
+    write_big_endian(&steps[4 * starts.size()], 4, key[1]);
+    *own = {.op = Opcode::Rotqbyi,
+            .result = r,
+            .in = step.in,
+            .immediate = 4 * static_cast<int>(starts.size()),
+            .location = own->location};
+    std::rotate(body.begin(), own, own + 1);
+  }
+  if (!starts.empty())
+    step = {.op = Opcode::A,
+            .result = step.result,
+            .in = {step.result, constant(steps), no_register},
+            .location = location};
+  return starts;
+}
+
 void Builder::close_loop(Reg count, int max_stages, int64_t max_count) {
   step_inductions();
+  const Reg counter = fresh(depth());
+  append(depth(), {Opcode::Ai, counter, {counter, no_register, no_register}, -1});
   const Scope& scope = scopes_.back();
+  std::vector<Reg> starts;
   std::optional<Pipeline> pipelined;
   if (scope.block == scope.first_block) {
-    RegSet carried(registers_.size());
-    for (const Reg r : scope.homes) carried[r] = true;
+    RegSet carried = to_set(scope.homes, static_cast<int>(registers_.size()));
+    carried[counter] = true;
     tidy_loop(current().code, carried);
+    if (max_stages > 1) starts = share_counter(current().code);
+    carried.resize(registers_.size());
     if (max_stages > 1) pipelined = pipeline(current().code, carried, max_stages, max_count);
   }
-  const Reg counter = fresh(depth());
-  append(depth() - 1, move(counter, add(count, pipelined ? 1 - pipelined->stages : 0)));
-  const Inst decrement{.op = Opcode::Ai,
-                       .result = counter,
-                       .in = {counter, no_register, no_register},
-                       .immediate = -1,
-                       .location = location};
+  // The branch tests the counter after each run of the kernel, and the steps in the epilogue come too late for it.
+  const auto steps = [&](const Inst& inst) { return inst.result == counter; };
+  starts.insert(starts.begin(),
+                add(count, pipelined ? -static_cast<int>(std::ranges::count_if(pipelined->epilogue, steps)) : 0));
+  Value first;
+  for (const Reg start : starts) first.append(in_register(start, 4, 1).bytes);
+  append(depth() - 1, move(counter, materialize(*this, first).front()));
   if (pipelined) {
     std::vector<Inst>& before = code_.blocks[scope.first_block - 1].code;
     before.insert(before.end(), pipelined->prologue.begin(), pipelined->prologue.end());
     current().code = std::move(pipelined->kernel);
     current().stages = pipelined->stages;
   }
-  current().code.insert(current().code.begin(), decrement);
   current().exit = {Opcode::Brnz, counter, scope.first_block};
   close_scope();
   if (pipelined) current().code = std::move(pipelined->epilogue);

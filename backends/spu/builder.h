@@ -97,6 +97,7 @@ class Builder {
   Space& state_of(int space);
   void note_write(int space);
   void step_inductions();
+  std::vector<Reg> share_counter(std::vector<Inst>& body);
   BasicBlock& current() { return code_.blocks.back(); }
 
   Code code_;

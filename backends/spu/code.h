@@ -81,4 +81,10 @@ struct Code {
 /// A set of registers.
 using RegSet = std::vector<bool>;
 
+inline RegSet to_set(const std::vector<Reg>& members, int size) {
+  RegSet set(size);
+  for (const Reg r : members) set[r] = true;
+  return set;
+}
+
 }  // namespace kc::spu

@@ -136,12 +136,6 @@ class Colouring {
 
 }  // namespace
 
-RegSet to_set(const std::vector<Reg>& members, int size) {
-  RegSet set(size);
-  for (const Reg r : members) set[r] = true;
-  return set;
-}
-
 std::vector<Liveness> liveness(const Code& code) {
   std::vector<Liveness> live(code.blocks.size());
   for (bool changed = true; std::exchange(changed, false);) {

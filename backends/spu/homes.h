@@ -15,6 +15,4 @@ struct Liveness {
 /// For each virtual register, the machine register that holds it between blocks, or no_register for memory.
 [[nodiscard]] std::vector<Reg> choose_homes(const Code& code, const std::vector<Liveness>& live);
 
-[[nodiscard]] RegSet to_set(const std::vector<Reg>& members, int size);
-
 }  // namespace kc::spu

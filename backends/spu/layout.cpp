@@ -222,9 +222,8 @@ class Layout {
 
 }  // namespace
 
-bool is_kept_for_hints(int cycle, int length, bool loop) {
-  if (length >= guarded_run && (cycle == first_guard || cycle == second_guard)) return true;
-  return loop && length >= max_hint_distance && cycle == length - 2 * good_hint_distance;
+bool is_kept_for_hints(int cycle, int length) {
+  return length >= guarded_run && (cycle == first_guard || cycle == second_guard);
 }
 
 std::vector<Placed> lay_out(const Code& code) { return Layout(code).run(); }

@@ -12,7 +12,7 @@ constexpr int max_memory_run = 14;
 constexpr bool uses_memory_port(Opcode op) { return info(op).unit == Unit::Load || info(op).unit == Unit::Store; }
 
 /// Whether a block of about this length should leave its odd pipe free in this cycle, for `lay_out`.
-[[nodiscard]] bool is_kept_for_hints(int cycle, int length, bool loop);
+[[nodiscard]] bool is_kept_for_hints(int cycle, int length);
 
 /// One instruction in its final place. Branches and hints name instructions by their index in the routine.
 struct Placed {

@@ -1,17 +1,37 @@
 #include "backends/spu/pipeline.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "backends/spu/schedule.h"
 
 namespace kc::spu {
 namespace {
 
-/// For the counter, and for the allocator's gaps.
-constexpr int spare_registers = 4;
+/// For the allocator's gaps.
+constexpr int spare_registers = 3;
 constexpr int max_repairs = 10;
-/// With this many carried values, loading and storing them around the loop needs work to hide behind.
-constexpr int many_carried = 16;
+/// Where a long body is cut, in sixteenths. The middle comes first, since what loads and stores a register tile around
+/// the loop then has half an iteration to hide behind.
+constexpr int cuts[] = {8, 10, 6, 12, 4, 14, 2};
+constexpr size_t long_body = 150;
+
+/// The cycles of an iteration of scheduled code that follows others.
+int steady_length(const std::vector<Inst>& kernel) {
+  std::unordered_map<Reg, int> ready;
+  int now = 0, start = 0;
+  for (int iteration = 0; iteration < 3; ++iteration) {
+    start = now;
+    int planned = -1;
+    for (const Inst& inst : kernel) {
+      if (std::exchange(planned, inst.cycle) != inst.cycle) ++now;
+      for (const Reg r : inst.in) now = r == no_register ? now : std::max(now, ready[r]);
+      ready[inst.result] = now + latency(inst.op);
+    }
+    if (is_odd(kernel.back().op)) ++now;  // The branch.
+  }
+  return now - start;
+}
 
 /// The registers that the code reads before it writes them, and these.
 RegSet with_inputs(const std::vector<Inst>& code, RegSet live) {
@@ -36,30 +56,51 @@ class Pipeliner {
  public:
   Pipeliner(const std::vector<Inst>& body, const RegSet& carried, int max_stages, int64_t max_count)
       : body_(body),
+        carried_registers_(carried),
         live_(with_inputs(body, carried)),
         registers_(free_registers - spare_registers - count_invariants(body, live_)),
         max_stages_(max_stages),
-        splits_body_(std::count(carried.begin(), carried.end(), true) >= many_carried),
+
         carried_(carried_dependences(body, static_cast<int>(std::min<int64_t>(max_stages, max_count - 1)))),
         scheduler_(body, live_, carried_) {}
 
   [[nodiscard]] std::optional<Pipeline> search(int least_interval) const {
     if (peak_pressure(body_, live_) > registers_) return std::nullopt;
-    const std::vector<int> flat = *scheduler_.run({registers_});
-    const int unpipelined = *std::max_element(flat.begin(), flat.end()) + 2;
-    for (int interval = least_interval; interval < unpipelined; interval += 1 + (interval - least_interval) / 4) {
+    std::optional<Pipeline> best;
+    int best_length = std::ranges::max(*scheduler_.run({registers_})) + 2;
+    const auto good_enough = [&] { return best_length <= least_interval + least_interval / 256; };
+    for (const int cut : cuts) {
+      if (body_.size() < long_body || good_enough()) break;
+      Pipeline rotated = rotate(body_.size() * cut / 16);
+      if (const int length = steady_length(rotated.kernel); length < best_length)
+        best = std::move(rotated), best_length = length;
+    }
+    for (int interval = least_interval; interval < best_length && !good_enough();
+         interval += 1 + (interval - least_interval) / 3) {
       for (const bool by_height : {true, false}) {
         if (auto found = attempt(interval, by_height)) return found;
       }
     }
-    return std::nullopt;
+    return best;
   }
 
  private:
+  /// Two stages, scheduled together as one block. That keeps within the registers, which a long body may fill.
+  [[nodiscard]] Pipeline rotate(size_t cut) const {
+    const int size = static_cast<int>(body_.size());
+    std::vector<int> places(size);
+    for (int i = 0; i < size; ++i) places[i] = size - static_cast<int>(cut) + i;
+    Pipeline result = unfold(places, size, 2);
+    schedule(result.kernel, with_inputs(result.kernel, carried_registers_), registers_);
+    return result;
+  }
+
   /// Schedules one iteration, and again with what it broke held back, until the iterations fit together.
   [[nodiscard]] std::optional<Pipeline> attempt(int interval, bool by_height) const {
-    Scheduler::Goal goal{registers_, by_height, interval, splits_body_ ? interval / 2 : 0,
-                         std::vector<int>(body_.size())};
+    Scheduler::Goal goal{.registers = registers_,
+                         .by_height = by_height,
+                         .interval = interval,
+                         .earliest = std::vector<int>(body_.size())};
     for (int repair = 0; repair < max_repairs; ++repair) {
       const auto cycles = scheduler_.run(goal);
       if (!cycles) break;
@@ -67,9 +108,10 @@ class Pipeliner {
       if (stages > max_stages_) break;
       if (hold_back(*cycles, goal)) continue;
       Pipeline result = unfold(*cycles, interval, stages);
-      const int excess = peak_pressure(result.kernel, with_inputs(result.kernel, live_)) - registers_;
+      const int excess = peak_pressure(result.kernel, with_inputs(result.kernel, carried_registers_)) - registers_;
       if (excess <= 0) return result;
       goal.registers -= std::max(excess, 4);
+      if (goal.registers < registers_ / 2) break;
     }
     return std::nullopt;
   }
@@ -114,10 +156,11 @@ class Pipeliner {
   }
 
   const std::vector<Inst>& body_;
+  const RegSet& carried_registers_;
   RegSet live_;
   int registers_;
   int max_stages_;
-  bool splits_body_;
+
   std::vector<Dependence> carried_;
   Scheduler scheduler_;
 };
@@ -130,7 +173,8 @@ std::optional<Pipeline> pipeline(std::vector<Inst> body, const RegSet& carried, 
     return info(inst.op).unit == Unit::Double || info(inst.op).unit == Unit::Channel;
   };
   if (body.empty() || std::any_of(body.begin(), body.end(), serial)) return std::nullopt;
-  const int least_interval = balance_pipes(body) + 1;
+  const int least_interval = balance_pipes(body);
+  lower_pressure(body, with_inputs(body, carried));
   return Pipeliner(body, carried, max_stages, max_count).search(least_interval);
 }
 

@@ -9,7 +9,7 @@ namespace kc::spu {
 /// A loop whose iterations overlap. The kernel runs `stages` - 1 times fewer than the body did.
 struct Pipeline {
   std::vector<Inst> prologue;
-  std::vector<Inst> kernel;  ///< Scheduled, with room for a counter in its first cycle and a branch in its last.
+  std::vector<Inst> kernel;  ///< Scheduled, with room for a branch in its last cycle.
   std::vector<Inst> epilogue;
   int stages = 1;
 };

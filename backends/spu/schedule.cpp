@@ -10,8 +10,8 @@
 namespace kc::spu {
 namespace {
 
-/// How far ahead of the given order an instruction may start a new value.
-constexpr int window = 768;
+/// Loads are always ready, and would take every register from the work that hides their latency.
+constexpr int kept_for_arithmetic = 12;
 
 /// The registers in use after each instruction.
 std::vector<int> pressure_profile(const std::vector<Inst>& code, const RegSet& live_out) {
@@ -43,8 +43,9 @@ int balance_pipes(std::vector<Inst>& code) {
   for (const Inst& inst : code) ++busy[is_odd(inst.op)];
   for (Inst& inst : code) {
     const bool odd = is_odd(inst.op);
-    if (!inst.is_move() || busy[odd] <= busy[!odd] + 1) continue;
-    inst.op = odd ? Opcode::Ori : Opcode::Rotqbyi;
+    // The whole quadword is shifted only where no bit leaves its lane.
+    if ((!inst.is_move() && inst.op != Opcode::Shlqbii) || busy[odd] <= busy[!odd] + 1) continue;
+    inst.op = inst.op == Opcode::Shlqbii ? Opcode::Shli : odd ? Opcode::Ori : Opcode::Rotqbyi;
     --busy[odd], ++busy[!odd];
   }
   return std::max(busy[0], busy[1]);
@@ -75,7 +76,9 @@ Scheduler::Scheduler(const std::vector<Inst>& code, const RegSet& live_out, std:
       users.push_back(i);
       operands_[i].push_back(current[r]);
     }
-    if (code[i].result != no_register) begin_lifetime(code[i].result);
+    if (code[i].result == no_register) continue;
+    begin_lifetime(code[i].result);
+    lifetimes_.back().definition = i;
   }
   for (const auto& [r, lifetime] : current) lifetimes_[lifetime].live_out = live_out[r];
 }
@@ -117,13 +120,12 @@ class Scheduler::Attempt {
       if (waiting_[i] == 0) ready_[is_odd(code_[i].op)].push_back(i);
     }
     for (const Lifetime& lifetime : graph.lifetimes_) users_left_.push_back(static_cast<int>(lifetime.users.size()));
-    // The loop's counter and its branch.
-    if (goal.interval > 0) taken_.front()[0] = taken_.back()[1] = true;
+    if (goal.interval > 0) taken_.back()[1] = true;  // The loop's branch.
   }
 
   std::optional<std::vector<int>> run() {
     int memory_run = 0;
-    for (int cycle = goal_.start, last_issue = cycle; frontier_ < size_; ++cycle) {
+    for (int cycle = 0, last_issue = cycle; frontier_ < size_; ++cycle) {
       const int even = issue(cycle, false, true);
       if (even >= 0 && info(code_[even].op).unit == Unit::Double) {
         last_issue = cycle += double_stall_cycles;
@@ -140,15 +142,15 @@ class Scheduler::Attempt {
  private:
   [[nodiscard]] bool is_free(int cycle, bool odd) const {
     const int slot = goal_.interval > 0 ? cycle % goal_.interval : cycle;
-    if (odd && is_kept_for_hints(slot, goal_.interval > 0 ? goal_.interval : size_ / 2, goal_.interval > 0))
-      return false;
+    if (odd && is_kept_for_hints(slot, goal_.interval > 0 ? goal_.interval : size_ / 2)) return false;
     return goal_.interval == 0 || !taken_[slot][odd];
   }
 
   /// The last instruction that may start a value now without a spill later.
-  [[nodiscard]] int horizon() const {
+  [[nodiscard]] int horizon(bool odd) const {
+    const int registers = goal_.registers - (odd ? kept_for_arithmetic : 0);
     int last = frontier_;
-    while (last < std::min(size_, frontier_ + window) && pressure_[last] < goal_.registers) ++last;
+    while (last < std::min(size_, frontier_ + goal_.window) && pressure_[last] < registers) ++last;
     return last;
   }
 
@@ -162,7 +164,7 @@ class Scheduler::Attempt {
   int issue(int cycle, bool odd, bool memory_allowed) {
     std::vector<int>& ready = ready_[odd];
     if (ready.empty() || !is_free(cycle, odd)) return -1;
-    const int limit = horizon();
+    const int limit = horizon(odd);
     int best = -1;
     for (const int i : ready) {
       if (earliest_[i] > cycle || (best >= 0 && std::pair(priority_[i], best) < std::pair(priority_[best], i)))
@@ -224,9 +226,12 @@ void sort_by_cycle(std::vector<Inst>& code, const std::vector<int>& cycles) {
 void schedule(std::vector<Inst>& code, const RegSet& live_out, int registers) {
   if (code.empty()) return;
   const Scheduler scheduler(code, live_out);
-  const std::vector<int> by_height = *scheduler.run({registers, true}), in_order = *scheduler.run({registers, false});
-  const auto length = [](const std::vector<int>& cycles) { return *std::max_element(cycles.begin(), cycles.end()); };
-  sort_by_cycle(code, length(by_height) <= length(in_order) ? by_height : in_order);
+  std::vector<int> best;
+  for (const auto& [by_height, window] : {std::pair{true, 768}, {true, 256}, {false, 256}}) {
+    std::vector<int> cycles = *scheduler.run({registers, by_height, window});
+    if (best.empty() || std::ranges::max(cycles) < std::ranges::max(best)) best = std::move(cycles);
+  }
+  sort_by_cycle(code, best);
 }
 
 }  // namespace kc::spu

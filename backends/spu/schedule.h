@@ -29,8 +29,10 @@ class Scheduler {
   struct Goal {
     int registers = free_registers;  ///< As for peak_pressure. Only the given order may need more.
     bool by_height = true;           ///< The longest path first, or else the given order.
-    int interval = 0;                ///< If not 0, the schedule repeats after so many cycles.
-    int start = 0;
+    int window = 768;                ///< How far ahead of the given order an instruction may start a new value.
+
+    int interval = 0;  ///< If not 0, the schedule repeats after so many cycles.
+
     std::vector<int> earliest;  ///< For each instruction, if not empty.
   };
 
@@ -39,11 +41,16 @@ class Scheduler {
   /// Fails only if an interval has no room. The carried dependences guide it, but may be broken.
   [[nodiscard]] std::optional<std::vector<int>> run(const Goal& goal) const;
 
+  /// An order that does at once whatever frees as many registers as it takes, such as the rest of a butterfly.
+  [[nodiscard]] std::vector<int> thrifty_order() const;
+
  private:
   class Attempt;
+  class Thrift;
 
   /// One definition of a register, or what it holds at the start.
   struct Lifetime {
+    int definition = -1;
     std::vector<int> users;
     bool live_out = false;
   };
@@ -61,6 +68,9 @@ class Scheduler {
 
 /// Orders the code by these cycles, with the even pipe first in each.
 void sort_by_cycle(std::vector<Inst>& code, const std::vector<int>& cycles);
+
+/// Reorders code that needs many registers, if another order needs fewer.
+void lower_pressure(std::vector<Inst>& code, const RegSet& live_out);
 
 /// Reorders a block for speed, within so many registers.
 void schedule(std::vector<Inst>& code, const RegSet& live_out, int registers);

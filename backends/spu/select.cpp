@@ -40,6 +40,8 @@ class Selector {
     if (e_->op == Op::Cast) return convert(args[0]);
     if (type_ == Scalar::Bool) width_ = mask_width(args);
     if (e_->op == Op::Mul && width_ == 2) return multiply_halves(args[0], args[1]);
+    has_headroom_ = args[0].bytes.size() % 16 == 0;
+    for (int lane = 0; lane < args[0].lanes(); ++lane) has_headroom_ &= args[0].lane(lane)[0] == Byte::of(0);
     std::vector<std::vector<Reg>> operands;
     for (size_t i = 0; i < args.size(); ++i) {
       operands.push_back(materialize(b_, e_[i]->type.scalar == Scalar::Bool ? resize_mask(args[i], width_) : args[i]));
@@ -112,6 +114,13 @@ class Selector {
     return apply(subtract_from, y, x);
   }
 
+  Reg shift_up(Reg x, Reg count) {
+    const std::optional<int32_t> constant = lane_constant(count);
+    // If no bit can leave a lane, the odd pipe can do it, which usually has less to do.
+    if (constant && *constant < 8 && has_headroom_) return b_.immediate(Shlqbii, x, *constant);
+    return constant == 1 ? apply(sum, x, x) : apply(shift_left, x, count);
+  }
+
   Reg shift_down(Reg x, Reg count) {
     const Family& family = e_[0]->range.lo < 0 ? shift_signed : shift_right;
     if (const auto constant = lane_constant(count)) return b_.immediate(family.immediate[width_ / 2], x, -*constant);
@@ -158,7 +167,7 @@ class Selector {
       case Op::Or: return commute(disjunction, x, y);
       case Op::Xor: return commute(difference, x, y);
       case Op::Not: return inverse_of(x) ? *inverse_of(x) : invert(x);
-      case Op::Shl: return lane_constant(y) == 1 ? apply(sum, x, x) : apply(shift_left, x, y);
+      case Op::Shl: return shift_up(x, y);
       case Op::Shr: return shift_down(x, y);
       case Op::Popcount: return width_ == 1 ? b_.pure(Cntb, x) : b_.pure(Sumb, b_.pure(Cntb, x), b_.splat(0));
       case Op::Ilog2: return b_.immediate(Sfi, b_.pure(Clz, choose(is_greater(x, b_.splat(0)), x, b_.splat(1))), 31);
@@ -312,6 +321,7 @@ class Selector {
   const Expr& e_;
   Scalar type_;  ///< Of the operands.
   int width_;
+  bool has_headroom_ = false;  ///< The top byte of every lane of the first operand's registers is zero.
 };
 
 }  // namespace

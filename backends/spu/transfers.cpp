@@ -56,10 +56,13 @@ class ListWriter {
                index = index_variable("step", cell::max_list_elements);
     const uint32_t step = stride * (lanes / 2);
     const bool keeps_rounding = step % cell::quadword == 0;
-    const Assign write{{{elements, elements + per_element(0, step, step)}},
+    // Two chains, since a sum takes two cycles and a store one.
+    const Expr following = variable("following", {Scalar::U32, lanes}),
+               rounded = keeps_rounding ? start & rounding : start;
+    const Assign write{{{elements, following}, {following, elements + per_element(0, step + step, step + step)}},
                        {{words, first * 2 + index * lanes, keeps_rounding ? elements : elements & rounding}},
                        copy_.location};
-    return {Assign{{{elements, keeps_rounding ? start & rounding : start}}, {}, copy_.location},
+    return {Assign{{{elements, rounded}, {following, rounded + per_element(0, step, step)}}, {}, copy_.location},
             For{index, integer(0), simplify(in_pairs ? (level.count + 1) / 2 : level.count), {write}}};
   }
 

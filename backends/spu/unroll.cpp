@@ -11,8 +11,8 @@ namespace {
 
 // In estimated cycles of straight-line code.
 constexpr double shortest_body = 56;       ///< Enough to hide latencies and the loop's own instructions.
-constexpr double accumulating_body = 240;  ///< For a register tile, where every slot counts.
-constexpr double longest_body = 600;
+constexpr double accumulating_body = 400;  ///< For a register tile, where every slot counts.
+constexpr double longest_body = 640;
 constexpr double whole_loop = 130;
 constexpr double whole_cold_loop = 12;
 constexpr int64_t max_unroll = 16;

@@ -79,7 +79,8 @@ class Search {
     for (const Write& write : tile.writes) narrowest = std::min(narrowest, bytes_of(write.tensor->element));
     for (const Expr& e : body) {
       if (e->reads_memory && e->type != Scalar::I64) widest = std::max(widest, bytes_of(e->type.scalar));
-      if (e->op == Op::Load && !reduces_ && e->tensor->elements() > 1024)
+      // A 16-byte permute searches a table for a whole vector at the price of one lane.
+      if (e->op == Op::Load && !reduces_ && (e->tensor->elements() > 1024 || machine.vector_bytes == 16))
         narrowest = std::min(narrowest, bytes_of(e->type.scalar));
     }
     full_lanes_ = std::max(1, machine.vector_bytes / std::min(narrowest, widest == 1 ? narrowest : widest));
