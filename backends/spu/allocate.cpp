@@ -363,6 +363,7 @@ class Allocator {
     }
     std::vector<Inst> allocated;
     if (BlockAllocator(block.code, edges, homes_, slots_).run(allocated)) {
+      balance_pipes(allocated);
       schedule(allocated, RegSet(register_count, true), never);
     }
     block.code = std::move(allocated);

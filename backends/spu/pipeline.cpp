@@ -10,6 +10,7 @@ namespace {
 
 /// For the allocator's gaps.
 constexpr int spare_registers = 3;
+constexpr int comfortable_spare = 10;
 constexpr int max_repairs = 10;
 /// Where a long body is cut, in sixteenths. The middle comes first, since what loads and stores a register tile around
 /// the loop then has half an iteration to hide behind.
@@ -67,16 +68,19 @@ class Pipeliner {
   [[nodiscard]] std::optional<Pipeline> search(int least_interval) const {
     if (peak_pressure(body_, live_) > registers_) return std::nullopt;
     std::optional<Pipeline> best;
-    int best_length = std::ranges::max(*scheduler_.run({registers_})) + 2;
-    const auto good_enough = [&] { return best_length <= least_interval + least_interval / 256; };
+    int to_beat = std::ranges::max(*scheduler_.run({registers_})) + 2;
     for (const int cut : cuts) {
-      if (body_.size() < long_body || good_enough()) break;
-      Pipeline rotated = rotate(body_.size() * cut / 16);
-      if (const int length = steady_length(rotated.kernel); length < best_length)
-        best = std::move(rotated), best_length = length;
+      // With registers to spare, the allocator has no value to move out of another's way.
+      for (const int registers : {registers_ - comfortable_spare, registers_}) {
+        if (body_.size() < long_body || to_beat <= least_interval) break;
+        Pipeline rotated = rotate(body_.size() * cut / 16, registers);
+        const int length = steady_length(rotated.kernel);
+        if (length >= to_beat) continue;
+        best = std::move(rotated);
+        to_beat = length - length / 128;  // What comes first is worth about that much.
+      }
     }
-    for (int interval = least_interval; interval < best_length && !good_enough();
-         interval += 1 + (interval - least_interval) / 3) {
+    for (int interval = least_interval; interval < to_beat; interval += 1 + (interval - least_interval) / 3) {
       for (const bool by_height : {true, false}) {
         if (auto found = attempt(interval, by_height)) return found;
       }
@@ -86,12 +90,12 @@ class Pipeliner {
 
  private:
   /// Two stages, scheduled together as one block. That keeps within the registers, which a long body may fill.
-  [[nodiscard]] Pipeline rotate(size_t cut) const {
+  [[nodiscard]] Pipeline rotate(size_t cut, int registers) const {
     const int size = static_cast<int>(body_.size());
     std::vector<int> places(size);
     for (int i = 0; i < size; ++i) places[i] = size - static_cast<int>(cut) + i;
     Pipeline result = unfold(places, size, 2);
-    schedule(result.kernel, with_inputs(result.kernel, carried_registers_), registers_);
+    schedule(result.kernel, with_inputs(result.kernel, carried_registers_), registers);
     return result;
   }
 

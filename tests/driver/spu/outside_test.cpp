@@ -1,0 +1,174 @@
+// kc's output, judged by other people's tools. `./dev check-spu` builds those and runs these hidden tests.
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <cstdlib>
+#include <random>
+#include <sstream>
+#include <utility>
+
+#include "ir/spu/elf.h"
+#include "tests/support/kernels.h"
+
+namespace kc::spu {
+namespace {
+
+using Catch::Contains;
+using Words = std::vector<std::string>;
+
+std::string succeed(const Words& command) {
+  const ProcessResult result = run_process(command);
+  INFO(command.front() << ":\n" << result.out.substr(0, 2000) << result.err.substr(0, 2000));
+  REQUIRE(result.status == 0);
+  return result.out;
+}
+
+std::string binutil(const std::string& name) {
+  const char* folder = std::getenv("KC_SPU_BINUTILS");
+  REQUIRE(folder != nullptr);
+  return fmt::format("{}/bin/spu-elf-{}", folder, name);
+}
+
+/// What a local store holds once a program is loaded.
+std::vector<uint8_t> loaded(const std::string& path) {
+  const std::string file = read_file(path);
+  std::vector<uint8_t> local_store(local_store_bytes, 0xdb);
+  CHECK(load_elf(reinterpret_cast<const uint8_t*>(file.data()), file.size(), local_store) == 0);
+  return local_store;
+}
+
+std::vector<uint8_t> assembled(const std::string& path) {
+  succeed({binutil("as"), "--fatal-warnings", path, "-o", path + ".o"});
+  succeed({binutil("ld"), "-N", "-Ttext=0", path + ".o", "-o", path + ".elf"});
+  return loaded(path + ".elf");
+}
+
+/// Returns the path of the files without their endings.
+std::string compile(const TemporaryFolder& folder, const std::string& file, const std::string& name,
+                    const std::string& options) {
+  Words arguments{"compile", file, "--target", "cell", "-o", folder.path()};
+  std::istringstream stream(options);
+  arguments.insert(arguments.end(), std::istream_iterator<std::string>(stream), {});
+  const ProcessResult result = test::kc(arguments);
+  INFO(result.err);
+  REQUIRE(result.status == 0);
+  return folder / name;
+}
+
+std::string run_on_powerpc(const TemporaryFolder& folder, const Words& sources) {
+  Words command{"powerpc64-linux-gnu-gcc",
+                "-std=gnu99",
+                "-mcpu=cell",
+                "-O1",
+                "-Wall",
+                "-Wextra",
+                "-Werror",
+                "-static",
+                "-Ibuild/powerpc",
+                "-Itests/driver/spu/powerpc",
+                "-I" + folder.path(),
+                "-o",
+                folder / "program"};
+  command.insert(command.end(), sources.begin(), sources.end());
+  command.insert(command.end(), {"-Lbuild/powerpc", "-lspe2", "-lstdc++", "-lm", "-lpthread"});
+  succeed(command);
+  return succeed({"timeout", "120", "qemu-ppc64", folder / "program"});
+}
+
+const std::vector<std::array<std::string, 3>> programs = {
+    {"fft", "fft_1d", "-D N=1024 --spes 4 --split exchange"},
+    {"sgemm", "sgemm", "-D M=70 -D N=65 -D K=130 --spes 3"},
+    {"edges", "edges", "-D H=45 -D W=131"},
+    {"rotate", "rotate", "-D H=90 -D W=100 --spes 2"},
+    {"convolve", "convolve", "-D B=3 -D N=8192"},
+};
+
+/// It takes only meaningful counts and scales, where the fields hold more.
+bool suits_gnu_as(const Instruction& in) {
+  const OpcodeInfo& about = info(in.op);
+  const bool shifts_right = about.mnemonic.starts_with("rot") && about.mnemonic.find('m') != std::string_view::npos;
+  const bool is_short = about.form == Form::TAI7 || about.form == Form::Displaced || about.form == Form::ToInteger ||
+                        about.form == Form::ToFloat || (about.form == Form::TAI10 && about.mnemonic.ends_with("bi"));
+  const int count = shifts_right ? -in.immediate : in.immediate;
+  return in.features != (EnableInterrupts | DisableInterrupts) && (!is_short || (count >= 0 && count <= 7));
+}
+
+TEST_CASE("GNU as encodes every instruction as kc does", "[.spu-outside]") {
+  std::mt19937 random(1);
+  std::string text = ".globl _start\n_start:\n";
+  std::vector<uint8_t> expected;
+  for (const OpcodeInfo& about : opcode_table) {
+    for (int sample = 0; sample < 8;) {
+      const std::optional<Instruction> in = decode(uint32_t{about.bits} << 21 | random() >> 8);
+      if (!in || &info(in->op) != &about || !suits_gnu_as(*in)) continue;
+      text += to_string(*in) + "\n";
+      expected.resize(expected.size() + 4);
+      write_big_endian(&expected[expected.size() - 4], 4, encode(*in));
+      ++sample;
+    }
+  }
+  const TemporaryFolder folder;
+  write_file(folder / "all.s", text);
+  const std::vector<uint8_t> actual = assembled(folder / "all.s");
+  for (size_t at = 0; at < expected.size(); at += 4) {
+    const uint32_t word = read_big_endian(&expected[at], 4);
+    INFO(to_string(*decode(word)));
+    CHECK(read_big_endian(&actual[at], 4) == word);
+  }
+}
+
+TEST_CASE("GNU as and ld make kc's bytes from its assembly, and objdump decodes its ELF file", "[.spu-outside]") {
+  const auto [example, name, options] = GENERATE(from_range(programs));
+  const TemporaryFolder folder;
+  const std::string path = compile(folder, "examples/" + example + ".k", name, options);
+  const std::vector<uint8_t> ours = loaded(path + ".spu.elf");
+  CHECK((assembled(path + ".spu.s") == ours));
+
+  const std::string listing = succeed({binutil("objdump"), "-d", "-z", path + ".spu.elf"});
+  CHECK_THAT(listing.substr(0, 400), Contains("file format elf32-spu") && Contains("<_start>:"));
+  std::istringstream lines(listing);
+  size_t address = 0;
+  for (std::string line; std::getline(lines, line);) {
+    if (std::ranges::count(line, '\t') < 2) continue;
+    std::string mnemonic;
+    std::istringstream(line.substr(line.find('\t', line.find('\t') + 1))) >> mnemonic;
+    const Instruction in = *decode(read_big_endian(&ours[std::exchange(address, address + 4)], 4));
+    if (mnemonic != info(in.op).mnemonic && (mnemonic != "lr" || in.op != Opcode::Ori)) FAIL(line);
+  }
+  CHECK(address > 1000);
+}
+
+TEST_CASE("The self-test passes on PowerPC, in the modelled time", "[.spu-outside]") {
+  const auto [example, name, options] = GENERATE(from_range(programs));
+  const TemporaryFolder folder;
+  const std::string out =
+      run_on_powerpc(folder, {compile(folder, "examples/" + example + ".k", name, options + " --self-test") + ".c"});
+  INFO(example << "\n" << out);
+  CHECK_THAT(out, Contains("samples differ") && Contains("passed"));
+  std::istringstream figures(out.substr(out.find("cycles:")));
+  std::string word;
+  double measured = 0, modelled = 0;
+  figures >> word >> measured >> word >> modelled;
+  CHECK(measured == Approx(modelled).epsilon(0.05));
+}
+
+TEST_CASE("The PPE's function takes any arguments, from any thread, for either host", "[.spu-outside]") {
+  const std::string host = GENERATE("libspe2", "psl1ght");
+  const TemporaryFolder folder;
+  const std::string path = compile(folder, "tests/driver/spu/powerpc/mirror.k", "mirror", "--spes 3 --host " + host);
+  CHECK(run_on_powerpc(folder, {path + ".c", "tests/driver/spu/powerpc/caller.c"}) == "right\n");
+}
+
+TEST_CASE("libspe2 runs a program's own SPU code, prints for it, and reports a bad transfer", "[.spu-outside]") {
+  const TemporaryFolder folder;
+  write_file(folder / "own.s", read_file("tests/driver/spu/powerpc/own.s"));
+  assembled(folder / "own.s");
+  const std::string out =
+      run_on_powerpc(folder, {"tests/driver/spu/powerpc/own.c", fmt::format("-DIMAGE=\"{}\"", folder / "own.s.elf")});
+  CHECK_THAT(out, Contains("the word is 41, or 0x0029\n") && Contains("answer 42\n") &&
+                      Contains("reason 4, exception 8\n") && Contains("a get of 40 bytes") &&
+                      Contains("the size must be 1, 2, 4, 8 or a multiple of 16"));
+}
+
+}  // namespace
+}  // namespace kc::spu
