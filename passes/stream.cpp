@@ -88,7 +88,7 @@ class Streamer {
   }
 
   /// The scalar operands of a register tile, one from each of its rows. If they run along memory, the rows of the next
-  /// tile take turns to be fetched. If they jump with each term, a later term's are.
+  /// tile take turns to be fetched. If they jump with each term, a later term's are, and the next tile's.
   void prefetch_scalars(const Stmt& stmt, Block& block) const {
     if (loops_.empty() || loops_.back()->end->range.lo < least_hiding_terms) return;
     const Expr& term = loops_.back()->index;
@@ -103,8 +103,8 @@ class Streamer {
     const auto rows = static_cast<int64_t>(loads.size());
     const std::optional<Wide> span = as_integer(simplify(loads.back()[0] - loads[0][0]));
     if (stride * bytes_of(tensor->element) >= line_bytes) {
-      for (const Expr& e : {loads[0], loads.back()})
-        block.emplace_back(Prefetch{tensor, simplify(e[0] + terms_ahead * stride)});
+      block.emplace_back(Prefetch{tensor, simplify(loads[0][0] + terms_ahead * stride)});
+block.emplace_back(Prefetch{tensor, simplify(loads.back()[0] + line_bytes / bytes_of(tensor->element))});
     } else if (stride == 1 && span) {
       const auto pitch = static_cast<int64_t>(*span) / (rows - 1);
       block.emplace_back(Prefetch{tensor, simplify(loads[0][0] + (term % rows + rows) * pitch)});
