@@ -165,10 +165,10 @@ std::optional<Range> exact_range(const Linear& form) {
   for (const auto& [atom, coefficient] : form.terms) {
     const auto [lo, hi] = std::minmax({atom->range.lo * coefficient, atom->range.hi * coefficient});
     magnitude += std::max(-lo, hi);
-    if (magnitude > i64_range.hi / 2) return std::nullopt;
+    if (magnitude > i64_range.hi / 2) break;
     sum = {sum.lo + lo, sum.hi + hi};
   }
-  return sum;
+  return magnitude > i64_range.hi / 2 ? std::nullopt : std::optional(sum);
 }
 
 Linear divide(const Linear& form, int64_t divisor) {

@@ -4,6 +4,7 @@
 
 #include "ir/footprint.h"
 #include "ir/simplify.h"
+#include "passes/cost.h"
 #include "passes/host/recurrence.h"
 #include "passes/host/slabs.h"
 
@@ -27,6 +28,13 @@ bool shares_operand(const Node& node, const Axis& axis) {
 bool can_slice(const Node& node, const Axis& axis) {
   return axis.extent > 1 && axis.kind == AxisKind::Parallel && std::ranges::none_of(node.writes, &Write::accumulate) &&
          !shares_operand(node, axis);
+}
+
+bool vectors_lie_along(const Node& node, const Expr& index) {
+  for (const Expr& reduction : find_all(expressions(node), Op::Reduce)) {
+    if (is_read_along_memory(node, reduction[0])) return false;
+  }
+  return lies_along_memory(node, index) || is_read_along_memory(node, index);
 }
 
 /// The dimension that all of a node's writes to the tensor index with this axis alone.
@@ -117,9 +125,13 @@ class Builder {
     for (const Pipeline::Window& window : pipeline.windows) whole += window.tensor->bytes();
     if (whole <= machine_.near_bytes / 2) return false;
     if (!pipeline.is_in_step() || pipeline.is_sequential()) return true;
-    const bool needs_lanes = std::ranges::any_of(pipeline.stages, [](const Pipeline::Stage& stage) {
-      return lies_along_memory(stage.node, stage.axis.index) || is_read_along_memory(stage.node, stage.axis.index);
-    });
+    double work = 0;
+    double work_along_axis = 0;
+    for (const Pipeline::Stage& stage : pipeline.stages) {
+      work += total_cost(stage.node);
+      if (vectors_lie_along(stage.node, stage.axis.index)) work_along_axis += total_cost(stage.node);
+    }
+    const bool needs_lanes = 32 * work_along_axis > work;
     const int64_t extent = pipeline.stages.back().axis.extent;
     pipeline.slab = even_size(extent, machine_.near_bytes / 3 / pipeline.window_bytes(), needs_lanes ? 64 : 1);
     return pipeline.slab < extent;

@@ -55,32 +55,41 @@ Request request_of(const std::vector<std::string>& words) {
   return request;
 }
 
-std::string judge(const Built& built, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
+std::vector<Array> random_inputs(const Graph& kernel) {
+  std::vector<Array> inputs;
+  inputs.reserve(kernel.inputs.size());
+  for (const TensorRef& input : kernel.inputs) inputs.push_back(random_array(*input));
+  return inputs;
+}
+
+std::string judge(const Graph& kernel, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
                   const std::vector<Array>& expected) {
-  const std::vector<Comparison> comparisons = check_outputs(built.kernel, inputs, outputs, expected);
+  const std::vector<Comparison> comparisons = check_outputs(kernel, inputs, outputs, expected);
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (!comparisons[i].agrees) return built.kernel.outputs[i]->name + ": " + comparisons[i].message;
+    if (!comparisons[i].agrees) return kernel.outputs[i]->name + ": " + comparisons[i].message;
   }
   return "";
 }
 
-std::string run_guarded(const Built& built, const std::vector<Array>& inputs, const std::vector<Array>& expected,
-                        bool at_start) {
+std::string run_guarded(const Graph& kernel, const Runner& run, const std::vector<Array>& inputs,
+                        const std::vector<Array>& expected, bool at_start) {
   std::deque<Guarded> memory;
   std::vector<void*> arguments;
   arguments.reserve(inputs.size() + expected.size());
   for (const Array& input : inputs) arguments.push_back(memory.emplace_back(input, at_start).data());
-  for (const TensorRef& output : built.kernel.outputs)
+  for (const TensorRef& output : kernel.outputs)
     arguments.push_back(memory.emplace_back(random_array(*output), at_start).data());
-  built.program->run(arguments);
+  run(arguments);
   std::vector<Array> outputs = expected;
   for (size_t i = 0; i < outputs.size(); ++i) memory[inputs.size() + i].copy_to(outputs[i]);
-  return judge(built, inputs, outputs, expected);
+  return judge(kernel, inputs, outputs, expected);
 }
 
 /// Through the library that -o would write.
-std::string run_emulated(const Built& built, const std::vector<Array>& inputs, const std::vector<Array>& expected) {
+std::string run_emulated(const Built& built) {
   const Graph& kernel = built.kernel;
+  const std::vector<Array> inputs = random_inputs(kernel);
+  const std::vector<Array> expected = interpret(kernel, inputs);
   const TemporaryFolder folder;
   for (const OutputFile& file : built.program->files()) write_file(folder / file.name, file.bytes);
   std::vector<Array> arrays = inputs;
@@ -93,7 +102,7 @@ std::string run_emulated(const Built& built, const std::vector<Array>& inputs, c
     call += "a[" + std::to_string(i) + "]";
   }
   run_on_aarch64(folder / ("lib" + kernel.name + ".a"), read_file(folder / (kernel.name + ".h")), call + ")", arrays);
-  return judge(built, inputs, {arrays.begin() + inputs.size(), arrays.end()}, expected);
+  return judge(kernel, inputs, {arrays.begin() + inputs.size(), arrays.end()}, expected);
 }
 
 std::string compile_and_compare(Compilation& compilation) {
@@ -105,16 +114,19 @@ std::string compile_and_compare(Compilation& compilation) {
   }
   const Built built = build_program(compilation, kernel_options(compilation.request));
   if (compilation.diagnostics.has_errors()) return render(compilation.diagnostics.all().front(), compilation.sources);
-  std::vector<Array> inputs;
-  inputs.reserve(built.kernel.inputs.size());
-  for (const TensorRef& input : built.kernel.inputs) inputs.push_back(random_array(*input));
-  const std::vector<Array> expected = interpret(built.kernel, inputs);
-  if (foreign) return run_emulated(built, inputs, expected);
-  const std::string fault = run_guarded(built, inputs, expected, false);
-  return fault.empty() && built.program->native_code() ? run_guarded(built, inputs, expected, true) : fault;
+  if (foreign) return run_emulated(built);
+  const auto run = [&](const std::vector<void*>& arguments) { built.program->run(arguments); };
+  return disagreement(built.kernel, run, built.program->native_code() != nullptr);
 }
 
 }  // namespace
+
+std::string disagreement(const Graph& kernel, const Runner& run, bool guard_both_ends) {
+  const std::vector<Array> inputs = random_inputs(kernel);
+  const std::vector<Array> expected = interpret(kernel, inputs);
+  const std::string fault = run_guarded(kernel, run, inputs, expected, false);
+  return fault.empty() && guard_both_ends ? run_guarded(kernel, run, inputs, expected, true) : fault;
+}
 
 ProcessResult kc(const std::vector<std::string>& arguments) {
   Capture out;
