@@ -1,6 +1,7 @@
 #include "backends/spu/pipeline.h"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 #include "backends/spu/schedule.h"
@@ -10,7 +11,9 @@ namespace {
 
 /// For the allocator's gaps.
 constexpr int spare_registers = 3;
-constexpr int comfortable_spare = 10;
+/// With these to spare as well, it seldom has to move a value out of another's way.
+constexpr int comfortable_spare = 4;
+constexpr int near_window = 64;
 constexpr int max_repairs = 10;
 /// Where a long body is cut, in sixteenths. The middle comes first, since what loads and stores a register tile around
 /// the loop then has half an iteration to hide behind.
@@ -69,11 +72,14 @@ class Pipeliner {
     if (peak_pressure(body_, live_) > registers_) return std::nullopt;
     std::optional<Pipeline> best;
     int to_beat = std::ranges::max(*scheduler_.run({registers_})) + 2;
+    // Cutting a schedule has operands loaded ahead, and cutting the given order needs fewer registers.
+    const std::vector<int> scheduled = *scheduler_.run({registers_ - comfortable_spare, false, near_window});
+    std::vector<int> given(body_.size());
+    std::iota(given.begin(), given.end(), 0);
     for (const int cut : cuts) {
-      // With registers to spare, the allocator has no value to move out of another's way.
-      for (const int registers : {registers_ - comfortable_spare, registers_}) {
+      for (const std::vector<int>& order : {scheduled, given}) {
         if (body_.size() < long_body || to_beat <= least_interval) break;
-        Pipeline rotated = rotate(body_.size() * cut / 16, registers);
+        Pipeline rotated = rotate(order, cut);
         const int length = steady_length(rotated.kernel);
         if (length >= to_beat) continue;
         best = std::move(rotated);
@@ -90,12 +96,11 @@ class Pipeliner {
 
  private:
   /// Two stages, scheduled together as one block. That keeps within the registers, which a long body may fill.
-  [[nodiscard]] Pipeline rotate(size_t cut, int registers) const {
-    const int size = static_cast<int>(body_.size());
-    std::vector<int> places(size);
-    for (int i = 0; i < size; ++i) places[i] = size - static_cast<int>(cut) + i;
-    Pipeline result = unfold(places, size, 2);
-    schedule(result.kernel, with_inputs(result.kernel, carried_registers_), registers);
+  [[nodiscard]] Pipeline rotate(std::vector<int> places, int sixteenths) const {
+    const int length = std::ranges::max(places) + 1;
+    for (int& place : places) place += length - length * sixteenths / 16;
+    Pipeline result = unfold(places, length, 2);
+    schedule(result.kernel, with_inputs(result.kernel, carried_registers_), registers_ - comfortable_spare);
     return result;
   }
 
