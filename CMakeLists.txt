@@ -28,8 +28,9 @@ endforeach()
 include(cmake/kc_add_kernel.cmake)
 include(cmake/install.cmake)
 
-option(KC_TESTS "Build the tests, which need Catch2" ${PROJECT_IS_TOP_LEVEL})
+option(KC_TESTS "Build the tests and the face detector, which need Catch2 and pugixml" ${PROJECT_IS_TOP_LEVEL})
 if(KC_TESTS)
+  add_subdirectory(examples/facedetect)
   add_subdirectory(tests)
 endif()
 

@@ -22,3 +22,8 @@ target_link_libraries(kc_bench PRIVATE kc_driver ${FFTW_DOUBLE} ${FFTW_FLOAT} ${
 add_dependencies(kc_bench kc kc_bench_halide)
 # The loops between a peer's calls are part of its time.
 set_source_files_properties(transforms.cpp products.cpp PROPERTIES COMPILE_OPTIONS "-O3;-march=native;-ffp-contract=fast")
+
+find_library(OPENCV_OBJDETECT opencv_objdetect REQUIRED)
+add_executable(kc_bench_faces faces/main.cpp)
+target_include_directories(kc_bench_faces SYSTEM PRIVATE ${OPENCV_INCLUDE})
+target_link_libraries(kc_bench_faces PRIVATE kc_facedetect ${OPENCV_CORE} ${OPENCV_OBJDETECT})

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "examples/facedetect/cascade.h"
+
+namespace facedetect {
+
+struct Settings {
+  double scale_step = 1.1;  ///< Above 1.
+  int neighbours = 3;
+  std::string target = "cpu";  ///< Or "cell", for six SPEs of the model.
+};
+
+struct Detection {
+  std::vector<Box> boxes;
+  double modelled_seconds = 0;  ///< On the Cell: of the kernels, one after another.
+};
+
+/// The kernels of facedetect.k, compiled for one cascade and one size of picture.
+class Detector {
+ public:
+  Detector(const Cascade& cascade, int height, int width, const Settings& settings = {});
+  ~Detector();
+
+  /// Takes a byte for each pixel, in rows. On the cpu target it shares the work among TBB's threads.
+  [[nodiscard]] Detection detect(const uint8_t* grey) const;
+
+ private:
+  struct Program;
+  std::unique_ptr<const Program> program_;
+};
+
+}  // namespace facedetect
