@@ -160,6 +160,16 @@ bool is_view(const Node& node) {
   });
 }
 
+/// Whether a view's rows are columns of what it reads, so that reading through it takes shuffles or gathers.
+bool is_turned(const Node& view) {
+  const Write& write = view.writes[0];
+  const auto moves = [](const Expr& index) { return index->op != Op::Const; };
+  const auto along = std::find_if(write.indices.rbegin(), write.indices.rend(), moves);
+  const std::vector<Expr>& from = (write.value->op == Op::Read ? write.value : write.value[0])->args;
+  const auto inner = std::find_if(from.rbegin(), from.rend(), moves);
+  return along != write.indices.rend() && depends_on(write.value, *along) && !depends_on(*inner, *along);
+}
+
 class Fuser {
  public:
   Fuser(std::vector<Step>& steps, const std::vector<TensorRef>& results, const Machine& machine, Remarks& remarks)
@@ -242,7 +252,7 @@ class Fuser {
     }
     const auto points = static_cast<double>(producer.points());
     const auto writes = static_cast<double>(producer.writes.size());
-    const double cost = is_view(producer) ? writes : point_cost(producer);
+    const double cost = is_view(producer) ? writes * (is_turned(producer) ? 2 : 1) : point_cost(producer);
     if (demand.computed * cost <= points * (cost + store_cost * writes) + demand.reads * writes) return true;
     if (points > 1 && producer.writes.size() <= 2) {
       remarks_.push_back(

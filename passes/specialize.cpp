@@ -36,12 +36,15 @@ bool is_window(const Expr& reduction, const Node& node) {
   return false;
 }
 
-/// Unrolls whole nests only. A short sum inside a long one is left to the vectoriser, which shares their accumulator.
+/// Unrolls whole nests only. A short sum that is the term of a long one is left to the vectoriser, which shares their
+/// accumulator.
 Node unroll_short_reductions(const Node& node) {
   ExprMap unrolled;
-  const auto outside = [](const Expr& e) { return e->reduces && e->op != Op::Reduce; };
-  for (const Expr& e : postorder(expressions(node), outside)) {
-    if (e->op != Op::Reduce) continue;
+  const std::vector<Expr> reductions = find_all(expressions(node), Op::Reduce);
+  std::unordered_set<Expr> whole_terms;
+  for (const Expr& e : reductions) whole_terms.insert(e[3]);
+  for (const Expr& e : reductions) {
+    if (whole_terms.contains(e)) continue;
     const auto times = evaluations({e});
     double terms = 0;
     bool plain = true;

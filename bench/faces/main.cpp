@@ -23,6 +23,7 @@ int64_t matched(const std::vector<cv::Rect>& boxes, const std::vector<cv::Rect>&
   });
 }
 
+template<class F> double cpu_of(F f) { auto a = clock(); f(); return (clock() - a) * 1e-6; }
 struct Totals {
   int64_t boxes = 0;  ///< Of both detectors.
   int64_t matched = 0;
@@ -40,8 +41,8 @@ void race(const std::string& cascade_path, const std::string& picture_path, int 
   double our_time = INFINITY;
   double their_time = INFINITY;
   for (int turn = 0; turn < turns; ++turn) {
-    our_time = std::min(our_time, kc::seconds_of([&] { detection = detector.detect(grey.data()); }));
-    their_time = std::min(their_time, kc::seconds_of([&] { classifier.detectMultiScale(image, theirs); }));
+    our_time = std::min(our_time, cpu_of([&] { detection = detector.detect(grey.data()); }));
+    their_time = std::min(their_time, cpu_of([&] { classifier.detectMultiScale(image, theirs); }));
   }
   std::vector<cv::Rect> ours;
   ours.reserve(detection.boxes.size());

@@ -197,7 +197,7 @@ class Detector::Program::Worker {
 
   [[nodiscard]] size_t batch() const { return g_.groups * g_.lanes; }
 
-  void run_round(const kc::Kernel& kernel, const uint32_t* sums, const float* contrast, const Round& r, uint8_t* result) {
+  void run_round(const kc::Kernel& kernel, const uint32_t* sums, const float* contrast, const Round& r, void* result) {
     run(kernel, sums, contrast, r.corners.data(), r.numbers.data(), r.first.data(), r.needed.data(), &r.stages, result);
   }
 
@@ -210,7 +210,7 @@ class Detector::Program::Worker {
     run(spacing.integrate, strip_.data(), top_.data(), inside, planes_.data(), contrast_.data());
     run_round(*spacing.screen, planes_.data(), contrast_.data(), spacing.rounds[0], verdicts_.data());
     for (int j = 0; j < inside[0]; ++j) {
-      const uint8_t* verdicts = &verdicts_[j * across];
+      const uint32_t* verdicts = &verdicts_[j * across];
       std::copy_n(verdicts, inside[1], &scale.verdicts[static_cast<size_t>(row + j) * scale.window_columns + column]);
       for (int i = 0; i < inside[1]; ++i) {
         if (verdicts[i] != Passed) continue;
@@ -257,7 +257,7 @@ class Detector::Program::Worker {
   Buffer<uint16_t> strip_ = Buffer<uint16_t>(g_.height * g_.columns());
   Buffer<uint32_t> planes_ = Buffer<uint32_t>(g_.rows() * g_.columns());
   Buffer<float> contrast_ = Buffer<float>(g_.tile_height * g_.tile_width);
-  Buffer<uint8_t> verdicts_ = Buffer<uint8_t>(g_.tile_height * g_.tile_width);
+  Buffer<uint32_t> verdicts_ = Buffer<uint32_t>(g_.tile_height * g_.tile_width);
   std::vector<std::vector<Queue>> queues_;  ///< By step and round. The first round needs none.
 };
 

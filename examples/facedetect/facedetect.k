@@ -50,7 +50,7 @@ const STAGES = 16;
 // The first round, on every window of a tile. Gives 2 for a window that passes, 1 if it fails the first stage, else 0.
 kernel screen(planes: u32[ROWS * COLUMNS], contrast: f32[TILE_H / STEP, TILE_W / STEP], corners: u16[STUMPS, 12],
               numbers: f32[STUMPS, 6], first: u16[2 * STAGES + 1], needed: f32[STAGES], stages: u8)
-    -> (verdict: u8[TILE_H / STEP, TILE_W / STEP]) {
+    -> (verdict: u32[TILE_H / STEP, TILE_W / STEP]) {
   fn at(j: i64, i: i64, k: i64, c: i64) -> u32 =
       planes[j * STEP * COLUMNS + i + i64(min(corners[k, c], (WINDOW_H + STEP) * COLUMNS - TILE_W / STEP))];
   fn box(j: i64, i: i64, k: i64, r: i64) -> f32 =

@@ -59,9 +59,10 @@ std::vector<std::optional<int64_t>> strides(const std::vector<Expr>& offsets, co
   const std::vector<Expr> next = simplify(offsets, {{index, integer(middle + 1)}});
   std::vector<std::optional<int64_t>> result;
   for (size_t i = 0; i < offsets.size(); ++i) {
-    const Range step = tight_range(simplify(next[i] - here[i]));
+    const Expr change = simplify(next[i] - here[i]);
+    const Range step = tight_range(change);
     const Wide size = std::max(-step.lo, step.hi);
-    result.push_back(offsets[i]->reads_memory && size != 0 ? std::nullopt : std::optional(static_cast<int64_t>(size)));
+    result.push_back(change->reads_memory && size != 0 ? std::nullopt : std::optional(static_cast<int64_t>(size)));
   }
   return result;
 }
