@@ -34,9 +34,10 @@ struct Geometry {
   int window_height;
   int window_width;
   std::string target;
+  std::string engine;
   int tile_height = getenv("TH") ? atoi(getenv("TH")) : 64;
   int tile_width = getenv("TW") ? atoi(getenv("TW")) : 96;
-  int groups = target == "cpu" ? 1 : 6;
+  int groups = target == "cpu" ? 1 : getenv("G") ? atoi(getenv("G")) : 6;
   int lanes = getenv("LANES") ? atoi(getenv("LANES")) : 16;
 
   [[nodiscard]] int rows() const { return tile_height + window_height; }
@@ -46,7 +47,7 @@ struct Geometry {
     constants.insert({{"WINDOW_H", window_height}, {"WINDOW_W", window_width}, {"TILE_H", tile_height}, {"TILE_W", tile_width}});
     kc::CompileOptions options{.kernel = name, .target = target, .path = "facedetect.k"};
     for (const auto& [constant, value] : constants) options.constants[constant] = std::to_string(value);
-    if (target == "cell") options.options["spes"] = "6";
+    if (target == "cell") options.options = {{"spes", "6"}, {"engine", engine}};
     return kc::Kernel(kernel_source, options);
   }
 };
@@ -115,7 +116,7 @@ void place_pixels(Buffer<uint32_t>& places, int first, int scaled, int original)
 struct Detector::Program {
   Program(const Cascade& cascade, int height, int width, const Settings& settings)
       : settings(settings),
-        geometry{height, width, cascade.height, cascade.width, settings.target},
+        geometry{height, width, cascade.height, cascade.width, settings.target, settings.engine},
         turn(geometry.compile("turn", {{"H", height}, {"W", width}})),
         scale_columns(geometry.compile("scale_columns", {{"H", height}, {"W", width}})),
         spacings{{geometry, cascade, 1}, {geometry, cascade, 2}} {}
@@ -167,7 +168,8 @@ class Detector::Program::Worker {
   template <typename... Elements>
   void run(const kc::Kernel& kernel, Elements*... arguments) {
     kernel(arguments...);
-    modelled_seconds += kernel.modelled_seconds().value_or(0);
+    // How long the stages take depends on the picture, so nothing short of running the SPU code can tell.
+    if (g_.engine == "spu") modelled_seconds += kernel.modelled_seconds().value_or(0);
   }
 
   /// Searches the column of tiles that starts at this column of windows.

@@ -11,11 +11,12 @@ struct Settings {
   double scale_step = 1.1;  ///< Above 1.
   int neighbours = 3;
   std::string target = "cpu";  ///< Or "cell", for six SPEs of the model.
+  std::string engine = "native";  ///< With "spu", the Cell's tiles run on the instruction simulator.
 };
 
 struct Detection {
   std::vector<Box> boxes;
-  double modelled_seconds = 0;  ///< On the Cell: of the kernels, one after another.
+  double modelled_seconds = 0;  ///< Of the kernels, one after another. Only the simulator counts it.
 };
 
 /// The kernels of facedetect.k, compiled for one cascade and one size of picture.

@@ -5,7 +5,7 @@
 namespace facedetect {
 namespace {
 
-constexpr size_t first_round_stumps = 64;
+constexpr size_t first_round_stumps = 100;
 constexpr size_t last_round_stumps = 512;
 constexpr float leniency = 1e-5F;  ///< OpenCV lowers each stage's threshold by this.
 
