@@ -23,7 +23,6 @@ int64_t matched(const std::vector<cv::Rect>& boxes, const std::vector<cv::Rect>&
   });
 }
 
-template<class F> double cpu_of(F f) { auto a = clock(); f(); return (clock() - a) * 1e-6; }
 struct Totals {
   int64_t boxes = 0;  ///< Of both detectors.
   int64_t matched = 0;
@@ -41,8 +40,8 @@ void race(const std::string& cascade_path, const std::string& picture_path, int 
   double our_time = INFINITY;
   double their_time = INFINITY;
   for (int turn = 0; turn < turns; ++turn) {
-    our_time = std::min(our_time, cpu_of([&] { detection = detector.detect(grey.data()); }));
-    their_time = std::min(their_time, cpu_of([&] { classifier.detectMultiScale(image, theirs); }));
+    our_time = std::min(our_time, kc::seconds_of([&] { detection = detector.detect(grey.data()); }));
+    their_time = std::min(their_time, kc::seconds_of([&] { classifier.detectMultiScale(image, theirs); }));
   }
   std::vector<cv::Rect> ours;
   ours.reserve(detection.boxes.size());
@@ -51,9 +50,9 @@ void race(const std::string& cascade_path, const std::string& picture_path, int 
   totals.matched += matched(ours, theirs) + matched(theirs, ours);
   totals.ratios.push_back(their_time / our_time);
   fmt::print("{:<32}{:<20}{:>5}x{:<5}{:5.2f}x  kc {:6.1f} ms  OpenCV {:6.1f} ms  {} and {} boxes, {} matched\n",
-             std::filesystem::path(cascade_path).stem().string(), std::filesystem::path(picture_path).filename().string(),
-             picture.height(), picture.width(), totals.ratios.back(), 1e3 * our_time, 1e3 * their_time, ours.size(),
-             theirs.size(), matched(theirs, ours));
+             std::filesystem::path(cascade_path).stem().string(),
+             std::filesystem::path(picture_path).filename().string(), picture.height(), picture.width(),
+             totals.ratios.back(), 1e3 * our_time, 1e3 * their_time, ours.size(), theirs.size(), matched(theirs, ours));
 }
 
 }  // namespace

@@ -40,7 +40,8 @@ Stump stump_of(const pugi::xml_node& feature, const Cascade& cascade, double thr
     const std::vector<double> n = numbers(rectangle, "a rectangle", 5);
     require(std::min({n[0], n[1], n[2], n[3]}) >= 0 && n[0] + n[2] <= cascade.width && n[1] + n[3] <= cascade.height,
             "a rectangle lies outside the window");
-    stump.rectangles.push_back({static_cast<int>(n[0]), static_cast<int>(n[1]), static_cast<int>(n[2]), static_cast<int>(n[3])});
+    stump.rectangles.push_back(
+        {static_cast<int>(n[0]), static_cast<int>(n[1]), static_cast<int>(n[2]), static_cast<int>(n[3])});
     stump.weights.push_back(static_cast<float>(n[4]));
   }
   require(!stump.rectangles.empty() && stump.rectangles.size() <= 3, "a feature does not have one to three rectangles");
@@ -50,7 +51,8 @@ Stump stump_of(const pugi::xml_node& feature, const Cascade& cascade, double thr
 constexpr const char* has_trees = "its classifiers are trees, and only stumps are supported";
 
 Cascade read_current_format(const pugi::xml_node& root) {
-  require(std::string(root.child_value("featureType")).find("HAAR") != std::string::npos, "it is no cascade of Haar features");
+  require(std::string(root.child_value("featureType")).find("HAAR") != std::string::npos,
+          "it is no cascade of Haar features");
   Cascade cascade;
   set_window(cascade, number(root, "width"), number(root, "height"));
   const auto listed = root.child("features").children("_");
@@ -61,8 +63,10 @@ Cascade read_current_format(const pugi::xml_node& root) {
       const std::vector<double> votes = numbers(classifier.child("leafValues"), "leafValues");
       require(votes.size() <= 2, has_trees);
       const std::vector<double> node = numbers(classifier.child("internalNodes"), "internalNodes", 4);
-      require(votes.size() == 2 && node[2] >= 0 && node[2] < static_cast<double>(features.size()), "a stump lacks its votes or its feature");
-      cascade.stages.back().stumps.push_back(stump_of(features[static_cast<size_t>(node[2])], cascade, node[3], votes[0], votes[1]));
+      require(votes.size() == 2 && node[2] >= 0 && node[2] < static_cast<double>(features.size()),
+              "a stump lacks its votes or its feature");
+      cascade.stages.back().stumps.push_back(
+          stump_of(features[static_cast<size_t>(node[2])], cascade, node[3], votes[0], votes[1]));
     }
   }
   return cascade;

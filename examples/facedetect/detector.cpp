@@ -35,16 +35,17 @@ struct Geometry {
   int window_width;
   std::string target;
   std::string engine;
-  int tile_height = getenv("TH") ? atoi(getenv("TH")) : 64;
-  int tile_width = getenv("TW") ? atoi(getenv("TW")) : 96;
-  int groups = target == "cpu" ? 1 : getenv("G") ? atoi(getenv("G")) : 6;
-  int lanes = getenv("LANES") ? atoi(getenv("LANES")) : 16;
+  int tile_height = 96;
+  int tile_width = 96;
+  int groups = target == "cpu" ? 1 : 6;
+  int lanes = 16;
 
   [[nodiscard]] int rows() const { return tile_height + window_height; }
   [[nodiscard]] int columns() const { return round_up(tile_width + window_width, 16); }
 
   [[nodiscard]] kc::Kernel compile(const std::string& name, std::map<std::string, int> constants) const {
-    constants.insert({{"WINDOW_H", window_height}, {"WINDOW_W", window_width}, {"TILE_H", tile_height}, {"TILE_W", tile_width}});
+    constants.insert(
+        {{"WINDOW_H", window_height}, {"WINDOW_W", window_width}, {"TILE_H", tile_height}, {"TILE_W", tile_width}});
     kc::CompileOptions options{.kernel = name, .target = target, .path = "facedetect.k"};
     for (const auto& [constant, value] : constants) options.constants[constant] = std::to_string(value);
     if (target == "cell") options.options = {{"spes", "6"}, {"engine", engine}};
@@ -67,7 +68,8 @@ struct Spacing {
     rounds.emplace_back(parts[0], in_tile, first_count);
     for (size_t r = 1; r < parts.size(); ++r) rounds.emplace_back(parts[r], in_patch, capacity);
     screen = geometry.compile("screen", {{"STEP", step}, {"STUMPS", first_count}});
-    sift = geometry.compile("sift", {{"GROUPS", geometry.groups}, {"LANES", geometry.lanes}, {"PATCH", patch_size}, {"STUMPS", capacity}});
+    sift = geometry.compile(
+        "sift", {{"GROUPS", geometry.groups}, {"LANES", geometry.lanes}, {"PATCH", patch_size}, {"STUMPS", capacity}});
   }
 
   Layout in_tile;
@@ -124,7 +126,8 @@ struct Detector::Program {
   [[nodiscard]] std::vector<Scale> scales() const {
     std::vector<Scale> all;
     const Geometry& g = geometry;
-    for (double factor = 1; rounded(g.window_width * factor) <= g.width && rounded(g.window_height * factor) <= g.height;
+    for (double factor = 1;
+         rounded(g.window_width * factor) <= g.width && rounded(g.window_height * factor) <= g.height;
          factor *= settings.scale_step) {
       Scale scale{static_cast<float>(factor)};
       scale.height = rounded(static_cast<float>(g.height) / scale.factor);
@@ -160,7 +163,8 @@ class Detector::Program::Worker {
  public:
   explicit Worker(const Program& program) : program_(program), g_(program.geometry) {
     for (const Spacing& spacing : program.spacings) {
-      const Queue empty{Buffer<uint32_t>(batch() * spacing.patch_size), Buffer<float>(batch()), Buffer<uint8_t>(batch())};
+      const Queue empty{Buffer<uint32_t>(batch() * spacing.patch_size), Buffer<float>(batch()),
+                        Buffer<uint8_t>(batch())};
       queues_.emplace_back(spacing.rounds.size(), empty);
     }
   }
@@ -245,9 +249,8 @@ class Detector::Program::Worker {
     run_round(*spacing.sift, queue.patches.data(), queue.contrast.data(), spacing.rounds[round], queue.passed.data());
     for (size_t w = 0; w < queue.windows.size(); ++w) {
       if (queue.passed[w] == 0) continue;
-      enqueue(round + 1, queue.windows[w], queue.contrast[w], [&](uint32_t* patch) {
-        std::copy_n(&queue.patches[w * spacing.patch_size], spacing.patch_size, patch);
-      });
+      enqueue(round + 1, queue.windows[w], queue.contrast[w],
+              [&](uint32_t* patch) { std::copy_n(&queue.patches[w * spacing.patch_size], spacing.patch_size, patch); });
     }
     queue.windows.clear();
   }
@@ -277,7 +280,8 @@ Detection Detector::detect(const uint8_t* grey) const {
   std::vector<Scale> scales = program_->scales();
   std::vector<std::pair<Scale*, int>> strips;
   for (Scale& scale : scales) {
-    for (int column = 0; column < scale.window_columns; column += geometry.tile_width / scale.step) strips.emplace_back(&scale, column);
+    for (int column = 0; column < scale.window_columns; column += geometry.tile_width / scale.step)
+      strips.emplace_back(&scale, column);
   }
   const auto search = [&](const std::pair<Scale*, int>& strip) {
     // A kernel may wait for threads of its own, and must not take up another strip meanwhile.

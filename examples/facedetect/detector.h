@@ -10,7 +10,7 @@ namespace facedetect {
 struct Settings {
   double scale_step = 1.1;  ///< Above 1.
   int neighbours = 3;
-  std::string target = "cpu";  ///< Or "cell", for six SPEs of the model.
+  std::string target = "cpu";     ///< Or "cell", for six SPEs of the model.
   std::string engine = "native";  ///< With "spu", the Cell's tiles run on the instruction simulator.
 };
 

@@ -45,7 +45,8 @@ std::vector<Cluster> clusters_of(const std::vector<Box>& sorted) {
       for (const Box& box : boxes) sum += box.*side;
       return static_cast<int>(std::lrint(sum / static_cast<double>(boxes.size())));
     };
-    clusters.push_back({{mean(&Box::x), mean(&Box::y), mean(&Box::width), mean(&Box::height)}, static_cast<int>(boxes.size())});
+    clusters.push_back(
+        {{mean(&Box::x), mean(&Box::y), mean(&Box::width), mean(&Box::height)}, static_cast<int>(boxes.size())});
   }
   return clusters;
 }

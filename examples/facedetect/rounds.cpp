@@ -5,7 +5,7 @@
 namespace facedetect {
 namespace {
 
-constexpr size_t first_round_stumps = 100;
+constexpr size_t first_round_stumps = 64;
 constexpr size_t last_round_stumps = 512;
 constexpr float leniency = 1e-5F;  ///< OpenCV lowers each stage's threshold by this.
 
@@ -49,7 +49,7 @@ size_t count_stumps(std::span<const Stage> stages) {
 
 std::vector<std::span<const Stage>> split_into_rounds(const Cascade& cascade) {
   std::vector<std::span<const Stage>> rounds;
-  size_t budget = getenv("FIRST") ? atoi(getenv("FIRST")) : first_round_stumps;
+  size_t budget = first_round_stumps;
   for (std::span<const Stage> rest = cascade.stages; !rest.empty(); budget = std::min(3 * budget, last_round_stumps)) {
     size_t taken = 1;
     while (taken < std::min(rest.size(), Round::most_stages) && count_stumps(rest.first(taken + 1)) <= budget) ++taken;

@@ -207,5 +207,55 @@ TEST_CASE("each example agrees with the interpreter on the cpu target", "[exampl
   }
 }
 
+/// The arrays of a kernel's arguments as one complex signal: they are real, interleaved, or split into two.
+std::vector<Complex> signal_of(const std::vector<Array>& arrays) {
+  const Array& first = arrays[0];
+  const auto value = [](const Array& array, int64_t i) {
+    return to_double(array.element, load_bits(array.element, array.data(), i));
+  };
+  std::vector<Complex> signal(first.elements() / (first.complex ? 2 : 1));
+  for (size_t i = 0; i < signal.size(); ++i) {
+    signal[i] = first.complex ? Complex(value(first, 2 * i), value(first, 2 * i + 1))
+                              : Complex(value(first, i), arrays.size() == 2 ? value(arrays[1], i) : 0);
+  }
+  return signal;
+}
+
+/// The largest error of a transform of `rows` by `length` points. A real one's spectrum has only the first columns.
+double transform_error(const Inputs& inputs, const Inputs& outputs, int64_t rows, int64_t length, bool inverse) {
+  const std::vector<Complex> x = signal_of(inputs);
+  const std::vector<Complex> y = signal_of(outputs);
+  const int64_t given = columns_of(inputs[0]);
+  const int64_t wanted = columns_of(outputs[0]);
+  double worst = 0;
+  for (int64_t k = 0; k < std::ssize(y); ++k) {
+    Complex sum;
+    for (int64_t j = 0; j < std::ssize(x); ++j) {
+      const Complex phase = turn(j / given * (k / wanted), rows) * turn(j % given * (k % wanted), length);
+      const bool mirrored = given < length && j % given != 0 && 2 * (j % given) != length;
+      sum += x[j] * (inverse ? phase / static_cast<double>(rows * length) : std::conj(phase)) * (mirrored ? 2.0 : 1.0);
+    }
+    worst = std::max(worst, std::abs(y[k] - (given < length ? sum.real() : sum)));
+  }
+  return worst;
+}
+
+TEST_CASE("each libfft example is the transform that its name says", "[examples-cpu]") {
+  const bool plane = GENERATE(false, true);
+  const std::string source = read_file(plane ? "examples/libfft/plane.k" : "examples/libfft/line.k");
+  const Sizes sizes = plane ? Sizes{{"H", "6"}, {"W", "10"}} : Sizes{{"N", "35"}};
+  for (const std::string form : {"", "real_", "split_", "double_"}) {
+    for (const std::string direction : {"forward", "inverse"}) {
+      CAPTURE(plane, form, direction);
+      const Graph graph = build_kernel(source, {sizes, form + direction});
+      Inputs inputs;
+      for (const TensorRef& input : graph.inputs) inputs.push_back(random_array(*input));
+      CHECK(transform_error(inputs, interpret(graph, inputs), plane ? 6 : 1, plane ? 10 : 35, direction == "inverse") <
+            2e-6);
+      CHECK(disagreement(source, {"--kernel", form + direction}) == "");
+    }
+  }
+}
+
 }  // namespace
 }  // namespace kc::test
