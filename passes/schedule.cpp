@@ -81,6 +81,12 @@ class Scheduler {
     if (const auto halves = parallel ? split_into_partials(node) : std::nullopt) {
       return run({halves->first, halves->second}, outputs_of(node), true);
     }
+    if (const Axis* batch = batch_of_products(node)) {
+      const bool share = parallel && shares_evenly(batch->extent);
+      return over_slabs(*batch, 1, {}, share, [&](const Expr& item, int64_t) {
+        return emit_node(slab_of(node, batch->index, item, 1), parallel && !share);
+      });
+    }
     const TileEmitter emit = [this](const Node& tile, bool threads) { return emit_tile(tile, threads); };
     if (std::optional<Block> blocked = block_contraction(node, machine_, parallel, emit, remarks_)) return *blocked;
     if (std::optional<Block> turned = pack_for_lanes(node, machine_, parallel, emit, remarks_)) return *turned;
@@ -167,7 +173,7 @@ class Scheduler {
   Block emit_in_step(const Pipeline& pipeline, const std::vector<TensorRef>& results, bool parallel) {
     const Axis& axis = pipeline.stages.back().axis;
     const int64_t slabs = ceil_div(axis.extent, pipeline.slab);
-    const bool share_slabs = parallel && (slabs >= 8 || slabs % 2 == 0);
+    const bool share_slabs = parallel && shares_evenly(slabs);
     std::vector<int64_t> cuts;
     for (const Pipeline::Stage& stage : pipeline.stages) {
       std::ranges::copy(cuts_for(stage.node, stage.axis, pipeline.slab), std::back_inserter(cuts));

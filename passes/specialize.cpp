@@ -50,9 +50,9 @@ Node unroll_short_reductions(const Node& node) {
     bool plain = true;
     for (const Expr& inner : find_all({e}, Op::Reduce)) {
       terms = std::max(terms, times.at(inner[3]));
-      plain = plain && constant_trips(inner) && reduction_of(inner) <= Reduction::Any;
+      plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 && reduction_of(inner) <= Reduction::Any;
     }
-    if (!plain || terms > (is_window(e, node) ? 64 : 8)) continue;
+    if (!plain || terms > (is_window(e, node) ? 128 : 8)) continue;
     if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
     unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
       return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();

@@ -104,7 +104,7 @@ class Streamer {
     const std::optional<Wide> span = as_integer(simplify(loads.back()[0] - loads[0][0]));
     if (stride * bytes_of(tensor->element) >= line_bytes) {
       block.emplace_back(Prefetch{tensor, simplify(loads[0][0] + terms_ahead * stride)});
-block.emplace_back(Prefetch{tensor, simplify(loads.back()[0] + line_bytes / bytes_of(tensor->element))});
+      block.emplace_back(Prefetch{tensor, simplify(loads.back()[0] + line_bytes / bytes_of(tensor->element))});
     } else if (stride == 1 && span) {
       const auto pitch = static_cast<int64_t>(*span) / (rows - 1);
       block.emplace_back(Prefetch{tensor, simplify(loads[0][0] + (term % rows + rows) * pitch)});

@@ -11,7 +11,7 @@ namespace kc::cell {
 struct Work {
   double even = 0;  ///< Issue slots of each pipe, with full vectors.
   double odd = 0;
-  double scalar = 0;   ///< Cycles with no vectors and no overlap, as in a routine with a software cache.
+  double scalar = 0;     ///< Cycles with no vectors and no overlap, as in a routine with a software cache.
   bool reaches = false;  ///< It has accesses to far tensors.
   int lanes = 4;
   bool folds = false;

@@ -213,9 +213,8 @@ class Expansion {
     const double scale = 1.0 / length;
     const bool paired = in_pairs(half);
     const int64_t count = paired ? half / 2 + 1 : half;
-    const ComplexArray factors = stages_.table(1, count, [&](int64_t, int64_t k) {
-      return root_of_unity(-k, length) * std::complex<double>(0, scale);
-    });
+    const ComplexArray factors = stages_.table(
+        1, count, [&](int64_t, int64_t k) { return root_of_unity(-k, length) * std::complex<double>(0, scale); });
     const auto packed = stages_.signal(paired ? half + 1 : half, batch_);
     stages_.each_element("tangle", count, batch_, [&](Node& node, const Indices& b, const Expr& k) {
       const Expr is_complex = less(integer(0), k);
@@ -237,13 +236,14 @@ class Expansion {
   void odd_real_inverse(int64_t length) {
     const bool paired = in_pairs(length);
     const auto whole = stages_.signal(paired ? length + 1 : length, batch_);
-    stages_.each_element("mirror", paired ? length / 2 + 1 : length, batch_, [&](Node& node, const Indices& b, const Expr& k) {
-      const Expr mirror = integer(length) - k;
-      const Complex value = coefficient(b, paired ? k : minimum(k, mirror), less(integer(0), k)) * (1.0 / length);
-      const Complex sign{{select(less(k, mirror), real(type_, 1), real(type_, -1))}};
-      whole.sink()(node, b, k, paired ? value : Complex{value.re, (value * sign).im});
-      if (paired) whole.sink()(node, b, mirror, conjugate(value));
-    });
+    stages_.each_element(
+        "mirror", paired ? length / 2 + 1 : length, batch_, [&](Node& node, const Indices& b, const Expr& k) {
+          const Expr mirror = integer(length) - k;
+          const Complex value = coefficient(b, paired ? k : minimum(k, mirror), less(integer(0), k)) * (1.0 / length);
+          const Complex sign{{select(less(k, mirror), real(type_, 1), real(type_, -1))}};
+          whole.sink()(node, b, k, paired ? value : Complex{value.re, (value * sign).im});
+          if (paired) whole.sink()(node, b, mirror, conjugate(value));
+        });
     inverse(length, [&](const Indices& b, const Expr& k) { return Twiddled{whole.at(b, k)}; }, output());
   }
 

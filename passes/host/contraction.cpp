@@ -108,7 +108,7 @@ class Blocker {
     const int64_t depth_blocks = ceil_div(c_.depth.extent, blocking_.depth);
     if (depth_blocks > 1) place_partial_sums();
     const int64_t column_blocks = ceil_div(c_.column.extent, blocking_.columns);
-    const bool share_columns = parallel && (column_blocks >= 8 || column_blocks % 2 == 0);
+    const bool share_columns = parallel && shares_evenly(column_blocks);
     Block block = blocking_.pack && c_.column.extent >= 4 * panel_ ? pack_rows(parallel) : Block();
     append(block, over_slabs(c_.column, blocking_.columns, {}, share_columns, [&](const Expr& j, int64_t columns) {
              std::vector<TensorRef> panels;
@@ -216,6 +216,15 @@ class Blocker {
 };
 
 }  // namespace
+
+const Axis* batch_of_products(const Node& node) {
+  constexpr double least_cost = 1e5;
+  if (node.axes.size() < 3 || node.axes[0].kind != AxisKind::Parallel || recurs_along(node, node.axes[0]))
+    return nullptr;
+  const Axis& batch = node.axes[0];
+  const Node item = slab_of(node, batch.index, integer(0), 1);
+  return total_cost(item) >= least_cost && !match(node) && match(item) ? &batch : nullptr;
+}
 
 std::optional<Block> block_contraction(const Node& node, const Machine& machine, bool parallel, const TileEmitter& emit,
                                        Remarks& remarks) {

@@ -12,6 +12,9 @@ namespace kc::host {
 /// Makes the statements for one tile; it may use threads if `parallel`.
 using TileEmitter = std::function<Block(const Node& tile, bool parallel)>;
 
+/// The outermost axis of a node, if it only numbers large products that share nothing.
+[[nodiscard]] const Axis* batch_of_products(const Node& node);
+
 /// Blocks a node for the caches if it is a product in the wide sense: sums, in which some operand varies along the
 /// output's rows and is the same for all of them. That operand is packed where that pays. Nothing if the node is
 /// something else, or is best left as it is.

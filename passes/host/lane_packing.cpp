@@ -84,7 +84,7 @@ std::optional<Block> pack_for_lanes(const Node& node, const Machine& machine, bo
     if (operands.empty() || bytes * lanes > machine.far_bytes) continue;
     const int64_t size = even_size(
         axis.extent, std::min(machine.vector_registers / 8 * lanes, machine.far_bytes * 2 / 3 / bytes), lanes);
-    const bool share = parallel && ceil_div(axis.extent, size) % 2 == 0;
+    const bool share = parallel && shares_evenly(ceil_div(axis.extent, size));
     remarks.push_back(
         {node.location(), fmt::format("'{}' would leave lanes idle along {}, so its operands are packed along {}",
                                       node.name, node.axes.back().index->name, axis.index->name)});

@@ -71,7 +71,8 @@ bool lies_along_memory(const Node& node, const Expr& index) {
 
 bool is_read_along_memory(const Node& node, const Expr& index) {
   return std::ranges::any_of(find_all(expressions(node), Op::Read), [&](const Expr& e) {
-    return e->tensor->role != Role::Table && depends_on(e, index) && is_short(stride_of(*e->tensor, e->args, index));
+    return e->tensor->role != Role::Table && 8 * e->tensor->elements() > node.points() && depends_on(e, index) &&
+           is_short(stride_of(*e->tensor, e->args, index));
   });
 }
 

@@ -18,12 +18,15 @@ using SlabBody = std::function<Block(const Expr& origin, int64_t count)>;
 /// The part of a node where one axis runs over `count` points from `origin`.
 [[nodiscard]] Node slab_of(const Node& node, const Expr& index, const Expr& origin, int64_t count);
 
+/// Whether so many equal tasks keep the threads about equally busy.
+constexpr bool shares_evenly(int64_t tasks) { return tasks >= 8 || tasks % 2 == 0; }
+
 /// A size near `wanted` and a multiple of `unit` that, if possible, leaves no short slab.
 [[nodiscard]] int64_t even_size(int64_t extent, int64_t wanted, int64_t unit);
 
 /// Whether neighbours along this axis are written to within a few elements of each other.
 [[nodiscard]] bool lies_along_memory(const Node& node, const Expr& index);
-/// Whether some operand is read so.
+/// Whether some operand that is not much smaller than the node is read so.
 [[nodiscard]] bool is_read_along_memory(const Node& node, const Expr& index);
 
 /// The elements that an access moves by when a variable does, if its offset is linear in it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/footprint.h"
 #include "ir/simplify.h"
 #include "passes/cost.h"
 #include "passes/vector/shuffles.h"
@@ -27,6 +28,23 @@ bool decides_on(const Expr& term, const Expr& index) {
   return std::ranges::any_of(postorder({term}), [&](const Expr& e) {
     return (e->op == Op::Min || e->op == Op::Max || is_comparison(e->op)) && !e->reads_memory && depends_on(e, index);
   });
+}
+
+/// Drops the clamps that the loop's own bounds make idle, as in `sum[k < i + 1](a[max(i - k, 0)])`.
+Group without_idle_clamps(const Group& group) {
+  const Expr& loop = group[0];
+  if (loop[1]->reads_memory || loop[2]->reads_memory) return group;
+  const Tile bounds{{loop[0], {loop[1], loop[2] - 1}}};
+  const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
+    if ((old->op != Op::Min && old->op != Op::Max) || old->type != Scalar::I64 || old->reads_memory ||
+        !depends_on(old, loop[0]) || (args[0] - args[1])->range == full_range(Scalar::I64)) {
+      return Expr();
+    }
+    const Span gap = span_of(args[0] - args[1], bounds);
+    if (gap.last->range.hi <= 0) return args[old->op == Op::Min ? 0 : 1];
+    return gap.first->range.lo >= 0 ? args[old->op == Op::Min ? 1 : 0] : Expr();
+  };
+  return rewrite(group, rule);
 }
 
 /// The reductions that can run now: those that need neither the index of one around them nor the result of another
@@ -67,7 +85,9 @@ class Lowering {
     while (std::ranges::any_of(roots, [](const Expr& e) { return e->reduces; })) {
       ExprMap results;
       for (const Group& group : ready_groups(roots)) {
-        const std::vector<Expr> values = is_too_long(group) ? in_blocks(group) : run(group, block);
+        const std::vector<Expr> values = is_too_long(group)      ? in_blocks(group)
+                                         : is_long_search(group) ? in_two_passes(group)
+                                                                 : run(group, block);
         for (size_t i = 0; i < group.size(); ++i) results[group[i]] = values[i];
       }
       roots = substitute(roots, results);
@@ -106,6 +126,28 @@ class Lowering {
   [[nodiscard]] bool is_too_long(const Group& group) const {
     return std::ranges::all_of(group, is_simple) && std::ranges::any_of(group, is_float_sum) &&
            count_of(group[0])->range.hi > max_terms * stride_of(spread_for(group)) && !blocked_.contains(group[0][0]);
+  }
+
+  [[nodiscard]] bool is_long_search(const Group& group) const {
+    const auto searches = [](const Expr& e) { return reduction_of(e) >= Reduction::ArgMin && !e[3]->reduces; };
+    return spread_.across_lanes && std::ranges::all_of(group, searches);
+  }
+
+  /// Each search as the best term, and then the first index that has it. Both of those can cross lanes.
+  static std::vector<Expr> in_two_passes(const Group& group) {
+    std::vector<Expr> indices;
+    for (const Expr& e : group) {
+      const Expr k = variable(e[0]->name, Scalar::I64, e[0]->range);
+      const Expr term = substitute(e[3], {{e[0], k}});
+      const Expr best =
+          reduce(reduction_of(e) == Reduction::ArgMin ? Reduction::Min : Reduction::Max, e[0], e[1], e[2], {e[3]});
+      const Expr wins = make(Op::Or, {equal(term, best), make(Op::Ne, {term, term})});
+      const Expr last = constant(Scalar::I64, k->range.hi);
+      const Expr first = reduce(Reduction::Min, k, e[1], e[2], {select(wins, k, last)});
+      indices.push_back(
+          select(less(e[1], e[2]), maximum(minimum(first, last), constant(Scalar::I64, k->range.lo)), integer(0)));
+    }
+    return indices;
   }
 
   /// Each reduction as one over blocks of its terms.
@@ -268,7 +310,7 @@ class Lowering {
         nest(inner, depth - 1, spread, states, body);
       });
     } else if (has_uniform_bounds(loop)) {
-      uniform_loop(group, spread, write_out, states, block);
+      uniform_loop(constant_trips(loop) ? group : without_idle_clamps(group), spread, write_out, states, block);
     } else {
       ragged_loop(group, states, block);
     }

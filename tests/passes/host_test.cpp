@@ -114,6 +114,15 @@ TEST_CASE("each way of scheduling gives the interpreter's results", "[passes]") 
       {"lanes along", "kernel k(a: i8[3, 45, 131]) -> (b: i32[3, 45, 131]) { b = cumsum(cumsum(i32(a)), axis = 1); }"},
       {"lanes along",
        "kernel k(a: f32[300007]) -> (b: f32[300007]) { b[i] = sin(a[max(i - 70, 0)]) + a[min(i + 1, 300006)]; }"},
+      {"packed once",
+       "kernel k(a: f32[3, 30, 60], b: f32[3, 50, 60]) -> (c: f32[3, 30, 50]) { c[n, i, j] = sum[t < 60](a[n, i, t] * "
+       "b[n, j, t]); }"},
+      {"along its reduction",
+       "kernel k(a: i32[150], b: i32[150]) -> (c: i32[150]) { c[i] = sum[t < i + 1](a[t] * b[i - t]); }"},
+      {"along its reduction", R"(kernel k(a: i8[999], n: u8) -> (i: i64, j: i64, none: i64) {
+   i = argmax[t < 999](a[t]);
+   j = argmin[3 <= t < 500 + i64(n)](sqrt(f32(a[t]) + 120));
+   none = argmin[i64(n) + 9 <= t < 5](a[t]); })"},
       {"unrolled by", "kernel k(a: u16[70, 45]) -> (b: u16[45, 70]) { b[i, j] = a[j, i]; }"},
   }));
   INFO(source);
