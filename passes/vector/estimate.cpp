@@ -93,7 +93,8 @@ double estimate_cycles(const Block& block, const Machine& machine) {
         return std::holds_alternative<Assign>(inner) && !std::get<Assign>(inner).sets.empty();
       });
       const double iteration = std::max(estimate_cycles(loop->body, machine), recurs ? latency : 1);
-      cycles += iteration * (count.lo == count.hi ? most : std::min(most, unknown_trips));
+      // A small bound is taken to be a triangle's side, and a large one only to be what could be proved.
+      cycles += iteration * (count.lo == count.hi ? most : most <= 4096 ? most / 2 : unknown_trips);
     }
   }
   return cycles;
