@@ -178,8 +178,8 @@ Expr simplify_top(const Expr& e) {
 std::vector<Expr> simplify(const std::vector<Expr>& roots, const ExprMap& replacements) {
   const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
     if (const auto found = replacements.find(old); found != replacements.end()) {
-      // Values are substituted as they are: walking each of them again would make inlining a chain quadratic.
-      return found->second->reads_memory ? found->second : simplify(found->second);
+      // Data is substituted as it is: walking it again at each link would make a chain quadratic.
+      return found->second->reads_memory && !is_index(old) ? found->second : simplify(found->second);
     }
     if (old->op != Op::Reduce) return simplify_top(with_args(old, args));
     // An index that can take only one value has become a constant, and is still the index.

@@ -299,12 +299,13 @@ class Widening {
 }  // namespace
 
 Expr Widener::lane(int active) {
+  if (active == 1) return integer(0);
   Expr& var = lane_variables_[active];
   if (!var) {
     var = index_variable("lane", active);
     std::vector<Bits> numbers(lanes_);
     for (int lane = 0; lane < lanes_; ++lane) numbers[lane] = std::min(lane, active - 1);
-    if (active > 1) varying_[var] = {constant_lanes(Scalar::I64, numbers), active};
+    varying_[var] = {constant_lanes(Scalar::I64, numbers), active};
   }
   return var;
 }
