@@ -122,6 +122,12 @@ std::vector<std::vector<int>> Planner::heads(int64_t length) const {
       found.back().push_back(radix);
     }
   }
+  // In other lengths their shuffles are irregular, which pays only if they end on full vectors.
+  if (machine_.has_caches && !std::has_single_bit(static_cast<uint64_t>(length))) {
+    std::erase_if(found, [&](const std::vector<int>& head) {
+      return head.size() > 1 && (product(head) != lanes_ || head[0] != head[1]);
+    });
+  }
   return found;
 }
 
@@ -166,8 +172,9 @@ RowPlan Planner::rows(int64_t length, int64_t batch) const {
   if (length <= max_radix) {
     const double transposes = batch > 1 ? 4 * std::log2(lanes_) : 0;
     const int radix = static_cast<int>(length);
-    consider({.head = {radix}, .cost = (arithmetic(radix) + pass_cost + transposes) / lane_use(batch)});
-    if (machine_.has_caches) consider({.cost = 2.0 * radix / lane_use(radix) + 2 * lanes_, .direct = true});
+    consider({.head = {radix},
+              .cost = (stage_cost(radix) - twiddle_cost * (radix - 1) / radix + transposes) / lane_use(batch)});
+    if (machine_.has_caches) consider({.cost = 2.0 * radix / lane_use(radix) + 6 * lanes_, .direct = true});
   }
   const bool four_step = needs_four_steps(length, batch);
   const auto shares = static_cast<double>(batch < machine_.workers && !machine_.has_caches ? machine_.workers : 1);

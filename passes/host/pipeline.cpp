@@ -124,7 +124,7 @@ class Builder {
     int64_t whole = 0;
     for (const Pipeline::Window& window : pipeline.windows) whole += window.tensor->bytes();
     if (whole <= machine_.near_bytes / 2) return false;
-    if (!pipeline.is_in_step() || pipeline.is_sequential()) return true;
+
     double work = 0;
     double work_along_axis = 0;
     for (const Pipeline::Stage& stage : pipeline.stages) {
@@ -132,6 +132,7 @@ class Builder {
       if (vectors_lie_along(stage.node, stage.axis.index)) work_along_axis += total_cost(stage.node);
     }
     const bool needs_lanes = 32 * work_along_axis > work;
+    if (!pipeline.is_in_step() || pipeline.is_sequential()) return !needs_lanes;
     const int64_t extent = pipeline.stages.back().axis.extent;
     pipeline.slab = even_size(extent, machine_.near_bytes / 3 / pipeline.window_bytes(), needs_lanes ? 64 : 1);
     return pipeline.slab < extent;

@@ -131,14 +131,18 @@ class Search {
     const bool splits_pairs =
         tile.carries.empty() && std::ranges::count(steps[axis], 2) > std::ranges::count(steps[axis], 1);
     for (const int lanes : widths) {
-      const Tiling base{axis, lanes, plain(tile)};
+      Tiling base{axis, lanes, plain(tile)};
+      // Without a loop, a small buffer can live in registers.
+      const int64_t vectors = ceil_div(tile.points(), lanes);
+      if (vectors <= 4 && tile.axes.size() == 1 && !reduces_ && size_ * vectors < 600)
+        base.unroll[axis] = static_cast<int>(vectors);
       if (reduces_ && tile.carries.empty()) {
         consider(tile, with_register_tile(tile, base, machine_));
         continue;
       }
       consider(tile, base);
       if (const int bytes = bytes_of(tile.writes[0].tensor->element); splits_pairs && lanes * bytes > block_bytes) {
-        consider(tile, {axis, lanes, plain(tile), {}, bytes});
+        consider(tile, {axis, lanes, base.unroll, {}, bytes});
       }
       for (int other = 0; other < tile.axes.size(); ++other) {
         if (other != axis) try_unrolling(tile, base, other, steps[axis], steps[other]);
