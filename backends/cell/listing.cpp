@@ -143,7 +143,13 @@ class Printer {
   }
 
   void print(const Wait& wait) { line("wait for tags " + bits_text(wait.tag_mask), wait.location); }
-  void print(const Receive& receive) { line("wait for signal bits " + bits_text(receive.bits), receive.location); }
+  void print(const Receive& receive) {
+    // All the senders' bits but one's own is the common case, and reads badly as arithmetic.
+    const Linear form = linear_form(value(receive.bits));
+    const bool but_own = form.terms.size() == 1 && form.terms[0].first == make(Op::Shl, {integer(1), schedule_.rank});
+    const std::string bits = but_own ? bits_text(integer(form.offset)) + ", but for its own" : bits_text(receive.bits);
+    line("wait for signal bits " + bits, receive.location);
+  }
   void print(const Signal& signal) {
     line(fmt::format("signal SPE {}: bit {}, {}", text(signal.worker), text(signal.bit),
                      tag_text(signal.tag, signal.order)),

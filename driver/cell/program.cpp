@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/cell/diagrams.h"
 #include "backends/cell/listing.h"
 #include "backends/cell/report.h"
 #include "driver/cell/native.h"
@@ -72,7 +73,10 @@ class CellProgram : public Program {
                           simulated_.has_value(), seconds_};
     Report report =
         make_report(state_.schedule, with_native_counts(counted ? *counted : state_.timing), figures, detail);
-    if (detail == Detail::Everything) binary_->add_listings(report);
+    if (detail == Detail::Summary) return report;
+    binary_->add_listings(report);
+    report.dataflow = phase_diagram(state_.graph, state_.schedule);
+    report.butterflies = butterfly_diagram(state_.graph, state_.schedule);
     return report;
   }
 

@@ -45,7 +45,7 @@ using RoutineCycles = std::function<int64_t(int routine, std::span<const int64_t
 struct Phase {
   std::string summary;
   int workers = 1;  ///< The SPEs from 0 up that have tiles in it.
-  std::vector<std::string> nodes;
+  std::vector<Node> nodes;
   Location location;
 };
 

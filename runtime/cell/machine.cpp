@@ -37,7 +37,7 @@ class MachineModel::Chip {
 
   void run(std::span<void* const> arguments) {
     const std::unique_ptr<void, void (*)(void*)> temporaries(kc_scratch_push(temporary_bytes()),
-                                                            [](void*) { kc_scratch_pop(); });
+                                                             [](void*) { kc_scratch_pop(); });
     if (!temporaries) throw std::bad_alloc();
     reset(arguments, static_cast<std::byte*>(temporaries.get()));
     tbb::task_arena arena(kc_threads());

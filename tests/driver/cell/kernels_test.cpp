@@ -108,13 +108,15 @@ TEST_CASE("Butterflies are exchanged, whether they come from a transform or a lo
   const std::string name = GENERATE("fft", "butterflies");
   const std::string exchanged = report(example(name), "-D N=256 --spes 2 --split exchange");
   CHECK_THAT(exchanged, Contains("phase 2, on 2 SPEs") && Contains("-> SPE 1 at") && Contains("signal SPE 0"));
+  CHECK_THAT(report(example(name), "--spes 2 --format html"),
+             Contains("pairs neighbours") && Contains("phase 2, SPEs 0-1"));
   const std::string gathered = report(example(name), "-D N=256 --spes 2 --split gather");
   CHECK_THAT(gathered, Contains("phase 2, on 1 SPE") && !Contains("-> SPE"));
 }
 
 TEST_CASE("An exchange takes fewer modelled cycles than a gather", "[cell]") {
-  for (int size = 64; size <= 8192; size *= 2) {
-    const std::string options = fmt::format("-D N={} --spes 2 --split ", size);
+  for (const auto& [size, spes] : {std::pair{64, 2}, {64, 8}, {128, 4}, {1024, 2}, {8192, 2}}) {
+    const std::string options = fmt::format("-D N={} --spes {} --split ", size, spes);
     INFO(options);
     CHECK(cycles("fft", options + "exchange") < cycles("fft", options + "gather"));
   }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backends/report/report.h"
+#include "ir/cell/schedule.h"
+
+namespace kc::cell {
+
+/// The graph that was partitioned, with each node in the group of its phase.
+[[nodiscard]] Diagram phase_diagram(const Graph& graph, const Schedule& schedule);
+
+/// Empty unless the kernel is log2(N) rounds of butterflies on N complex points.
+[[nodiscard]] Butterflies butterfly_diagram(const Graph& graph, const Schedule& schedule);
+
+}  // namespace kc::cell
