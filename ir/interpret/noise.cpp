@@ -1,5 +1,7 @@
 #include "ir/interpret/noise.h"
 
+#include <cmath>
+
 #include "ir/compare.h"
 
 namespace kc {
@@ -34,7 +36,7 @@ void Noise::disturb_transform(Array& output) {
   const double size = root_mean_square(output);
   for (int64_t i = 0; i < output.elements(); ++i) {
     const double value = to_double(type, load_bits(type, output.data(), i));
-    store_bits(type, output.data(), i, from_double(type, value + size * relative_error(type)));
+    store_bits(type, output.data(), i, from_double(type, value + (size + std::abs(value)) * relative_error(type)));
   }
 }
 

@@ -20,7 +20,7 @@ class Noise {
   [[nodiscard]] Bits disturb(Scalar type, Bits value);
   /// The results of a lanewise operation, if it rounds. A sum or product with few bits is taken to be exact.
   void disturb_results(const Expr& operation, std::span<Bits> results);
-  /// The error of each element of a transform follows the size of them all.
+  /// The error of each element of a transform follows its own size and that of them all.
   void disturb_transform(Array& output);
 
  private:
