@@ -9,8 +9,6 @@ namespace {
 
 using std::to_string;
 
-constexpr int64_t most_points = 200'000;  ///< Of all the indices in scope together.
-
 int width_of(const std::string& type) { return type == "bool" ? 1 : std::stoi(type.substr(1)); }
 bool is_whole(const std::string& type) { return type[0] == 'u' || type[0] == 'i'; }
 std::string part_of(const std::string& complex) { return complex == "c64" ? "f32" : "f64"; }
@@ -148,7 +146,7 @@ std::string RandomExpressions::reduction(const std::string& type, int depth) {
   for (const Index& index : indices) points *= index.extent;
   const std::vector<int64_t> shape = one_of(variables).shape;
   const int64_t extent = shape.empty() || chance(30) ? 1 + below(5) : one_of(shape);
-  if (points * extent > most_points) return leaf(type, depth);
+  if (points * extent > std::max<int64_t>(200'000, 16 * features.most_elements)) return leaf(type, depth);
   const std::string k = fresh("k");
   const std::string binder = chance(75) ? fill("$0 < $1", {k, to_string(extent)})
                                         : fill(one_of({"$0 < $2", "$2 <= $0 < $1"}),
