@@ -44,6 +44,11 @@ function legend(entries) {
   return html("div", { class: "legend" }, entries.map(entry));
 }
 
+/** @param {string} text @param {number} characters */
+function shortened(text, characters) {
+  return text.length > characters ? `${text.slice(0, characters - 1)}…` : text;
+}
+
 /** @param {string} text */
 function caption(text) {
   return text ? html("p", { class: "caption" }, text) : undefined;

@@ -50,7 +50,7 @@ function butterfliesView({ stages, note }) {
     return svg(
       "g",
       {},
-      svg("text", { x: (left + right) / 2, y: 14, class: "centred" }, stage.label.slice(0, step / 6.5)),
+      svg("text", { x: (left + right) / 2, y: 14, class: "centred" }, shortened(stage.label, step / 6.5)),
       lines,
     );
   });
@@ -72,7 +72,7 @@ function unitView(unit, { x, y, height }) {
     svg(
       "text",
       { x: x + 6, y: y + (line + 1) * UNIT.line, class: `code ${kind}` },
-      content.length > UNIT.characters ? `${content.slice(0, UNIT.characters - 1)}…` : content,
+      shortened(content, UNIT.characters),
     );
   const fullness = unit.window && `${unit.window}: ${(100 * unit.window_fill).toFixed(1)}% of its LMM`;
   const gauge = (/** @type {number} */ share, /** @type {string} */ kind) =>
@@ -127,7 +127,7 @@ function gridView(grid) {
   );
   const routes = grid.routes
     .filter((route) => route.to_row > route.from_row && route.to_row < heights.length)
-    .map((route, index) => {
+    .map((route) => {
       const [from, to] = [box(route.from_row, route.from_column), box(route.to_row, route.to_column)];
       const [x0, y0, x1] = [
         from.x + UNIT.width / 2,
@@ -137,7 +137,7 @@ function gridView(grid) {
       const bend = (/** @type {number} */ x, /** @type {number} */ y) => `Q${x} ${y} `;
       // A value that skips rows runs down the gap beside its source.
       const lane = from.x + UNIT.width + 4 + ((route.from_row * 3) % (UNIT.gap - 6));
-      const [first, last] = [y0 + 8 + (index % 4) * 2, to.y - 9 - (index % 4) * 2];
+      const [first, last] = [y0 + 8, to.y - 8 - route.from_column * 2];
       const path =
         route.to_row === route.from_row + 1
           ? `C${x0} ${to.y - 6} ${x1} ${y0 + 6} ${x1} ${to.y}`

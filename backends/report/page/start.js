@@ -5,6 +5,7 @@
 /** @param {KernelReport} report @returns {Views} */
 function reportViews(report) {
   const title = (/** @type {{title: string}} */ item) => item.title;
+  const longestLoopsFirst = [...report.pipes].sort((a, b) => b.cycles.length - a.cycles.length);
   const passes = report.passes.filter((pass) => pass.dump);
   return [
     ["Timeline", report.timeline.tracks.length > 0 && new TimelineView(report.timeline).element()],
@@ -15,7 +16,7 @@ function reportViews(report) {
     ["Plan", report.plan !== "" && listingView(report.plan)],
     ["Dataflow", dataflowView(report)],
     ["Roofline", rooflineView(report)],
-    ["Pipes", tabs(report.pipes, title, pipesView)],
+    ["Pipes", tabs(longestLoopsFirst, title, pipesView)],
     ["Code", tabs(report.code, title, (listing) => listingView(listing.text, listing.origins))],
     [
       "Passes",

@@ -13,7 +13,8 @@ const MOST_TRANSFER_LANES = 4;
  * @param {Span[]} spans @param {number} top
  */
 function layOutTrack(spans, top) {
-  const isTransfer = (/** @type {Span} */ span) => ACTIVITIES[span.activity] === "transfer";
+  const inTurn = spans.every((span, index) => index === 0 || spans[index - 1].end <= span.start);
+  const isTransfer = (/** @type {Span} */ span) => !inTurn && ACTIVITIES[span.activity] === "transfer";
   const work = spans.filter((span) => !isTransfer(span)).map((span) => ({ span, top, height: LANE_HEIGHT }));
   const below = top + (work.length > 0 ? LANE_HEIGHT + 1 : 0);
   /** @type {number[]} */
@@ -197,7 +198,7 @@ class TimelineView {
       pen.fillStyle = text;
       if (span.critical) pen.fillRect(left, top + height - 2, length, 2);
       pen.fillStyle = "#111";
-      if (height > 14 && length > 40) pen.fillText(span.label.slice(0, (length - 6) / 6.5), left + 3, top + 12.5);
+      if (height > 14 && length > 40) pen.fillText(shortened(span.label, (length - 6) / 6.5), left + 3, top + 12.5);
     }
     pen.globalAlpha = 1;
   }
