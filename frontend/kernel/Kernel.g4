@@ -22,13 +22,16 @@ expression: operand ((operators+=('||' | '&&' | '|' | '^' | '&' | '==' | '!=' | 
                       | operators+='?' arms+=expression ':') operand)*;
 operand: prefixes+=('-' | '!' | '~')* (Number | Name brackets? arguments? | '(' binding* expression ')' | brackets);
 binding: 'let' Name '=' expression Semicolon;
-brackets: '[' expression (',' expression)* ','? ']';
-arguments: '(' (argument (separators+=(',' | Semicolon) argument)*)? ')';
+brackets: '[' expression ((',' | Numbers) expression)* (',' | Numbers)? ']';
+arguments: '(' (argument ((',' | Numbers | Semicolon) argument)*)? ')';
 argument: (Name '=')? expression;
 
 Semicolon: ';';
 Name: [a-zA-Z_] [a-zA-Z_0-9]*;
 // Takes in any suffix, so that parse.cpp can say what is wrong with it.
 Number: ([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) ([eE] [+-]? [0-9]+)? [a-zA-Z_0-9]*;
+// A long run of a table's entries, with the commas around it, is one token, which saves most of the time and memory.
+Numbers: Entry Entry Entry Entry Entry Entry Entry Entry Entry+ ',';
+fragment Entry: ',' [ \n]* '-'? Number [ \n]*;
 Space: [ \n]+ -> skip;
 Stray: .;

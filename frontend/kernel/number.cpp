@@ -91,6 +91,7 @@ Number Number::integer(Wide value) {
 
 Number Number::parse(const syntax::Word& literal) {
   const std::string& text = literal.text;
+  if (text[0] == '-') return *compute(Op::Neg, {parse({text.substr(1), literal.location})}, literal.location);
   const bool hex = text.size() > 2 && (text.starts_with("0x") || text.starts_with("0X"));
   if (text.find_first_not_of(hex ? "0123456789abcdefABCDEF" : "0123456789", hex ? 2 : 0) == std::string::npos) {
     if (text.size() > max_bits) too_large(literal.location);

@@ -24,6 +24,24 @@ Location location_of(antlr4::ParserRuleContext* rule) {
 Word word_of(const antlr4::Token* token) { return {token->getText(), location_of(token)}; }
 Word word_of(antlr4::tree::TerminalNode* node) { return word_of(node->getSymbol()); }
 
+/// The type of the token, or 0 for a rule.
+size_t token_type(antlr4::tree::ParseTree* child) {
+  auto* terminal = dynamic_cast<antlr4::tree::TerminalNode*>(child);
+  return terminal != nullptr ? terminal->getSymbol()->getType() : 0;
+}
+
+/// Adds each literal of a Numbers token.
+void add_numbers(antlr4::tree::ParseTree* run, std::vector<Expression>& entries) {
+  auto [text, at] = word_of(dynamic_cast<antlr4::tree::TerminalNode*>(run));
+  for (size_t i = 0; i < text.size(); i += at.length) {
+    at.length = std::max<int>(text.find_first_of(", \n", i) - i, 1);
+    if (at.length > 1 || std::isdigit(text[i]) != 0)
+      entries.push_back({Form::Number, at, {text.substr(i, at.length), at}});
+    at.column += at.length;
+    if (text[i] == '\n') at = {0, at.line + 1, 1, 1};
+  }
+}
+
 /// Says what was expected in the language's own words, once a line.
 class SyntaxErrors : public antlr4::DefaultErrorStrategy {
  public:
@@ -208,13 +226,20 @@ class TreeBuilder {
   std::vector<Expression> list(Parser::BracketsContext* rule) {
     std::vector<Expression> all;
     if (rule == nullptr) return all;
-    for (auto* item : rule->expression()) all.push_back(expression(item));
+    for (antlr4::tree::ParseTree* child : rule->children) {
+      if (auto* item = dynamic_cast<Parser::ExpressionContext*>(child)) all.push_back(expression(item));
+      if (token_type(child) == Parser::Numbers) add_numbers(child, all);
+    }
     return all;
   }
 
   std::vector<syntax::Binder> binders(Parser::BracketsContext* rule) {
     std::vector<syntax::Binder> all;
     if (rule == nullptr) return all;
+    if (!rule->Numbers().empty()) {
+      diagnostics_.error("rank-too-high", location_of(rule),
+                         fmt::format("an array has at most {} dimensions", max_rank));
+    }
     for (auto* item : rule->expression()) {
       Flat parts = flatten(item);
       const size_t last = parts.operators.size();
@@ -273,16 +298,20 @@ class TreeBuilder {
 
   Expression call(Word name, Parser::BracketsContext* brackets, Parser::ArgumentsContext* arguments) {
     Expression e{brackets != nullptr ? Form::Reduction : Form::Call, {}, std::move(name), {}, {}, binders(brackets)};
-    for (auto* argument : arguments->argument()) {
-      e.words.push_back(argument->Name() != nullptr ? word_of(argument->Name()) : Word{});
-      e.operands.push_back(expression(argument->expression()));
-    }
-    for (size_t i = 0; i < arguments->separators.size(); ++i) {
-      if (arguments->separators[i]->getType() != Parser::Semicolon) continue;
-      if (e.before_semicolon != 0 || e.word.text != "scan") {
-        diagnostics_.error("syntax", location_of(arguments->separators[i]), "expected ',' or ')' before ';'");
+    for (antlr4::tree::ParseTree* child : arguments->children) {
+      if (auto* argument = dynamic_cast<Parser::ArgumentContext*>(child)) {
+        e.words.push_back(argument->Name() != nullptr ? word_of(argument->Name()) : Word{});
+        e.operands.push_back(expression(argument->expression()));
+      } else if (token_type(child) == Parser::Numbers) {
+        add_numbers(child, e.operands);
+        e.words.resize(e.operands.size());
+      } else if (token_type(child) == Parser::Semicolon) {
+        if (e.before_semicolon != 0 || e.word.text != "scan") {
+          const Word semicolon = word_of(dynamic_cast<antlr4::tree::TerminalNode*>(child));
+          diagnostics_.error("syntax", semicolon.location, "expected ',' or ')' before ';'");
+        }
+        e.before_semicolon = e.operands.size();
       }
-      e.before_semicolon = i + 1;
     }
     return e;
   }

@@ -18,7 +18,7 @@ struct Word {
 struct Binder;
 
 enum class Form {
-  Number,       ///< word: the literal.
+  Number,       ///< word: the literal. In a long list it may have a minus sign.
   Name,         ///< word.
   Unary,        ///< word: the operator.
   Binary,       ///< words: operators of one precedence, between the operands.
