@@ -1,39 +1,46 @@
 #include "ir/traverse.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <queue>
 
 namespace kc {
 
 std::vector<Expr> postorder(const std::vector<Expr>& roots, const std::function<bool(const Expr&)>& enter) {
+  // Users are younger than their operands, so from the youngest down, all the uses of an expression come up together.
+  using Entry = std::pair<uint64_t, const Expr*>;
+  std::priority_queue<Entry> pending;
+  for (const Expr& root : roots) pending.emplace(root->serial, &root);
   std::vector<Expr> found;
-  std::unordered_set<const ExprNode*> seen;
-  const auto visit = [&](const Expr& e) {
-    if (seen.insert(e.get()).second) found.push_back(e);
-  };
-  std::ranges::for_each(roots, visit);
-  for (size_t next = 0; next < found.size(); ++next) {
-    if (!enter || enter(found[next])) std::ranges::for_each(found[next]->args, visit);
+  while (!pending.empty()) {
+    const Expr& e = *pending.top().second;
+    pending.pop();
+    if (!found.empty() && found.back() == e) continue;
+    found.push_back(e);
+    if (enter && !enter(e)) continue;
+    for (const Expr& arg : e->args) pending.emplace(arg->serial, &arg);
   }
-  // Creation order keeps the order in which the code was written, which for a butterfly is the one that spills least.
-  std::sort(found.begin(), found.end());
+  // The order of creation is that in which the code was written, which for a butterfly is the one that spills least.
+  std::ranges::reverse(found);
   return found;
 }
 
 std::vector<Expr> rewrite(const std::vector<Expr>& roots, const RewriteRule& rule) {
-  ExprMap rebuilt;
+  const std::vector<Expr> order = postorder(roots);
+  std::vector<uint64_t> serials;
+  std::vector<Expr> rebuilt;
+  serials.reserve(order.size());
+  rebuilt.reserve(order.size());
   const auto mapped = [&](const std::vector<Expr>& old) {
     std::vector<Expr> result;
     result.reserve(old.size());
-    for (const Expr& e : old) result.push_back(rebuilt.at(e));
+    for (const Expr& e : old) result.push_back(rebuilt[std::ranges::lower_bound(serials, e->serial) - serials.begin()]);
     return result;
   };
-  const std::vector<Expr> order = postorder(roots);
-  rebuilt.reserve(order.size());
   for (const Expr& e : order) {
     std::vector<Expr> args = mapped(e->args);
     Expr replacement = rule(e, args);
-    rebuilt.emplace(e, replacement ? std::move(replacement) : with_args(e, std::move(args)));
+    rebuilt.push_back(replacement ? std::move(replacement) : with_args(e, std::move(args)));
+    serials.push_back(e->serial);
   }
   return mapped(roots);
 }
@@ -50,7 +57,9 @@ Expr substitute(const Expr& root, const ExprMap& replacements) {
 }
 
 bool depends_on(const Expr& e, const Expr& variable) {
-  const auto may_hold = [&](const Expr& part) { return (part->variables & variable->variables) != 0; };
+  const auto may_hold = [&](const Expr& part) {
+    return part >= variable && (part->variables & variable->variables) != 0;
+  };
   if (!may_hold(e)) return false;
   const std::vector<Expr> parts = postorder({e}, may_hold);
   return std::binary_search(parts.begin(), parts.end(), variable);

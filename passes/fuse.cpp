@@ -14,8 +14,9 @@
 namespace kc {
 namespace {
 
-/// Keeps the fusion of a long chain from taking quadratic time, and one body from outgrowing the registers.
-constexpr size_t max_fused_expressions = 1500;
+/// Each fusion rewrites a body, so the more steps a graph has, the smaller its bodies must stay.
+size_t largest_body(size_t steps) { return std::clamp<size_t>(300'000 / (steps + 1), 48, 1500); }
+
 constexpr size_t max_streams = 32;
 constexpr double store_cost = 2;
 
@@ -130,7 +131,7 @@ Node inline_into(const Node& producer, const Node& consumer) {
 }
 
 /// One node with the writes of both, if they have the same points and the consumer reads only its own.
-std::optional<Node> side_by_side(const Node& producer, const Node& consumer) {
+std::optional<Node> side_by_side(const Node& producer, const Node& consumer, size_t largest) {
   if (!is_pointwise(producer) || !is_pointwise(consumer) ||
       !std::ranges::equal(producer.axes, consumer.axes, {}, &Axis::extent, &Axis::extent)) {
     return std::nullopt;
@@ -146,7 +147,7 @@ std::optional<Node> side_by_side(const Node& producer, const Node& consumer) {
   const std::vector<TensorRef> outputs = outputs_of(producer);
   const std::vector<Expr> body = postorder(expressions(both));
   const auto is_obstacle = [&](const Expr& e) { return e->reduces || std::ranges::count(outputs, e->tensor) > 0; };
-  if (body.size() > max_fused_expressions || std::ranges::any_of(body, is_obstacle)) return std::nullopt;
+  if (body.size() > largest || std::ranges::any_of(body, is_obstacle)) return std::nullopt;
   add_origins(both, producer);
   return both;
 }
@@ -203,7 +204,8 @@ class Fuser {
       for (const int reader : readers_after(tensor, position_)) first = std::min(first, reader);
     }
     auto* consumer = machine_.has_caches && first < steps_.size() ? std::get_if<Node>(&steps_[first]) : nullptr;
-    std::optional<Node> both = consumer != nullptr ? side_by_side(producer, *consumer) : std::nullopt;
+    std::optional<Node> both =
+        consumer != nullptr ? side_by_side(producer, *consumer, largest_body(steps_.size())) : std::nullopt;
     if (!both) return false;
     std::erase_if(both->writes, [&](const Write& write) {
       return std::ranges::count(results_, write.tensor) == 0 && readers_after(write.tensor, first).empty();
@@ -231,12 +233,12 @@ class Fuser {
   bool absorb(const Node& producer) {
     const std::vector<Node*> consumers = consumers_of(producer);
     const std::vector<Expr> body = postorder(expressions(producer));
-    if (consumers.empty() || body.size() > max_fused_expressions) return false;
+    if (consumers.empty() || body.size() > largest_body(steps_.size())) return false;
     if (is_pointwise(producer) && inlining_pays(producer, consumers, body)) {
       for (Node* consumer : consumers) *consumer = inline_into(producer, *consumer);
       return true;
     }
-    if (consumers.size() > 1 || point_cost(*consumers[0]) * producer.writes.size() > max_fused_expressions)
+    if (consumers.size() > 1 || point_cost(*consumers[0]) * producer.writes.size() > largest_body(steps_.size()))
       return false;
     std::optional<Node> fused = is_pointwise(producer) ? std::nullopt : sink_into(producer, *consumers[0]);
     if (fused) *consumers[0] = std::move(*fused);

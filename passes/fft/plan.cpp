@@ -5,7 +5,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
-#include <map>
+
 #include <numeric>
 
 #include "ir/type.h"
@@ -72,8 +72,9 @@ double Planner::stages_cost(const std::vector<int>& radices) const {
 }
 
 std::vector<int> Planner::columns(int64_t length) const {
-  std::map<int64_t, std::vector<int>> best{{1, {}}};
+  std::map<int64_t, std::vector<int>>& best = best_columns_;
   for (const int64_t part : divisors(length)) {
+    if (best.contains(part)) continue;
     double least = never;
     for (int radix = 2; radix <= max_radix; ++radix) {
       if (part % radix != 0) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "ir/machine.h"
@@ -61,6 +62,7 @@ class Planner {
   Machine machine_;
   int point_bytes_;
   int lanes_;
+  mutable std::map<int64_t, std::vector<int>> best_columns_{{1, {}}};  ///< For each length so far.
 };
 
 }  // namespace kc::fft
