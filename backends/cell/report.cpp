@@ -63,7 +63,7 @@ std::string verdict(const Schedule& schedule, const Timing& timing, const Figure
       limit.name == "latency" ? "the larger of the other two" : "that bound", grouped(limit.compute),
       grouped(limit.memory),
       figures.from_machine_code ? "counted from machine code" : "estimated from operation counts",
-      caches && !figures.counted ? ", with assumed cache misses" : "",
+      caches && !figures.counted ? ", as if look-ups seldom missed" : "",
       seconds_text(seconds_of(cold_cycles(timing, figures))));
 }
 
@@ -177,7 +177,9 @@ Timeline timeline_of(const Schedule& schedule, const Timing& timing) {
     timeline.arrows.push_back({2 * message.from, static_cast<double>(message.sent), 2 * message.to,
                                static_cast<double>(message.received), "signal"});
   }
-  if (cut_short) {
+  if (timing.abridged) {
+    timeline.note = "Long loops are drawn with only a few of their iterations.";
+  } else if (cut_short) {
     timeline.note = fmt::format("Only the first {} of {} cycles are drawn.", grouped(timing.spans.back().start),
                                 grouped(timing.cycles));
   }

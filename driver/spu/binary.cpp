@@ -7,6 +7,7 @@
 #include "backends/spu/paths.h"
 #include "backends/spu/ppe.h"
 #include "driver/system.h"
+#include "ir/cell/periodic.h"
 #include "ir/print.h"
 #include "passes/cell/partition.h"
 #include "passes/math/expand_math.h"
@@ -116,6 +117,7 @@ void Binary::generate(const Repartition& repartition) {
       compilation_.run_pass(
           "generate-spu", [&] { image_ = compile(schedule_, routines_, host, effort); },
           [&] { return assembly(image_, compilation_.sources).text; }, {});
+      effort_ = effort;
       if (image_.program.end <= schedule_.image_limit()) return;
       int64_t code_bytes = image_.program.end + code_margin;
       for (const TensorRef& table : schedule_.tables) code_bytes -= table->bytes();
@@ -135,8 +137,11 @@ void Binary::generate(const Repartition& repartition) {
 
 void Binary::count_cycles() {
   std::vector<Paths> paths(routines_.begin(), routines_.end());
-  timing_ = Chip(schedule_, image_).model([&](int routine, std::span<const int64_t> indices) {
-    return paths[routine].key(indices);
+  const PathKey key = [&](int routine, std::span<const int64_t> indices) { return paths[routine].key(indices); };
+  timing_ = cell::extrapolate(schedule_, [&](const cell::Schedule& brief) {
+    if (&brief == &schedule_) return Chip(schedule_, image_).model(key);
+    const Image image = compile(brief, routines_, image_.host, effort_);
+    return Chip(brief, image).model(key);
   });
 }
 

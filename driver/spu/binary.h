@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backends/spu/compile.h"
 #include "driver/target.h"
 #include "ir/cell/timing.h"
 #include "ir/spu/image.h"
@@ -44,6 +45,7 @@ class Binary {
   Compilation& compilation_;
   std::vector<Function> routines_;
   Image image_;
+  Effort effort_ = Effort::Full;
   std::optional<cell::Timing> timing_;
   std::unique_ptr<Chip> chip_;
 };

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/cell/periodic.h"
+
 namespace kc::cell {
 namespace {
 
@@ -261,7 +263,8 @@ void Checker::check_end(const std::vector<Stepper>& steppers) {
   }
 }
 
-void verify(const Schedule& schedule) {
+void verify(const Schedule& whole) {
+  const Schedule schedule = abridged(whole);
   const Control control(schedule);
   Checker checker(schedule);
   std::vector<Stepper> steppers;

@@ -65,6 +65,6 @@ class Checker {
 
 /// Proves that no run of the schedule has a race, a deadlock, a lost signal, an overflow or an illegal command, or
 /// throws an Error that names the SPE, the command and the source line.
-void verify(const Schedule& schedule);
+void verify(const Schedule& whole);
 
 }  // namespace kc::cell

@@ -5,6 +5,7 @@
 
 #include "ir/cell/control.h"
 #include "ir/cell/mfc.h"
+#include "ir/cell/periodic.h"
 
 namespace kc::cell {
 namespace {
@@ -149,7 +150,7 @@ class Model {
 }  // namespace
 
 Timing model_time(const Schedule& schedule, const RoutineCycles& routine_cycles) {
-  return Model(schedule, routine_cycles).run();
+  return *extrapolate(schedule, [&](const Schedule& brief) { return Model(brief, routine_cycles).run(); });
 }
 
 }  // namespace kc::cell

@@ -53,6 +53,7 @@ struct Timing {
   std::vector<RoutineTime> routines;
   std::vector<Span> spans;  ///< The first `max_spans` of them.
   std::vector<Message> messages;
+  bool abridged = false;  ///< The spans and messages are those of a run with its long loops cut short.
 
   static constexpr size_t max_spans = 20'000;
 };

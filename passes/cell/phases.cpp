@@ -42,7 +42,7 @@ class Grouper {
         add({{}, repeat}, step);
         continue;
       }
-      for (const Stage& stage : stages_of(std::get<Node>(step), planning.limits.spes)) add({stage}, stage.node);
+      for (const Stage& stage : stages_of(std::get<Node>(step), planning.limits.spes)) add_stage(stage);
     }
     for (const TensorRef& tensor : results) readers_[tensor].push_back(-1);
   }
@@ -79,11 +79,22 @@ class Grouper {
     items_.push_back(std::move(item));
   }
 
-  const Plan& alone(int number) {
-    Item& item = items_[number];
-    if (!item.alone) item.alone = plan_alone(item.stage, planning_.resident, planning_.limits);
-    return *item.alone;
+  [[nodiscard]] Plan planned(const Stage& stage) const {
+    return plan_alone(stage, planning_.resident, planning_.limits);
   }
+
+  void add_stage(const Stage& stage) {
+    Plan plan = planned(stage);
+    std::vector<TensorRef> far;
+    for (const Window& window : plan.group.windows) {
+      if (window.far) far.push_back(window.storage);
+    }
+    const std::vector<Stage> parts = isolate_lookups(stage, far);
+    if (parts.empty()) add({.stage = stage, .alone = std::move(plan)}, stage.node);
+    for (const Stage& part : parts) add({.stage = part, .alone = planned(part)}, part.node);
+  }
+
+  [[nodiscard]] const Plan& alone(int number) const { return *items_[number].alone; }
 
   bool serves_only(int number, const std::set<int>& members) {
     return std::ranges::all_of(items_[number].outputs, [&](const TensorRef& tensor) {

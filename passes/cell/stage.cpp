@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t fold_terms = 128;
 /// One inside another, or one that stops early, leaves its place only when its terms could crowd a local store.
 constexpr int64_t crowding_terms = 4096;
+constexpr size_t most_isolated_lookups = 8;
 constexpr int64_t private_scatter_bytes = 64 << 10;
 
 int64_t trips_of(const Expr& reduction) {
@@ -217,6 +218,41 @@ class Stager {
 }  // namespace
 
 std::vector<Stage> stages_of(const Node& node, int spes) { return Stager(spes).run(node); }
+
+std::vector<Stage> isolate_lookups(const Stage& stage, const std::vector<TensorRef>& far) {
+  const Node& node = stage.node;
+  const auto is_far = [&](const Expr& e) { return e->op == Op::Read && std::ranges::count(far, e->tensor) > 0; };
+  std::vector<Expr> lookups = postorder(expressions(node), [](const Expr& e) { return e->op != Op::Reduce; });
+  std::erase_if(lookups, [&](const Expr& e) { return !is_far(e) || std::ranges::any_of(postorder(e->args), is_far); });
+  const bool plain = std::ranges::all_of(node.axes, [](const Axis& axis) { return axis.kind == AxisKind::Parallel; });
+  if (!plain || lookups.empty() || lookups.size() > most_isolated_lookups) return {};
+
+  Node locate{node.name + ".index", node.axes, {}, {}, node.origins};
+  Node fetch{node.name + ".lookup", node.axes, {}, {}, node.origins};
+  const std::vector<Expr> point = indices_of(node.axes);
+  const auto keep = [&](Node& in, const Expr& value) {
+    Tensor kept = *temporary_for(in, "", value->type.scalar, extents_of(node.axes));
+    if (is_integer(kept.element)) kept.values = value->range;
+    in.writes.push_back({make_tensor(std::move(kept)), point, value});
+    return read(in.writes.back().tensor, point);
+  };
+  ExprMap indices;
+  ExprMap values;
+  for (const Expr& lookup : lookups) {
+    std::vector<Expr> args = lookup->args;
+    for (Expr& index : args) {
+      const bool computed =
+          std::ranges::any_of(postorder({index}), [](const Expr& e) { return e->type != Scalar::I64; });
+      if (!computed || !index->range.within(full_range(Scalar::I32))) continue;
+      if (!indices.contains(index))
+        indices[index] = cast(Scalar::I64, keep(locate, simplify(cast(Scalar::I32, index))));
+      index = indices[index];
+    }
+    values[lookup] = keep(fetch, read(lookup->tensor, args));
+  }
+  if (locate.writes.empty()) return {};
+  return {{locate}, {fetch}, {with_expressions(node, substitute(expressions(node), values))}};
+}
 
 std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
   std::vector<Expr> indices(axes.size());

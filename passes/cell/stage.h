@@ -18,6 +18,10 @@ struct Stage {
 /// busy becomes a fold for each SPE and a stage that combines them. Keeps every result, but for the order of terms.
 [[nodiscard]] std::vector<Stage> stages_of(const Node& node, int spes);
 
+/// The stage as three, so that only its look-ups in these tensors are left to scalar code: one stage computes their
+/// indices, one looks them up, and one does the rest. Nothing if no look-up can be taken out.
+[[nodiscard]] std::vector<Stage> isolate_lookups(const Stage& stage, const std::vector<TensorRef>& far);
+
 /// Splits axes into digits so that indices with `/` and `%` become linear. Axes that several nodes treat as bits, as
 /// butterflies do, are all cut at the same places, so that runs of those nodes have a digit in common.
 void split_into_digits(std::vector<Step>& steps);

@@ -136,6 +136,15 @@ TEST_CASE("Streams come near the limit of memory, and need their second buffer f
   CHECK_THAT(report(example("fft"), ""), Contains("Bound by latency"));
 }
 
+TEST_CASE("A long loop is timed from a few of its iterations", "[cell]") {
+  const auto at = [](int64_t steps) {
+    return cycles("jacobi", fmt::format("-D H=16 -D W=32 --spes 3 -D STEPS={}", steps));
+  };
+  const double each = (at(255) - at(155)) / 100;
+  CHECK(at(1'000'000'001) == Approx(each * 1e9).epsilon(0.01));
+  CHECK(test::disagreement(example("jacobi"), words_of("-D H=16 -D W=32 --spes 3 -D STEPS=301")) == "");
+}
+
 TEST_CASE("A run counts what the compiler modelled", "[cell]") {
   const std::string options = "-D H=100 -D W=75 --spes 3 --format json";
   const std::string compiled = report(example("integral"), options);

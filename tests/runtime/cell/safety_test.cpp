@@ -113,7 +113,7 @@ std::function<bool(Stmt&)> on_copy(Direction direction, const std::function<void
 }
 
 const Case exchange{"fft", {}, {.spes = 2, .split = Split::Exchange}};
-const Case stream{"matrix_add", {{"H", "200"}, {"W", "512"}}, {.spes = 2}};
+const Case stream{"matrix_add", {{"H", "1"}, {"W", "102400"}}, {.spes = 2}};
 
 TEST_CASE("No wait, fence or signal can be removed unnoticed", "[cell]") {
   const Case one = GENERATE(
