@@ -45,7 +45,10 @@ lang::Value defined_value(const std::string& name, const std::string& text, Diag
   sources.add("-D", text);
   Diagnostics faults;
   lang::Value value;
-  if (const std::optional<syntax::Expression> e = lang::parse_expression(text, faults)) {
+  // The value outlives its checker, which an untyped reduction would still need.
+  if (text.find('[') != std::string::npos) {
+    faults.error("syntax", {}, "a table or a reduction cannot stand here");
+  } else if (const std::optional<syntax::Expression> e = lang::parse_expression(text, faults)) {
     value = lang::Checker(sources, faults).constant_value(*e, "the value of -D");
   }
   if (!faults.has_errors()) return value;

@@ -54,6 +54,14 @@ Expr computed_now(const Expr& e, Location location, const std::string& what) {
   return constant_bits(type, load_bits(type, interpret(graph, {})[0].data(), 0));
 }
 
+Value in_any_type(const Value& value) {
+  try {
+    return in_context(value, Scalar::U64);
+  } catch (const Error&) {
+    return without_context(value);
+  }
+}
+
 /// A plain constant is untyped, whatever it was computed from.
 Value untyped(Value value) {
   if (!value.typed() || value.im || value.re->type == Scalar::Bool) return value;
@@ -108,9 +116,8 @@ Value Checker::constant_value(const Expression& e, const std::string& what) {
     const Override expand(expanding_, true);
     Value value = evaluate_scalar(e);
     if (value.pending) {
-      // It stays untyped, unless it has a fault in every type.
-      const Value trial = without_context(value);
-      for (const Expr& part : trial.parts()) computed_now(part, e.location, what);
+      // It stays untyped. A trial only shows whether it is constant.
+      for (const Expr& part : in_any_type(value).parts()) computed_now(part, e.location, what);
     }
     if (value.re) value.re = computed_now(value.re, e.location, what);
     if (value.im) value.im = computed_now(value.im, e.location, what);

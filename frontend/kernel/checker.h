@@ -116,6 +116,7 @@ class Checker {
   Value reduce_from(const Expression& e, Reduction reduction, size_t binder);
   std::optional<Sweep> open_sweep(const syntax::Binder& binder);
   Expr guard();
+  Expr as_in_guards(const Expr& e);
   bool needs_guard(const Expr& first, const Expr& end);
   /// Bounds of every partial sum, unless it can wrap. A narrow one that can is reported.
   std::optional<Range> range_of_total(const Word& name, const Value& term, Wide most_terms, Severity severity);

@@ -96,7 +96,7 @@ Value Checker::reduce_from(const Expression& e, Reduction reduction, size_t bind
     }
     if (reduction != Reduction::All && reduction != Reduction::Any) require(Domain::Number, typed, name);
     if (reduction == Reduction::Sum) range_of_total(name, typed, s.most_terms, Severity::Error);
-    return {{}, part(reduction, {typed.re})};
+    return {{}, as_in_guards(part(reduction, {typed.re}))};
   };
   const Value result = unify({term}, e.word, build);
   return gives_index(reduction) ? without_context(result) : result;
@@ -175,6 +175,21 @@ std::optional<Checker::Sweep> Checker::open_sweep(const syntax::Binder& binder) 
   prover.assume(less(sweep.index, first), false);
   prover.assume(less(sweep.index, end));
   return sweep;
+}
+
+/// The same reduction with another name for its index, if a recent guard speaks of one.
+Expr Checker::as_in_guards(const Expr& e) {
+  constexpr size_t recent = 8;
+  if (e->op != Op::Reduce || !is_integer(e->type.scalar)) return e;
+  const std::vector<Prover::Fact>& guards = path_->guards;
+  for (const Prover::Fact& guard : std::span(guards).last(std::min(guards.size(), recent))) {
+    const auto outside = [](const Expr& part) { return part->reduces && part->op != Op::Reduce; };
+    for (const Expr& other : postorder({guard.condition}, outside)) {
+      const bool same_loop = other->op == Op::Reduce && other->data == e->data && other[1] == e[1] && other[2] == e[2];
+      if (same_loop && substitute(e[3], {{e[0], other[0]}}) == other[3]) return other;
+    }
+  }
+  return e;
 }
 
 /// Inside a reduction that the guards already end, they matter only to bounds that change when they do.

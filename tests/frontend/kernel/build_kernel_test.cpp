@@ -58,6 +58,7 @@ TEST_CASE("defines take the place of constants", "[language]") {
   CHECK(codes_of(sized, {{{"X", "1"}}}) == "bad-define ");
   CHECK(codes_of(sized, {{{"W", "4 +"}}}) == "bad-define ");
   CHECK(codes_of(sized, {{{"W", "wide"}}}) == "bad-define ");
+  CHECK(codes_of(sized, {{{"W", "sum[k < 4](1)"}}}) == "bad-define ");
   CHECK(codes_of(sized, {{{"T", "1"}}}) == "bad-define ");
   CHECK(codes_of(sized, {{{"H", "2.5"}}}) == "does-not-fit does-not-fit ");
 }

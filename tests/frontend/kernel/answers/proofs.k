@@ -20,5 +20,6 @@ kernel proofs(a: u32[N], byte: u8[N], wide: u64[N], n: i64) -> (y: u32[N]) {
       + (!(i < 2) ? a[i - 2] : 0)
       + (2 * i < N ? a[2 * i + 1] : 0)
       + (byte[i] > 0 && byte[i] <= N ? a[byte[i] - 1] : 0)
+      + (argmin[k < N](a[k]) > 0 ? a[argmin[j < N](a[j]) - 1] : 0)
       + (i > N ? a[-1] : 0) + (N < 0 ? a[N] : 0) + sum[k < 0](a[k + 1000]);
 }
