@@ -80,7 +80,10 @@ class BlockWriter {
         results_[i] = fmt::format("BR[{}][{}][{}]", row, column, one.unaligned || loads[{row, column}]++ > 0 ? 0 : 1);
       } else if (one.self_loop || is_offset[i]) {
         results_[i] = one.restarts ? fmt::format("sum{}", sums++) : fmt::format("pos{}", offsets++);
-        variables_ += ", " + results_[i];
+        // In C the chips run one after another, so each needs a counter of its own.
+        const bool per_chip = one.self_loop && !one.restarts && launches_.chip.extent > 1;
+        variables_ += fmt::format(", {}{}", results_[i], per_chip ? fmt::format("[{}]", launches_.chip.extent) : "");
+        if (per_chip) results_[i] += "[CHIP]";
       } else {
         results_[i] = fmt::format("AR[{}][{}]", row, column);
       }
@@ -131,7 +134,8 @@ class BlockWriter {
       totals_ += result + "=";
       initial_total_ = std::exchange(s[0], block_.loops() == 2 ? fmt::format("INIT0?{0}:{0}", result) : result);
     } else if (one.self_loop) {
-      shared_.push_back(fmt::format("{} = {};", result, std::exchange(s[0], result)));
+      const std::string seed = std::exchange(s[0], result), name = result.substr(0, result.find('['));
+      name == result ? shared_.push_back(fmt::format("{} = {};", name, seed)) : each_chip_.push_back(fmt::format("{}[chip] = {};", name, seed));
     }
     if (one.gated) s[1] = fmt::format("INIT0?{}:0", s[1]);
     for (int i = 0; i < 3; ++i) s[i] += fmt::format(", {}", spelled(Family::Expansion, one.operands[i].expand));
