@@ -1,0 +1,83 @@
+// Kernels for the tests, one for each way that a node reaches the array.
+const H = 37;
+const W = 53;
+const N = 1003;
+const TAPS = 19;
+const C = 5;
+
+fn median(a: u8, b: u8, c: u8) -> u8 = max(min(a, b), min(max(a, b), c));
+
+kernel fir(x: f32[N + TAPS - 1], h: f32[TAPS]) -> (y: f32[N]) {
+  y[i] = sum[k < TAPS](h[k] * x[i + k]);
+}
+
+kernel fir_integers(x: i16[N + TAPS - 1], h: i16[TAPS]) -> (y: i16[N]) {
+  y[i] = i16(sum[k < TAPS](i32(h[k]) * i32(x[i + k])) >> 15);
+}
+
+kernel layer(src: f32[C, H, W], w: f32[3, C, 3, 3], bias: f32[3]) -> (dst: f32[3, H, W]) {
+  dst[o, y, x] = max(bias[o] + sum[c < C, u < 3, v < 3](
+      w[o, c, u, v] * src[c, clamp(y + u - 1, 0, H - 1), clamp(x + v - 1, 0, W - 1)]), 0);
+}
+
+kernel median3x3(src: u8[H + 2, W + 2]) -> (dst: u8[H, W]) {
+  let lo[y < H, x < W + 2] = min(min(src[y, x], src[y + 1, x]), src[y + 2, x]);
+  let hi[y < H, x < W + 2] = max(max(src[y, x], src[y + 1, x]), src[y + 2, x]);
+  let mid[y < H, x < W + 2] = median(src[y, x], src[y + 1, x], src[y + 2, x]);
+  dst[y, x] = median(max(max(lo[y, x], lo[y, x + 1]), lo[y, x + 2]), median(mid[y, x], mid[y, x + 1], mid[y, x + 2]),
+                     min(min(hi[y, x], hi[y, x + 1]), hi[y, x + 2]));
+}
+
+kernel median_floats(x: f32[N + 2]) -> (y: f32[N]) {
+  y[i] = max(min(x[i], x[i + 1]), min(max(x[i], x[i + 1]), x[i + 2]));
+}
+
+kernel gradient(src: u8[H + 2, W + 2]) -> (dst: u8[H, W]) {
+  let p = i16(src);
+  dst[y, x] = u8(min(abs(3 * p[y, x + 2] + 2 * p[y + 1, x + 2] - 3 * p[y, x] - 2 * p[y + 1, x] - 7) + (p[y + 2, x] >> 1), 255));
+}
+
+kernel halfwords(a: u16[N + 1], gain: u8) -> (b: u16[N]) {
+  b[i] = max((a[i] >> 2) + (a[i + 1] & 1023) * 5, u16(gain));
+}
+
+kernel integers(a: i32[N], b: u32[N], c: i8[N]) -> (p: i32[N], q: u32[N], r: i8[N], s: i64[N]) {
+  p[i] = a[i] / 7 + a[i] % -10 + a[i] * i32(b[i]) + abs(a[i]);
+  q[i] = b[i] / 1000003 + popcount(b[i]) + ilog2(b[i]) + bitrev(b[i], 20) + (b[i] << (b[i] & 63));
+  r[i] = c[i] * c[i] - (c[i] >> 2) + i8(a[i] < i32(c[i]));
+  s[i] = i64(c[i]) * 1000 - i;
+}
+
+kernel floats(x: f32[N], n: i32[N]) -> (p: f32[N], q: i32[N], r: u8[N], s: bool[N]) {
+  p[i] = floor(x[i] * 9) + ceil(x[i] * 5) + round(x[i] * 7) + f32(n[i] >> 20) / 3;
+  q[i] = i32(bitcast(f32, n[i]));
+  r[i] = u8(x[i] * 300);
+  s[i] = bitcast(f32, n[i]) <= x[i];
+}
+
+kernel reductions(x: f32[H, N], v: u8[H, W]) -> (total: f32, peak: f32[H], lowest: u8[W], some: bool[H], where: i64[H]) {
+  total = sum[i < H, j < N](x[i, j] * x[i, j]);
+  peak[i] = max[j < N](x[i, j]);
+  lowest[j] = min[i < H](v[i, j]);
+  some[i] = any[j < W](v[i, j] == 3);
+  where[i] = argmax[j < 9](v[i, j]);
+}
+
+kernel triangle(x: i32[W]) -> (y: i32[W]) {
+  y[i] = sum[k < i + 1](x[i - k]);
+}
+
+kernel histogram(v: u8[H, W]) -> (counts: u32[256]) {
+  let h[256] = scatter[y < H, x < W](v[y, x], u32(1));
+  counts = h;
+}
+
+kernel transpose(a: u16[H, W]) -> (b: u16[W, H]) {
+  b[i, j] = a[j, i];
+}
+
+kernel normalize(x: f32[N], t: f32) -> (y: f32[N], norm: f32) {
+  norm = sqrt(sum[i < N](x[i] * x[i]));
+  let scale = exp(t) / norm;
+  y[i] = x[i] * scale + sin(f32(i));
+}
