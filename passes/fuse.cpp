@@ -309,6 +309,13 @@ std::optional<Node> sink_into(const Node& producer, const Node& consumer) {
   return simplify(fused);
 }
 
+std::optional<Node> inlined(const Node& producer, const Node& consumer) {
+  const bool reduces = std::ranges::any_of(expressions(producer), [](const Expr& e) { return e->reduces; });
+  if (Demand demand; !is_pointwise(producer) || !add_demand(producer, consumer, reduces, 1, demand))
+    return std::nullopt;
+  return inline_into(producer, consumer);
+}
+
 Graph fuse(Graph graph, Remarks& remarks, const Machine& machine) {
   Fuser(graph.steps, graph.outputs, machine, remarks).run();
   return graph;

@@ -30,14 +30,6 @@ constexpr Pass<Lowering> pipeline[] = {
      [](const Lowering& s) { return s.code.source; }},
 };
 
-/// What the link alone would take, for the arguments to cross it once.
-int64_t link_floor(const Plan& plan) {
-  int64_t cycles = 0;
-  for (const TensorRef& input : plan.inputs) cycles += input->rank() == 0 ? 0 : transfer_cycles(input->bytes(), false);
-  for (const TensorRef& output : plan.outputs) cycles += transfer_cycles(output->bytes(), true);
-  return cycles;
-}
-
 class CompiledKernel final : public Program {
  public:
   CompiledKernel(Graph graph, Compilation& compilation)
@@ -53,7 +45,7 @@ class CompiledKernel final : public Program {
 
   Report report(Detail detail) override {
     Report report = make_report(source_.name, placed_.reports, total_, options_, detail);
-    const int64_t floor = link_floor(lowering_.plan);
+    const int64_t floor = link_cycles(source_.inputs, source_.outputs);
     report.verdict +=
         fmt::format("\nThe link alone needs {} cycles for the arguments: {:.0f}% of that total.", floor,
                     100.0 * static_cast<double>(floor) / static_cast<double>(std::max(total_.total(), floor)));

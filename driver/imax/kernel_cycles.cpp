@@ -54,7 +54,6 @@ class Counter {
       const auto found = std::ranges::find(windows, host.text, &WindowVariable::name);
       variables.push_back(found == windows.end() ? nullptr : &*found);
     }
-    const bool drains_late = mapping.block.drains_late();
     const int64_t planned = std::min(launches.count(), most_planned_launches);
     Cycles first, later;
     for (int64_t launch = 0; launch < planned; ++launch) {
@@ -70,10 +69,9 @@ class Counter {
       Cycles& cycles = launch == 0 ? first : later;
       kc_plan_launch(state_.get(), block.executable.protocol(), values.data());
       cycles += launch_cycles(block.executable, *state_, mapping.block.inner_count * mapping.block.outer_count);
-      if (launch + 1 < planned && !(drains_late && (launch + 1) % launches.loops.back().extent == 0)) continue;
-      kc_plan_drain(state_.get());
-      cycles += drain_cycles(*state_);
     }
+    kc_plan_drain(state_.get());
+    first += drain_cycles(*state_);
     return planned == 1
                ? first
                : first += scaled(later, static_cast<double>(launches.count() - 1) / static_cast<double>(planned - 1));

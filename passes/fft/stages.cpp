@@ -276,6 +276,7 @@ Extents StageBuilder::in_place_shape(const std::vector<int>& radices) const {
 }
 
 void StageBuilder::rows(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
+  if (planner_.lanes() == 1 && rolled_stages(length, batch, source, sink)) return;
   const RowPlan plan =
       planner_.rows(length, std::accumulate(batch.begin(), batch.end(), int64_t{1}, std::multiplies()));
   if (plan.direct) {

@@ -67,6 +67,10 @@ class StageBuilder {
   void rows(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
   void head_stages(const std::vector<int>& radices, int64_t length, const std::vector<int64_t>& batch,
                    const Source& source, const Sink& sink);
+  /// In rolled.cpp. Adds nothing, and returns false, if the loop would be short or the transform outgrows near memory.
+  bool rolled_stages(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
+  void sorting_stage(int radix, int64_t length, const Expr& span, const std::vector<int64_t>& batch,
+                     const Source& source, const Sink& sink);
   void four_steps(const RowPlan& plan, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
   void direct(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
   void columns(const std::vector<int>& radices, const std::vector<int64_t>& batch, const Source& source,

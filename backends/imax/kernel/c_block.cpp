@@ -54,13 +54,8 @@ class BlockWriter {
     }
     code += fmt::format("//EMAX5A begin {} mapdist=0\n{}//EMAX5A end\n{}{} = 0;\n", name, loops(body, indent), indent,
                         first_launch);
-    const bool drains_late = block_.drains_late();
-    constexpr std::string_view drain = "//EMAX5A drain_dirty_lmm\n";
-    for (bool innermost = true; indent.size() > 2; innermost = false) {
-      code += (indent = indent.substr(2)) + "}\n";
-      if (innermost && drains_late) code += drain;
-    }
-    return {drains_late ? code : code.append(drain), std::move(windows_)};
+    while (indent.size() > 2) code += (indent = indent.substr(2)) + "}\n";
+    return {code + "//EMAX5A drain_dirty_lmm\n", std::move(windows_)};
   }
 
  private:
@@ -135,7 +130,8 @@ class BlockWriter {
       initial_total_ = std::exchange(s[0], block_.loops() == 2 ? fmt::format("INIT0?{0}:{0}", result) : result);
     } else if (one.self_loop) {
       const std::string seed = std::exchange(s[0], result), name = result.substr(0, result.find('['));
-      name == result ? shared_.push_back(fmt::format("{} = {};", name, seed)) : each_chip_.push_back(fmt::format("{}[chip] = {};", name, seed));
+      name == result ? shared_.push_back(fmt::format("{} = {};", name, seed))
+                     : each_chip_.push_back(fmt::format("{}[chip] = {};", name, seed));
     }
     if (one.gated) s[1] = fmt::format("INIT0?{}:0", s[1]);
     for (int i = 0; i < 3; ++i) s[i] += fmt::format(", {}", spelled(Family::Expansion, one.operands[i].expand));
@@ -149,10 +145,12 @@ class BlockWriter {
   std::string mop(const Instruction& one, const std::string& value, const Expr& base) {
     const Region& region = block_.regions[one.region];
     const std::string start = address(region.tensor, "_at", base), top = window_variable(region, "_top", region.top);
-    const std::string other = region.overlaps ? window_variable(region, region.written ? "_last" : "_next",
-                                                                launches_.beside(region.top, region.written ? -1 : 1))
-                                              : "(Ull)0";
-    const std::string_view force = !region.written ? first_launch : region.has_gaps ? "1" : "0";
+    const std::string other =
+        region.other_top ? window_variable(region, region.written ? "_last" : "_next", region.other_top) : "(Ull)0";
+    // A table never changes, so an LMM that holds it from an earlier call may keep it.
+    const std::string_view force = region.written                       ? (region.has_gaps ? "1" : "0")
+                                   : region.tensor->role == Role::Table ? "0"
+                                                                        : first_launch;
     return fmt::format("mop({0}, {1}, &{2}, {3}, {4}, {5}, {6}, {7}, 0, {8}, {9}, {7});",
                        spelled(Family::Access, one.access), region.written ? 3 : 1, value, start,
                        operand(one.operands[offset_operand]), spelled(Family::Mask, one.mask), top, region.bytes / 4,

@@ -6,10 +6,6 @@
 
 namespace kc::imax::kernel {
 
-bool Block::drains_late() const {
-  return std::ranges::any_of(regions, [](const Region& region) { return region.written && region.overlaps; });
-}
-
 std::vector<Expr> Block::host_expressions() const {
   std::vector<Expr> all(regions.size());
   std::ranges::transform(regions, all.begin(), &Region::top);
@@ -34,13 +30,25 @@ bool Launches::varies(const Expr& e, const Axis& axis) const {
          });
 }
 
-Expr Launches::beside(const Expr& e, int step) const {
-  const Axis& loop = loops.back();
-  ExprMap moved{{loop.index, simplify(clamp(loop.index + step, 0, loop.extent - 1))}};
-  for (const Origin& origin : origins) {
-    if (depends_on(origin.value, loop.index)) moved[origin.variable] = substitute(origin.value, moved);
+ExprMap Launches::add_neighbour(int step, const std::vector<Origin>& own) {
+  const auto add_origin = [&](const Expr& like, const Expr& value) {
+    return origins
+        .emplace_back(
+            Origin{variable((step > 0 ? "next_" : "last_") + like->name, Scalar::I64, like->range), simplify(value)})
+        .variable;
+  };
+  Expr launch = integer(0);
+  for (const Axis& loop : loops) launch = launch * loop.extent + loop.index;
+  launch = clamp(launch + step, 0, count() - 1);
+  ExprMap moved;
+  int64_t weight = count();
+  for (const Axis& loop : loops)
+    moved[loop.index] = add_origin(loop.index, launch / (weight /= loop.extent) % loop.extent);
+  for (const Origin& origin : own) {
+    const Expr value = substitute(origin.value, moved);
+    if (value != origin.value) moved[origin.variable] = add_origin(origin.variable, value);
   }
-  return substitute(e, moved);
+  return moved;
 }
 
 }  // namespace kc::imax::kernel

@@ -47,7 +47,9 @@ struct Region {
   int64_t bytes = 0;
   bool written = false;
   bool has_gaps = false;  ///< The stores may leave part of it as it was, so it is filled first.
-  bool overlaps = false;  ///< It is prefetched, or drained late, while the array runs.
+  /// The top of the next launch's region, which is prefetched while the array runs, or for a store the last launch's,
+  /// which is drained then. Empty if the host waits for its transfers.
+  Expr other_top;
 };
 
 constexpr int offset_operand = 0;  ///< Of an access.
@@ -80,7 +82,6 @@ struct Block {
   int rows = 0;
 
   [[nodiscard]] int loops() const { return outer_count > 1 ? 2 : 1; }
-  [[nodiscard]] bool drains_late() const;
   /// All that the host works out for a launch.
   [[nodiscard]] std::vector<Expr> host_expressions() const;
   /// Whether the host has to write the operand into a slot of the row above.
@@ -105,8 +106,9 @@ struct Launches {
   [[nodiscard]] int64_t count() const;
   /// Whether the expression changes with a loop or with the chip.
   [[nodiscard]] bool varies(const Expr& e, const Axis& axis) const;
-  /// Its value one step of the innermost loop later or earlier, or its own at that end of the loop.
-  [[nodiscard]] Expr beside(const Expr& e, int step) const;
+  /// The variables of the next launch (`step` is 1) or of the last (-1), as further origins. At that end of the loops
+  /// they are those of the launch itself.
+  [[nodiscard]] ExprMap add_neighbour(int step, const std::vector<Origin>& own);
 };
 
 }  // namespace kc::imax::kernel

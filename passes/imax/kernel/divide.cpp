@@ -7,6 +7,7 @@
 #include "ir/simplify.h"
 #include "passes/imax/kernel/reductions.h"
 #include "passes/imax/kernel/synthesize.h"
+#include "passes/unroll.h"
 
 namespace kc::imax::kernel {
 namespace {
@@ -47,18 +48,11 @@ std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
 int weight_of(const Expr& e) {
   if (!is_lanewise(e->op)) return 0;
   const Expr simpler = synthesize(e);
-  if (!simpler) return e->type == Scalar::I64 && e->op <= Op::Mul && !e->reads_memory ? 0 : 1;
+  const bool is_linear = e->type == Scalar::I64 && e->op <= Op::Mul && !e->reads_memory;
+  if (!simpler) return is_linear || e->op == Op::Cast || e->op == Op::Bitcast ? 0 : 1;
   const auto is_new = [&](const Expr& part) { return std::ranges::count(e->args, part) == 0; };
   return static_cast<int>(
       std::ranges::count_if(postorder({simpler}, is_new), [](const Expr& part) { return !part->args.empty(); }));
-}
-
-/// A value that costs less to work out again than to store.
-bool is_trivial(const Expr& e) {
-  if (e->args.empty()) return true;
-  if (e->op == Op::Read) return std::ranges::all_of(e->args, is_trivial);
-  if (e->op == Op::Cast && !is_float(e->type.scalar) && !is_float(e[0]->type.scalar)) return is_trivial(e[0]);
-  return weight_of(e) == 0 && std::ranges::all_of(e->args, is_trivial);
 }
 
 }  // namespace
@@ -144,6 +138,28 @@ Nodes scan_in_rounds(const Node& node) {
   return nodes;
 }
 
+std::vector<kc::Step> scan_as_loop(const Node& node) {
+  std::vector<Axis> axes = node.axes;
+  Repeat loop{*std::ranges::find(axes, AxisKind::Sequential, &Axis::kind), {}, {}, node.location()};
+  std::erase_if(axes, [](const Axis& axis) { return axis.kind == AxisKind::Sequential; });
+  Node start = part_of(node, axes), step = start;
+  step.writes = node.writes;
+  const std::vector<Expr> at = indices_of(axes);
+  ExprMap states;
+  for (const Carry& carry : node.carries) {
+    Node probe = part_of(node, axes);
+    std::ignore = add_temporary(probe, carry.state);
+    const Tensor& like = *probe.writes[0].tensor;
+    const Carried& carried = loop.carried.emplace_back(
+        Carried{temporary_like(like), temporary_like(like), temporary_like(like), temporary_like(like)});
+    start.writes.push_back({carried.initial, at, cast(like.element, carry.initial)});
+    step.writes.push_back({carried.next, at, cast(like.element, carry.next)});
+    states[carry.state] = cast(carry.state->type.scalar, read(carried.current, at));
+  }
+  loop.body = {replaced(step, states)};
+  return {simplify(start), std::move(loop)};
+}
+
 Nodes separate_reductions(const Node& node) {
   const std::vector<Expr> outer = outer_reductions(expressions(node));
   for (const Expr& reduction : outer) {
@@ -217,18 +233,21 @@ Nodes halve_body(const Node& node) {
   std::vector<Expr> order = postorder(roots);
   std::unordered_map<Expr, size_t> last_reader;
   std::unordered_set<Expr> trivial;
+  // Reading an element again costs no more than reading a copy of it.
   for (const Expr& e : order) {
     const auto is_known = [&](const Expr& arg) { return trivial.contains(arg); };
-    if (std::ranges::all_of(e->args, is_known) && is_trivial(e)) trivial.insert(e);
+    if (std::ranges::all_of(e->args, is_known) && weight_of(e) == 0) trivial.insert(e);
   }
   std::erase_if(order, [&](const Expr& e) { return trivial.contains(e); });
-  if (order.size() == 1) {
-    const Expr simpler = synthesize(order[0]);
-    if (simpler) return {with_expressions(node, substitute(roots, {{order[0], cast(order[0]->type.scalar, simpler)}}))};
+  const auto is_work = [](const Expr& e) { return e->op == Op::Read || weight_of(e) > 0; };
+  if (std::ranges::count_if(order, is_work) == 1) {
+    const Expr lone = *std::ranges::find_if(order, is_work), simpler = synthesize(lone);
+    if (!simpler) return {};
+    return {with_expressions(node, substitute(roots, {{lone, cast(lone->type.scalar, simpler)}}))};
   }
   std::vector<int64_t> weights{0}, crossing(order.size() + 1);
   for (size_t i = 0; i < order.size(); ++i) {
-    weights.push_back(weights.back() + std::max(weight_of(order[i]), 1));
+    weights.push_back(weights.back() + (is_work(order[i]) ? std::max(weight_of(order[i]), 1) : 0));
     for (const Expr& arg : order[i]->args) last_reader[arg] = i;
   }
   for (const Expr& root : roots) last_reader[root] = order.size() - 1;
@@ -240,6 +259,7 @@ Nodes halve_body(const Node& node) {
   double least = 0;
   for (size_t cut = 1; cut < order.size(); ++cut) {
     crossing[cut] += crossing[cut - 1];
+    if (weights[cut] == 0 || weights[cut] == weights.back()) continue;
     const double cost = static_cast<double>(crossing[cut] + 1) /
                         static_cast<double>(std::min(weights[cut], weights.back() - weights[cut]));
     if (best == 0 || cost < least) std::tie(best, least) = std::tie(cut, cost);

@@ -27,6 +27,9 @@ struct Domain {
 [[nodiscard]] Nodes scatter_as_sums(const Node& node);
 /// A running sum as rounds of parallel sums, whose reach grows fourfold.
 [[nodiscard]] Nodes scan_in_rounds(const Node& node);
+/// Any scan as a node that starts its values, and a loop with an iteration for each step. The loop's node writes a part
+/// of the scan's tensors.
+[[nodiscard]] std::vector<kc::Step> scan_as_loop(const Node& node);
 /// A reduction within the terms of another, or beside another, gets a node of its own.
 [[nodiscard]] Nodes separate_reductions(const Node& node);
 /// The results of runs of `length` terms, and then their reduction. Needs: one nest of reductions.

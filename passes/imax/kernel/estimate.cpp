@@ -30,7 +30,8 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
   for (const Instruction& one : block.instructions) {
     if (one.kind != Kind::Alu) {
       addresses[{one.unit.row, one.unit.column}] = chips_of(launches, one.base);
-      ranges[{one.unit.row, one.region}] = chips_of(launches, block.regions[one.region].top);
+      const Region& region = block.regions[one.region];
+      ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.other_top ? 2 : 1);
     }
     for (int i = 0; i < std::ssize(one.operands); ++i) {
       if (block.takes_slot(one, i)) constants[one.unit.row].insert(one.operands[i].host);
@@ -50,20 +51,24 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
 }  // namespace
 
 int64_t estimate_cycles(const Launches& launches, const Block& block, const Options& options) {
-  const int64_t count = launches.count();
-  int64_t waited = 0, overlapped = 0;
+  const int64_t count = launches.count(), iterations = block.inner_count * block.outer_count;
+  int64_t cycles = configuration_cycles(options.depth) + count * setup_cycles(launches, block);
+  std::map<int64_t, int64_t, std::greater<>> overlapped{{0, 0}};  // By the number of launches that have them.
   for (const Region& region : block.regions) {
     int64_t each = transfer_cycles(region.bytes, region.written);
     if (region.has_gaps) each += transfer_cycles(region.bytes, false);
     each *= chips_of(launches, region.top);
-    waited += each * (region.overlaps ? count / launches.loops.back().extent : moves(launches, region));
-    if (region.overlaps) overlapped += each;
+    const int64_t times = moves(launches, region);
+    cycles += each * (region.other_top ? 1 : times);
+    if (region.other_top) overlapped[times - 1] += each;
   }
-  const int64_t iterations = block.inner_count * block.outer_count;
-  const int64_t alone = overlapped == 0 ? count : count / launches.loops.back().extent;
-  return configuration_cycles(options.depth) + waited + count * setup_cycles(launches, block) +
-         alone * run_cycles(iterations, block.rows, false) +
-         (count - alone) * run_cycles(iterations, block.rows, false, overlapped);
+  int64_t left = count, busy = 0;
+  for (const auto& [times, each] : overlapped) {
+    cycles += (left - times) * run_cycles(iterations, block.rows, false, busy);
+    left = times;
+    busy += each;
+  }
+  return cycles;
 }
 
 void order_loops(Launches& launches, const Block& block, const Options& options) {
@@ -78,12 +83,17 @@ void order_loops(Launches& launches, const Block& block, const Options& options)
   }
 }
 
+int64_t link_cycles(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& outputs) {
+  int64_t cycles = 0;
+  for (const TensorRef& input : inputs) cycles += input->rank() == 0 ? 0 : transfer_cycles(input->bytes(), false);
+  for (const TensorRef& output : outputs) cycles += transfer_cycles(output->bytes(), true);
+  return cycles;
+}
+
 int64_t ideal_cycles(const Node& node, const Options& options) {
-  int64_t cycles = configuration_cycles(options.depth);
-  for (const TensorRef& input : inputs_of(node)) cycles += transfer_cycles(input->bytes(), false);
-  for (const TensorRef& output : outputs_of(node)) cycles += transfer_cycles(output->bytes(), true);
   const double iterations = total_cost(node) / (2.0 * columns * options.depth * options.chips);
-  return cycles + run_cycles(static_cast<int64_t>(std::min(iterations, 1e15)), 1, false);
+  return configuration_cycles(options.depth) + link_cycles(inputs_of(node), outputs_of(node)) +
+         run_cycles(static_cast<int64_t>(std::min(iterations, 1e15)), 1, false);
 }
 
 }  // namespace kc::imax::kernel

@@ -19,11 +19,14 @@ struct Mapping {
   int64_t cycles = 0;  ///< Estimated.
 };
 
-/// The cycles of all launches, or a lower bound of them if the block has only its regions and counts.
+/// The cycles of all launches. Of a block that has only its regions, it counts only the transfers.
 [[nodiscard]] int64_t estimate_cycles(const Launches& launches, const Block& block, const Options& options);
 
 /// Orders the host's loops so that regions stay in the LMMs for longest.
 void order_loops(Launches& launches, const Block& block, const Options& options);
+
+/// What the host link alone needs to move each array once.
+[[nodiscard]] int64_t link_cycles(const std::vector<TensorRef>& inputs, const std::vector<TensorRef>& outputs);
 
 /// The cycles that the node would take if each byte crossed the link once, and every ALU was busy.
 [[nodiscard]] int64_t ideal_cycles(const Node& node, const Options& options);

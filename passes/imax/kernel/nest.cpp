@@ -101,6 +101,14 @@ int64_t word_granule(const FlatNode& node, const Axis& axis) {
   return axis.extent % granule == 0 ? granule : 1;
 }
 
+/// The fewest parts, from `least` on, that divide the extent, if a third more will do.
+int64_t even_parts(int64_t extent, int64_t least) {
+  for (int64_t parts = least; parts <= least + std::min<int64_t>(least / 3, 64); ++parts) {
+    if (extent % parts == 0) return parts;
+  }
+  return least;
+}
+
 /// Where one axis stands in the nest, in granules.
 class AxisCutter {
  public:
@@ -109,7 +117,8 @@ class AxisCutter {
   void cut_adjacent(int64_t extent, const Cut& cut) {
     const int64_t parts = int64_t{cut.chips} * cut.copies;
     if (parts > extent) throw Unmappable{Cause::Form};
-    const int64_t launches = std::max<int64_t>(ceil_div(extent, parts * cut.most), extent % parts == 0 ? 1 : 2);
+    const int64_t least = ceil_div(extent, parts * cut.most);
+    const int64_t launches = extent % parts == 0 ? even_parts(extent / parts, least) : std::max<int64_t>(least, 2);
     tile = ceil_div(extent, launches * parts);
     if (parts * tile > extent) throw Unmappable{Cause::Form};
     add_loop(extent, parts * tile);
@@ -119,7 +128,7 @@ class AxisCutter {
 
   void cut_spread(int64_t extent, const Cut& cut) {
     const int64_t chip_share = ceil_div(extent, cut.chips), copy_share = ceil_div(chip_share, cut.copies);
-    tile = ceil_div(copy_share, std::max<int64_t>(2, ceil_div(copy_share, cut.most)));
+    tile = ceil_div(copy_share, even_parts(copy_share, std::max<int64_t>(2, ceil_div(copy_share, cut.most))));
     add_loop(copy_share, tile);
     if (cut.chips > 1) add_level(launches_.chip, extent, chip_share);
     for (int copy = 0; copy < cut.copies; ++copy) {

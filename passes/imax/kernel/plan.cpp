@@ -6,8 +6,10 @@
 
 #include "ir/print.h"
 #include "passes/imax/kernel/divide.h"
+#include "passes/imax/kernel/join.h"
 #include "passes/imax/kernel/layout.h"
 #include "passes/imax/kernel/reductions.h"
+#include "passes/unroll.h"
 
 namespace kc::imax::kernel {
 namespace {
@@ -112,8 +114,6 @@ class Divider {
 
   Mappings divide(const Node& node, const Unmappable& failure) {
     if (Mappings parts = regroup(node); !parts.empty()) return parts;
-    if (!node.carries.empty())
-      throw Unmappable{failure.cause == Cause::Window ? Cause::Window : Cause::Form, failure.tensor};
     const std::vector<Expr> roots = expressions(node), reductions = outer_reductions(roots);
     if (!reductions.empty()) {
       if (unrolled_terms(reductions[0]) <= (reduction_of(reductions[0]) > Reduction::Any ? most_searched_terms : 4)) {
@@ -146,13 +146,6 @@ Diagnostic explain(const Node& node, const Unmappable& failure, const Options& o
             {},
             "order the array's dimensions so that what one result reads lies close together, or raise --lmm-kb"};
   }
-  if (!node.carries.empty()) {
-    return {"imax-scan",
-            node.location(),
-            "the IMAX array cannot carry this scan's value from one step to the next",
-            {"a self-loop is one ALU: it can add a term to the value, from a constant start"},
-            "write the step as a 'for' over a 'var', or use --target cpu"};
-  }
   return {"imax-too-long",
           node.location(),
           fmt::format("this cannot be divided into blocks of {} rows", options.depth),
@@ -162,50 +155,109 @@ Diagnostic explain(const Node& node, const Unmappable& failure, const Options& o
           "raise --rows, or use --target cpu"};
 }
 
+std::string counted(int64_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
 class Planner {
  public:
   Planner(const Graph& source, const Options& options, Remarks& remarks, Diagnostics& diagnostics)
       : source_(source), options_(options), remarks_(remarks), diagnostics_(diagnostics) {}
 
-  /// `hottest` is divided by the iterations of the loops around the steps.
-  std::vector<Stage> plan(const std::vector<kc::Step>& steps, double hottest) {
+  /// `results` are read after the steps. `hottest` is divided by the iterations of the loops around them.
+  std::vector<Stage> plan(const std::vector<kc::Step>& given, const std::vector<TensorRef>& results, double hottest) {
+    const std::vector<kc::Step> steps = with_scans_as_loops(given);
     std::vector<Stage> stages;
-    for (const kc::Step& step : steps) {
-      if (const auto* repeat = std::get_if<Repeat>(&step)) {
-        stages.emplace_back(Loop{repeat->counter, repeat->carried,
-                                 plan(repeat->body, hottest / static_cast<double>(repeat->counter.extent))});
+    for (auto step = steps.begin(); step != steps.end();) {
+      if (const auto* repeat = std::get_if<Repeat>(&*step)) {
+        stages.emplace_back(plan_loop(*repeat, hottest));
+        ++step;
         continue;
       }
-      try {
-        for (AssignedNode& assigned : set_aside_host_work(std::get<Node>(step), hottest, source_))
-          add(std::move(assigned), stages);
-      } catch (const Error& error) {
-        const auto is_same = [&](const Diagnostic& other) { return other.location == error.diagnostic.location; };
-        if (std::ranges::none_of(diagnostics_.all(), is_same)) diagnostics_.add(error.diagnostic);
-      }
+      std::vector<MappedNode> nodes;
+      for (; step != steps.end() && std::holds_alternative<Node>(*step); ++step)
+        map(std::get<Node>(*step), hottest, nodes);
+      std::vector<TensorRef> needed = results;
+      for (auto later = step; later != steps.end(); ++later)
+        std::ranges::move(inputs_of(*later), std::back_inserter(needed));
+      for (MappedNode& node : join_blocks(std::move(nodes), needed, options_)) add(std::move(node), stages);
     }
     return stages;
   }
 
  private:
-  void add(AssignedNode assigned, std::vector<Stage>& stages) {
-    const Node& node = assigned.node;
-    if (!assigned.missing.empty()) {
+  /// Only a running sum has a self-loop, or rounds.
+  std::vector<kc::Step> with_scans_as_loops(const std::vector<kc::Step>& steps) {
+    std::vector<kc::Step> result;
+    for (const kc::Step& step : steps) {
+      const auto* node = std::get_if<Node>(&step);
+      if (!node || node->carries.empty() || !scan_in_rounds(*node).empty() || as_one_block(*node, options_)) {
+        result.push_back(step);
+        continue;
+      }
       remarks_.push_back(
-          {node.location(), fmt::format("the host computes {} value{} for '{}', because the array cannot do {}",
-                                        node.points(), node.points() == 1 ? "" : "s", node.name, assigned.missing)});
-      stages.emplace_back(std::move(assigned));
-      return;
+          {node->location(), "a self-loop cannot carry this scan's value, so each of its steps is a launch"});
+      std::ranges::move(scan_as_loop(*node), std::back_inserter(result));
     }
+    return result;
+  }
+
+  Loop plan_body(const Repeat& repeat, double hottest) {
+    std::vector<TensorRef> results(repeat.carried.size());
+    std::ranges::transform(repeat.carried, results.begin(), &Carried::next);
+    return {repeat.counter, repeat.carried,
+            plan(repeat.body, results, hottest / static_cast<double>(repeat.counter.extent))};
+  }
+
+  /// If two iterations fit in one block, their data crosses the link half as often.
+  Loop plan_loop(const Repeat& repeat, double hottest) {
+    Loop single = plan_body(repeat, hottest);
+    const auto* alone = single.body.size() == 1 ? std::get_if<Mapping>(&single.body[0]) : nullptr;
+    const bool only_carries = alone && outputs_of(repeat.body[0]).size() == repeat.carried.size();
+    if (!only_carries || repeat.counter.extent % 2 != 0 || diagnostics_.has_errors()) return single;
+    Repeat doubled{make_axis(repeat.counter.index->name, repeat.counter.extent / 2, AxisKind::Sequential),
+                   repeat.carried};
+    std::vector<TensorRef> state(repeat.carried.size());
+    std::ranges::transform(repeat.carried, state.begin(), &Carried::current);
+    for (const int half : {0, 1}) append_iteration(repeat, doubled.counter.index * 2 + half, state, doubled.body);
+    for (size_t i = 0; i < state.size(); ++i) doubled.carried[i].next = state[i];
+    Remarks ignored;
+    Diagnostics faults;
+    const Loop pairs = Planner(source_, options_, ignored, faults).plan_body(doubled, hottest);
+    const auto* both = pairs.body.size() == 1 ? std::get_if<Mapping>(&pairs.body[0]) : nullptr;
+    const int64_t once = configuration_cycles(options_.depth);
+    if (!both || faults.has_errors() || both->cycles - once >= 2 * (alone->cycles - once)) return single;
+    remarks_.push_back({repeat.location, "each pass through the array does two iterations of this loop"});
+    return pairs;
+  }
+
+  void map(const Node& node, double hottest, std::vector<MappedNode>& nodes) {
+    const auto report = [&](const Diagnostic& fault) {
+      if (std::ranges::count(diagnostics_.all(), fault.location, &Diagnostic::location) == 0) diagnostics_.add(fault);
+    };
     try {
-      Mappings mappings = Divider(options_).map(node);
-      if (mappings.size() > 1)
-        remarks_.push_back(
-            {node.location(), fmt::format("'{}' is divided into {} blocks", node.name, mappings.size())});
-      std::ranges::move(mappings, std::back_inserter(stages));
+      for (const auto& [part, missing] : set_aside_host_work(node, hottest, source_)) {
+        nodes.push_back({part, missing.empty() ? Divider(options_).map(part) : Mappings{}, missing});
+      }
+    } catch (const Error& error) {
+      report(error.diagnostic);
     } catch (const Unmappable& failure) {
-      throw Error(explain(node, failure, options_));
+      report(explain(node, failure, options_));
     }
+  }
+
+  void add(MappedNode mapped, std::vector<Stage>& stages) {
+    const Node& node = mapped.node;
+    if (mapped.mappings.empty()) {
+      remarks_.push_back(
+          {node.location(), fmt::format("the host computes {} for '{}', because the array cannot do {}",
+                                        counted(node.points(), "value", "values"), node.name, mapped.missing)});
+      stages.emplace_back(AssignedNode{node, mapped.missing});
+    } else if (mapped.mappings.size() > 1) {
+      remarks_.push_back(
+          {node.location(), fmt::format("'{}' is divided into {} blocks", node.name, mapped.mappings.size())});
+    }
+    std::ranges::move(mapped.mappings, std::back_inserter(stages));
   }
 
   const Graph& source_;
@@ -213,10 +265,6 @@ class Planner {
   Remarks& remarks_;
   Diagnostics& diagnostics_;
 };
-
-std::string counted(int64_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
 
 void print(const std::vector<Stage>& stages, const std::string& indent, std::string& text) {
   for (const Stage& stage : stages) {
@@ -245,8 +293,9 @@ kc::Machine shared_machine(const Options& options) {
 Plan make_plan(const Graph& graph, const Graph& source, const Options& options, Remarks& remarks,
                Diagnostics& diagnostics) {
   const Graph laid_out = lay_out(graph);
-  return {graph.name, graph.inputs, graph.outputs,
-          Planner(source, options, remarks, diagnostics).plan(laid_out.steps, hottest_work(laid_out.steps))};
+  return {
+      graph.name, graph.inputs, graph.outputs,
+      Planner(source, options, remarks, diagnostics).plan(laid_out.steps, graph.outputs, hottest_work(laid_out.steps))};
 }
 
 std::vector<TensorRef> tensors_of(const Stage& stage) {

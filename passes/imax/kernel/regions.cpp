@@ -144,9 +144,7 @@ class RegionFinder {
         return false;
       }
     }
-    // The last word of a tensor may have bytes that are nobody's.
-    const int64_t bytes = std::min(region.bytes, region.tensor->bytes());
-    return group.elements * bytes_of(first.tensor->element) == bytes && is_dense(counts, starts, group.elements);
+    return group.elements * bytes_of(first.tensor->element) == region.bytes && is_dense(counts, starts, group.elements);
   }
 
   void add_stores() {
@@ -253,6 +251,36 @@ bool Invariants::contains(const Expr& e) {
 
 Regions find_regions(const Nest& nest, int64_t preferred_bytes, const Options& options) {
   return RegionFinder(nest, preferred_bytes, options).run();
+}
+
+bool overlap_transfers(std::vector<Region>& regions, Launches& launches, const Options& options) {
+  if (launches.count() == 1 || launches.count() > most_checked_launches) return false;
+  std::vector<std::unordered_map<Expr, int64_t>> variables(launches.count());
+  for (int64_t launch = 0; launch < launches.count(); ++launch) variables[launch] = variables_at(launches, launch, 0);
+  // An LMM's index is the address modulo its partition. What stays apart in the smallest does so in the larger ones.
+  const auto stays_apart = [&](const Region& region) {
+    const auto partition = std::max<int64_t>(options.lmm_bytes / columns, std::bit_ceil<uint64_t>(2 * region.bytes));
+    const Linear top = linear_form(region.top);
+    const auto is_variable = [](const auto& term) { return term.first->op == Op::Var; };
+    if (region.has_gaps || partition > options.lmm_bytes || !std::ranges::all_of(top.terms, is_variable)) return false;
+    bool moves = false;
+    for (size_t launch = 1; launch < variables.size(); ++launch) {
+      const int64_t step = evaluate(region.top, variables[launch]) - evaluate(region.top, variables[launch - 1]);
+      const auto apart = static_cast<int64_t>(floor_mod(step, partition));
+      if ((step != 0 || region.written) && std::min(apart, partition - apart) < region.bytes) return false;
+      moves |= step != 0;
+    }
+    return moves;
+  };
+  const std::vector<Origin> own = launches.origins;
+  ExprMap neighbours[2];
+  for (Region& region : regions) {
+    if (!stays_apart(region)) continue;
+    ExprMap& neighbour = neighbours[region.written];
+    if (neighbour.empty()) neighbour = launches.add_neighbour(region.written ? -1 : 1, own);
+    region.other_top = substitute(region.top, neighbour);
+  }
+  return launches.origins.size() > own.size();
 }
 
 TileFitter::TileFitter(const FlatNode& node) : node_(node) {

@@ -137,7 +137,7 @@ class Scheduler {
     for (int column = 0; column < columns; ++column) {
       if (seats[column].region == none) continue;
       const Region& region = block_.regions[seats[column].region];
-      if (region.bytes * (region.overlaps ? 2 : 1) > options_.lmm_bytes / columns * quarters[column]) return false;
+      if (region.bytes * (region.other_top ? 2 : 1) > options_.lmm_bytes / columns * quarters[column]) return false;
       for (int other = 0; other < (column & -quarters[column]); ++other) {
         if (seats[other].region == seats[column].region) return false;
       }

@@ -178,8 +178,14 @@ Expr reverse(Expr x, int count) {
   return with(Op::Shr, x, span - count);
 }
 
-int reversed_bits(const Expr& e) {
-  return static_cast<int>(std::clamp<Wide>(*as_integer(e[1]), 0, bits_of(e->type.scalar)));
+int most_reversed_bits(const Expr& e) {
+  return static_cast<int>(std::clamp<Wide>(e[1]->range.hi, 0, bits_of(e->type.scalar)));
+}
+
+Expr reverse_low_bits(const Expr& e) {
+  const int most = most_reversed_bits(e);
+  const Expr reversed = reverse(as(Scalar::U32, e[0]), most);
+  return as_integer(e[1]) ? reversed : with(Op::Shr, reversed, word(most) - as(Scalar::U32, clamp(e[1], 0, most)));
 }
 
 /// The low 32 bits of the result.
@@ -200,7 +206,7 @@ Expr integer_operation(const Expr& e) {
     case Op::Popcount:
       return count_ones(with(Op::And, as(Scalar::U32, a), all_lanes(std::min(bits_of(a->type.scalar), 32))));
     case Op::Ilog2: return floor_log2(a);
-    case Op::Bitrev: return reverse(as(Scalar::U32, a), reversed_bits(e));
+    case Op::Bitrev: return reverse_low_bits(e);
     default: return {};
   }
 }
@@ -216,7 +222,7 @@ bool needs_64_bits(const Expr& e) {
     case Op::Abs:
     case Op::Ilog2: return !fits_word(a);
     case Op::Popcount: return bits_of(e->type.scalar) == 64 && !a.within(full_range(Scalar::U32));
-    case Op::Bitrev: return reversed_bits(e) > 32;
+    case Op::Bitrev: return most_reversed_bits(e) > 32 || !fits_word(b);
     case Op::Cast: return !is_integer(e->type.scalar) && !fits_word(a);
     default:
       return (is_comparison(e->op) || e->op == Op::Min || e->op == Op::Max) &&
@@ -236,7 +242,6 @@ std::optional<std::string> missing_operation(const Expr& e) {
   if (!is_lanewise(e->op)) return std::nullopt;
   const bool by_constant = e->args.back()->op == Op::Const;
   if ((e->op == Op::Div || e->op == Op::Mod) && !by_constant) return "division by a variable";
-  if (e->op == Op::Bitrev && !by_constant) return "bitrev of a variable number of bits";
   if (!is_float(e->args.back()->type.scalar)) {
     return needs_64_bits(e) ? std::optional("arithmetic on more than 32 bits") : std::nullopt;
   }

@@ -81,3 +81,8 @@ kernel normalize(x: f32[N], t: f32) -> (y: f32[N], norm: f32) {
   let scale = exp(t) / norm;
   y[i] = x[i] * scale + sin(f32(i));
 }
+
+kernel smooth(x: f32[H, 20]) -> (y: f32[H, 20]) {
+  let running[c < H] = scan[t < 20](s = 0; 0.75 * s + 0.25 * x[c, t]);
+  y = running;
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "passes/imax/kernel/mapping.h"
+
+namespace kc::imax::kernel {
+
+/// A node and its blocks. It has none if the host runs it, because the array cannot do what is `missing`.
+struct MappedNode {
+  Node node;
+  std::vector<Mapping> mappings;
+  std::string missing;
+
+  [[nodiscard]] int64_t cycles() const;
+};
+
+[[nodiscard]] std::optional<MappedNode> as_one_block(const Node& node, const Options& options);
+
+/// Makes one block of two wherever the model says that it pays: a node goes inside its readers, however much they then
+/// compute again, or beside a later node of the same shape. The tensors in `results` are still written.
+[[nodiscard]] std::vector<MappedNode> join_blocks(std::vector<MappedNode> nodes, const std::vector<TensorRef>& results,
+                                                  const Options& options);
+
+}  // namespace kc::imax::kernel
