@@ -39,6 +39,17 @@ constexpr Permute permutes[] = {
 
 Value number(Value like, int64_t value) { return llvm::ConstantInt::get(like->getType(), value); }
 
+/// Whether neighbouring lanes are likely to name nearby elements: they follow no data, and are no warp in two axes.
+bool is_resampling(const Expr& offsets) {
+  int rounded_coordinates = 0;
+  for (const Expr& e : postorder({offsets}, [](const Expr& part) { return part->type.lanes > 1; })) {
+    if (e->type.lanes == 1) continue;
+    if (e->tensor && e->tensor->role != Role::Table) return false;
+    if (e->op == Op::Cast && is_float(e[0]->type.scalar) && !is_float(e->type.scalar)) ++rounded_coordinates;
+  }
+  return rounded_coordinates <= 1;
+}
+
 class Gatherer {
  public:
   Gatherer(Emitter& emitter, Buffer& buffer, const Expr& gather)
@@ -47,6 +58,7 @@ class Gatherer {
         buffer_(buffer),
         size_(bytes_of(buffer.tensor->element)),
         lanes_(gather->type.lanes),
+        resamples_(is_resampling(gather[0])),
         first_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.lo, 0, buffer.tensor->elements() - 1))),
         last_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.hi, first_, buffer.tensor->elements() - 1))) {}
 
@@ -55,12 +67,17 @@ class Gatherer {
     if (lanes_ == 1) return load(1, {resized(offsets, 8)});
     if (const Permute* permute = best_permute()) return look_up(*permute, offsets);
     offsets = resized(offsets, last_ * size_ <= INT32_MAX ? 4 : 8);
+    const Permute* permute = window_permute();
+    return permute != nullptr ? nearby_or_anywhere(*permute, offsets) : anywhere(offsets);
+  }
+
+ private:
+  Value anywhere(Value offsets) {
     const bool by_words = size_ < 4 && lanes_ >= 8 && emitter_.processor.machine.has_masked_access &&
                           buffer_.readable_bytes() >= 4 && last_ * size_ <= INT32_MAX;
     return by_words ? gather_words(offsets) : gather(size_, size_, offsets);
   }
 
- private:
   Value resized(Value integers, int bytes) {
     return ir_.CreateZExtOrTrunc(integers, integers->getType()->getWithNewBitWidth(8 * bytes));
   }
@@ -97,14 +114,17 @@ class Gatherer {
     return nullptr;
   }
 
+  Value repeated(const Permute& permute, Value entries) {
+    std::vector<int> lanes(permute.lanes);
+    for (int lane = 0; lane < permute.lanes; ++lane) lanes[lane] = lane % permute.entries_per_register;
+    return emitter_.shuffle(entries, nullptr, lanes);
+  }
+
   Value table_register(const Permute& permute, int64_t first) {
     const int count = permute.entries_per_register;
     const auto fetch = [&] {
       const int64_t readable = std::clamp<int64_t>(buffer_.readable_bytes() / size_ - first, 0, count);
-      const Value entries = load(count, {nullptr, first, {first, first}}, all_lanes(static_cast<int>(readable)));
-      std::vector<int> repeated(permute.lanes);
-      for (int lane = 0; lane < permute.lanes; ++lane) repeated[lane] = lane % count;
-      return emitter_.shuffle(entries, nullptr, repeated);
+      return repeated(permute, load(count, {nullptr, first, {first, first}}, all_lanes(static_cast<int>(readable))));
     };
     if (!buffer_.unchanged_since) return fetch();
     Value& preloaded = buffer_.preloaded[{first, count}];
@@ -116,10 +136,13 @@ class Gatherer {
     return preloaded;
   }
 
-  Value permute_once(const Permute& permute, int64_t first, Value indices) {
+  /// Gives a register of a table, from the entry at which it starts.
+  using Table = llvm::function_ref<Value(int64_t)>;
+
+  Value permute_once(const Permute& permute, Table table, int64_t first, Value indices) {
     llvm::SmallVector<Value, 5> operands;
     for (int r = 0; r < permute.registers; ++r) {
-      operands.push_back(table_register(permute, first + r * permute.entries_per_register));
+      operands.push_back(table(first + r * permute.entries_per_register));
     }
     // The two-register permutes take their indices between the tables.
     operands.insert(permute.registers == 2 ? operands.begin() + 1 : operands.end(), indices);
@@ -127,12 +150,12 @@ class Gatherer {
   }
 
   /// One register of lanes: every part of the table is tried, and each higher bit of the index picks between two.
-  Value look_up_register(const Permute& permute, Value indices) {
+  Value look_up_register(const Permute& permute, Table table, int64_t step_count, Value indices) {
     Value low = resized(indices, size_);
     if (!permute.wraps) low = ir_.CreateAnd(low, permute.entries() - 1);
-    std::vector<Value> candidates(steps(permute));
+    std::vector<Value> candidates(step_count);
     for (size_t step = 0; step < candidates.size(); ++step) {
-      candidates[step] = permute_once(permute, first_ + static_cast<int64_t>(step) * permute.entries(), low);
+      candidates[step] = permute_once(permute, table, static_cast<int64_t>(step) * permute.entries(), low);
     }
     for (size_t apart = 1; apart < candidates.size(); apart *= 2) {
       const Value upper = ir_.CreateIsNotNull(ir_.CreateAnd(indices, apart * permute.entries()));
@@ -146,11 +169,72 @@ class Gatherer {
   Value look_up(const Permute& permute, Value offsets) {
     Value indices = resized(offsets, std::max(size_, last_ - first_ > 255 ? 2 : 1));
     indices = ir_.CreateSub(indices, number(indices, first_));
+    const auto table = [&](int64_t entry) { return table_register(permute, first_ + entry); };
     std::vector<Value> parts;
     for (int lane = 0; lane < lanes_; lane += permute.lanes) {
-      parts.push_back(look_up_register(permute, emitter_.slice(indices, lane, permute.lanes)));
+      parts.push_back(look_up_register(permute, table, steps(permute), emitter_.slice(indices, lane, permute.lanes)));
     }
+    return joined(parts);
+  }
+
+  Value joined(Values parts) {
     return emitter_.slice(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts), 0, lanes_);
+  }
+
+  /// How many permutes cover three times as many elements as one register's lanes ask for.
+  [[nodiscard]] int64_t window_steps(const Permute& permute) const {
+    return ceil_div(3 * std::min(lanes_, permute.lanes), permute.entries());
+  }
+
+  [[nodiscard]] const Permute* window_permute() const {
+    for (const Permute& permute : permutes) {
+      if (permute.element_bytes != size_ || !emitter_.processor.has(permute.feature)) continue;
+      const bool fits = window_steps(permute) * permute.entries() <= buffer_.tensor->elements();
+      return fits && lanes_ >= 8 && resamples_ ? &permute : nullptr;
+    }
+    return nullptr;
+  }
+
+  /// The offsets of a resampling often lie just after the first lane's, and then a few loads and permutes do.
+  Value nearby_or_anywhere(const Permute& permute, Value offsets) {
+    const int64_t span = window_steps(permute) * permute.entries();
+    const int part_lanes = std::min(lanes_, permute.lanes);
+    std::vector<std::pair<Value, Value>> windows;  // Where each starts, and the indices into it.
+    Value all_near = ir_.getTrue();
+    for (int lane = 0; lane < lanes_; lane += part_lanes) {
+      const Value first = ir_.CreateExtractElement(offsets, lane);
+      const Value start =
+          ir_.CreateBinaryIntrinsic(intrinsic::umin, first, number(first, buffer_.tensor->elements() - span));
+      const Value indices =
+          ir_.CreateSub(emitter_.slice(offsets, lane, part_lanes), ir_.CreateVectorSplat(part_lanes, start));
+      all_near = ir_.CreateAnd(all_near, ir_.CreateAndReduce(ir_.CreateICmpULT(indices, number(indices, span))));
+      windows.emplace_back(resized(start, 8), indices);
+    }
+    llvm::BasicBlock* near = emitter_.new_block("near");
+    llvm::BasicBlock* far = emitter_.new_block("far");
+    llvm::BasicBlock* done = emitter_.new_block("gathered");
+    ir_.CreateCondBr(all_near, near, far);
+    ir_.SetInsertPoint(near);
+    std::vector<Value> parts;
+    for (const auto& [start, indices] : windows) {
+      const auto table = [&, start = start](int64_t entry) {
+        const Range range{entry, buffer_.tensor->elements() - span + entry};
+        return repeated(permute, load(permute.entries_per_register, {start, entry, range}));
+      };
+      parts.push_back(
+          look_up_register(permute, table, window_steps(permute), emitter_.slice(indices, 0, permute.lanes)));
+    }
+    const Value permuted = joined(parts);
+    near = ir_.GetInsertBlock();
+    ir_.CreateBr(done);
+    ir_.SetInsertPoint(far);
+    const Value gathered = anywhere(offsets);
+    ir_.CreateBr(done);
+    ir_.SetInsertPoint(done);
+    llvm::PHINode* result = ir_.CreatePHI(gathered->getType(), 2);
+    result->addIncoming(permuted, near);
+    result->addIncoming(gathered, far);
+    return result;
   }
 
   Emitter& emitter_;
@@ -158,6 +242,7 @@ class Gatherer {
   Buffer& buffer_;
   int size_;
   int lanes_;
+  bool resamples_;
   int64_t first_;  ///< The elements that the offsets can name.
   int64_t last_;
 };
