@@ -171,6 +171,18 @@ std::string verdict(const Cycles& total) {
       phase_names[longest - total.phases.begin()], share(*longest));
 }
 
+/// An operation is one unit's ALU at work on one iteration's words.
+Roofline roofline_of(std::span<const BlockReport> blocks, const Cycles& total, const Options& options) {
+  double operations = 0;
+  int chips = 1;
+  for (const BlockReport& block : blocks) {
+    if (block.cycles) operations += static_cast<double>(block.cycles->iterations) * block.alus * block.chips;
+    chips = std::max(chips, block.chips);
+  }
+  return {operations, static_cast<double>(total.bytes_loaded + total.bytes_drained),
+          chips * options.depth * columns * iterations_per_cycle() * array_hertz, link_bytes_per_cycle() * array_hertz};
+}
+
 /// Each block's total in each phase, end to end.
 Timeline timeline_of(const std::vector<Breakdown>& blocks) {
   Timeline timeline{.units_per_second = array_hertz,
@@ -241,6 +253,7 @@ Report make_report(const std::string& name, std::span<const BlockReport> blocks,
   report.json = fmt::format(R"({{{}, "blocks": [{}]}})", cycles_json(total), list);
   if (total) {
     report.cycles = total->total();
+    report.roofline = roofline_of(blocks, *total, options);
     report.seconds = *report.cycles / array_hertz;
   }
   return report;

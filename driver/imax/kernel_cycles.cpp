@@ -15,7 +15,8 @@ Cycles scaled(Cycles cycles, double factor) {
     amount = static_cast<int64_t>(static_cast<double>(amount) * factor + 0.5);
   };
   std::ranges::for_each(cycles.phases, scale);
-  for (int64_t* amount : {&cycles.launches, &cycles.bytes_loaded, &cycles.bytes_drained}) scale(*amount);
+  for (int64_t* amount : {&cycles.launches, &cycles.iterations, &cycles.bytes_loaded, &cycles.bytes_drained})
+    scale(*amount);
   return cycles;
 }
 

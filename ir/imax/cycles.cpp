@@ -31,6 +31,7 @@ int64_t Cycles::total() const { return std::accumulate(phases.begin(), phases.en
 Cycles& Cycles::operator+=(const Cycles& more) {
   for (size_t i = 0; i < phases.size(); ++i) phases[i] += more.phases[i];
   launches += more.launches;
+  iterations += more.iterations;
   bytes_loaded += more.bytes_loaded;
   bytes_drained += more.bytes_drained;
   return *this;
@@ -40,6 +41,9 @@ int64_t transfer_cycles(int64_t bytes, bool to_host) {
   const auto size = static_cast<double>(bytes);
   return std::llround(to_host ? drain_start + drain_per_byte * size : load_start + load_per_byte * size);
 }
+
+double link_bytes_per_cycle() { return 1 / load_per_byte; }
+double iterations_per_cycle() { return 1.0 / cycles_per_iteration; }
 
 int64_t configuration_cycles(int depth) { return std::llround(configuration_per_row * depth); }
 int64_t turn_cycles(int mapdist) { return cycles_per_row * mapdist + 4 + std::llround(run_start); }
@@ -68,6 +72,7 @@ Cycles drain_cycles(const kc_state& state) {
 Cycles launch_cycles(const Executable& executable, const kc_state& state, int64_t iterations) {
   Cycles cycles = drain_cycles(state);
   cycles.launches = 1;
+  cycles.iterations = iterations;
   if (state.configures) cycles[Phase::Conf] = configuration_cycles(executable.options.depth);
   if (state.turns) cycles[Phase::Conf] = turn_cycles(executable.block.mapdist);
   cycles[Phase::Regv] = register_cycles(executable.register_writes);

@@ -19,6 +19,7 @@ struct Cycles {
   int64_t launches = 0;
   int64_t bytes_loaded = 0;
   int64_t bytes_drained = 0;
+  int64_t iterations = 0;
 
   [[nodiscard]] int64_t& operator[](Phase phase) { return phases[static_cast<int>(phase)]; }
   [[nodiscard]] int64_t total() const;
@@ -27,6 +28,9 @@ struct Cycles {
 
 /// One DMA, from the host's start of it to its end.
 [[nodiscard]] int64_t transfer_cycles(int64_t bytes, bool to_host);
+/// The best rates, a cycle: of the link, and of one ALU's operations.
+[[nodiscard]] double link_bytes_per_cycle();
+[[nodiscard]] double iterations_per_cycle();
 /// Writing the words of a whole chip.
 [[nodiscard]] int64_t configuration_cycles(int depth);
 [[nodiscard]] int64_t turn_cycles(int mapdist);

@@ -4,6 +4,7 @@
 #include <catch2/catch.hpp>
 #include <cmath>
 #include <deque>
+#include <numeric>
 #include <thread>
 
 #include "driver/native.h"
@@ -181,6 +182,21 @@ void add_gather(Cases& cases, Scalar element, int64_t size, int64_t first, int l
       [&](int64_t i) { return load_bits(element, table.data(), offsets.as<int32_t>()[i]); });
 }
 
+/// Lanes lie close together at first and far apart later, and the last ones stand at the tensor's end.
+void add_resampling(Cases& cases, Scalar element, int lanes) {
+  constexpr int64_t size = 3001;
+  const Array data = counting(element, size);
+  const TensorRef from = cases.input(data);
+  std::vector<Bits> ramp(lanes);
+  std::iota(ramp.begin(), ramp.end(), 0);
+  const auto value = [&](const Expr& at) {
+    const Expr i = broadcast(cast(Scalar::I32, at), lanes) + constant_lanes(Scalar::I32, ramp);
+    return gather(from, clamp(i * i / 64, 0, size - 1));
+  };
+  cases.add(512, lanes, value,
+            [&](int64_t i) { return load_bits(element, data.data(), std::min(i * i / 64, size - 1)); });
+}
+
 /// out[i] = (1 + 2 + ... + count) * i + bias, by way of a buffer of that many elements for each thread.
 Function parallel_sums(int64_t count, const TensorRef& out) {
   const TensorRef buffer = tensor(Scalar::I64, count, Role::Temporary);
@@ -219,6 +235,7 @@ TEST_CASE("Gathers and masked accesses touch only their own elements", "[cpu]") 
            {std::tuple{3, 0, 16}, {20, 2, 1}, {61, 0, 32}, {250, 0, 16}, {768, 512, 64}, {1001, 0, 16}, {3001, 0, 8}}) {
         add_gather(cases, element, size, first, lanes);
       }
+      for (const int lanes : {8, 64}) add_resampling(cases, element, lanes);
       for (const uint64_t mask : {0x7fU, 0x3U, 0x1a6cU}) {
         const Array data = counting(element, 16 + std::bit_width(mask));
         const TensorRef from = cases.input(data);
