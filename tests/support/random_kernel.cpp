@@ -1,6 +1,7 @@
 #include "tests/support/random_kernel.h"
 
 #include <cstdlib>
+#include <utility>
 
 #include "tests/support/random_expression.h"
 
@@ -20,6 +21,7 @@ class RandomKernel : RandomExpressions {
   using RandomExpressions::RandomExpressions;
 
   std::string text() {
+    if (features.most_elements > 100'000 && chance(60)) return pipeline();
     // Around the widths of vectors and tiles.
     for (int e = 0; e < 3; ++e) {
       extents_.push_back(one_of<int64_t>({1,  2,  3,  4,  5,  7,  8,  9,   12,  15,  16,  17,  24,   31,
@@ -27,18 +29,106 @@ class RandomKernel : RandomExpressions {
     }
     if (features.most_elements > 100'000)
       extents_.push_back(one_of<int64_t>({300, 512, 1000, 2048, 4099, 30'000, 65'536}));
-    std::string inputs;
     for (int64_t count = 1 + below(3); count > 0; --count) {
       variables.push_back({fresh("x"), type_among("buifc"), shape()});
-      inputs += fill("$0$1: $2", {inputs.empty() ? "" : ", ", variables.back().name, type_text(variables.back())});
+      inputs_ += fill("$0$1: $2", {inputs_.empty() ? "" : ", ", variables.back().name, type_text(variables.back())});
     }
     for (int64_t count = below(4); count > 0; --count) statement();
     std::string outputs;
     for (int64_t count = chance(25) ? 2 : 1; count > 0; --count) outputs += (outputs.empty() ? "" : ", ") + output();
-    return fill("$0kernel generated($1) -> ($2) {\n$3}\n", {tables(), inputs, outputs, body_});
+    return fill("$0kernel generated($1) -> ($2) {\n$3}\n", {tables(), inputs_, outputs, body_});
   }
 
  private:
+  /// A chain of what real kernels are made of, which is what the schedulers have special plans for.
+  std::string pipeline() {
+    extents_ = {3, 8, 17, 48, 64, 100, 129, 200, 256, 333, 512};
+    const std::string type = type_among(chance(60) ? "f" : "uif");
+    input(type, {one_of(extents_), one_of(extents_)});
+    for (int64_t count = 1 + below(5); count > 0; --count) stage(Variable(variables.back()));
+    const Variable last = variables.back();
+    return fill("$0kernel generated($1) -> (y: $2) {\n$3  y = $4;\n}\n",
+                {tables(), inputs_, type_text(last), body_, last.name});
+  }
+
+  std::string input(const std::string& type, const std::vector<int64_t>& extents) {
+    const Variable added{fresh("x"), type, extents};
+    inputs_ += fill("$0$1: $2", {inputs_.empty() ? "" : ", ", added.name, type_text(added)});
+    variables.insert(variables.begin(), added);
+    return added.name;
+  }
+
+  std::string stencil(const Variable& from) {
+    std::string text;
+    for (int64_t taps = 2 + below(4); taps > 0; --taps) {
+      const auto near = [&](const char* index, int64_t extent) {
+        const char* pattern = chance(30) ? "$0" : chance(90) ? "clamp($0 + $1, 0, $2 - 1)" : "($0 + $1) % $2";
+        return fill(pattern, {index, to_string(below(5) - 2), to_string(extent)});
+      };
+      text += fill("$0$1[$2, $3]", {text.empty() ? "" : one_of({" + ", " - "}), from.name, near("i", from.shape[0]),
+                                    near("j", from.shape[1])});
+    }
+    return fill(from.type[0] == 'f' ? "($0) * 0.25" : one_of({"$0", "($0) >> 1"}), {text});
+  }
+
+  /// With either operand turned. It changes the number of columns.
+  std::string product(const Variable& from, int64_t& columns) {
+    const int64_t terms = std::exchange(columns, one_of(extents_));
+    const bool turned = chance(40);
+    const std::string other = input(from.type, turned ? std::vector{columns, terms} : std::vector{terms, columns});
+    return fill(
+        from.type[0] == 'f' ? "sum[k < $0]($1[i, k] * $2[$3]) * 0.125" : "$4(sum[k < $0](i32($1[i, k]) * i32($2[$3])))",
+        {to_string(terms), from.name, other, turned ? "j, k" : "k, j", from.type});
+  }
+
+  void stage(const Variable& from) {
+    Variable result{fresh("t"), from.type, from.shape};
+    int64_t& rows = result.shape[0];
+    int64_t& columns = result.shape[1];
+    std::string text = stencil(from);
+    switch (below(12)) {
+      case 0:
+      case 1: text = features.reductions ? product(from, columns) : text; break;
+      case 2:
+        std::swap(rows, columns);
+        text = from.name + "[j, i]";
+        break;
+      case 3:
+        rows = (rows + 1) / 2;
+        columns = (columns + 1) / 2;
+        text = fill("$0[2 * i, 2 * j] + $0[min(2 * i + 1, $1), j]", {from.name, to_string(from.shape[0] - 1)});
+        break;
+      case 4: text = fill("max($0[i, j], $1[j])", {from.name, input(from.type, {columns})}); break;
+      case 5:
+        if (!features.reductions) break;
+        body_ += fill("  let $0_top[i < $1] = max[k < $2]($3[i, k]);\n",
+                      {result.name, to_string(rows), to_string(columns), from.name});
+        text = fill("$0[i, j] - $1_top[i]", {from.name, result.name});
+        break;
+      case 6:
+        if (!features.loops) break;
+        return add(fill("var $0 = $1;\n  for s < $2 { $0[i, j] = $3; }",
+                        {result.name, from.name, to_string(1 + below(12)), stencil(result)}),
+                   result);
+      case 7: return along_either_axis(from, result);
+      case 8: text += " + " + fill("$0[i, j]", {input(from.type, from.shape)}); break;
+      default: break;
+    }
+    add(fill("let $0$1 = $2;", {result.name, open(result.shape, true), text}), result);
+  }
+
+  void along_either_axis(const Variable& from, const Variable& result) {
+    const int64_t axis = below(2);
+    const bool transforms = features.transforms && from.type[0] == 'f' && chance(60);
+    const std::string pattern = transforms           ? one_of({"irfft(rfft($0, axis = $1) * $3(0.5, 1), $2, axis = $1)",
+                                                               "im(fft(fft($3($0)), axis = 0)) * 0.01"})
+                                : features.sequences ? "cumsum($0, axis = $1)"
+                                                     : "$0";
+    add(fill("let $0 = $1;", {result.name, fill(pattern, {from.name, to_string(axis), to_string(from.shape[axis]),
+                                                          from.type == "f32" ? "c64" : "c128"})}),
+        result);
+  }
+
   std::vector<int64_t> shape() {
     if (!variables.empty() && chance(55)) return one_of(variables).shape;
     std::vector<int64_t> result;
@@ -157,6 +247,7 @@ class RandomKernel : RandomExpressions {
   }
 
   std::vector<int64_t> extents_;
+  std::string inputs_;
   std::string body_;
 };
 

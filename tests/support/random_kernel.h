@@ -18,7 +18,7 @@ struct KernelFeatures {
   bool sequences = true;  ///< cumsum, scan and scatter.
   bool transforms = true;
   bool loops = true;
-  int64_t most_elements = 6000;  ///< In one array.
+  int64_t most_elements = 6000;  ///< In one array. Above 100,000, many kernels are chains of stencils and products.
 };
 
 /// The text of a kernel that is well typed and reads in range. It depends only on the arguments.

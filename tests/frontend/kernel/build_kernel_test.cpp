@@ -176,8 +176,8 @@ TEST_CASE("random kernels are well typed, and their graphs sound", "[language]")
 
 TEST_CASE("random kernels give the interpreter's results on the cpu target", "[random-cpu]") {
   for (const uint64_t seed : random_kernel_seeds(40)) {
-    // Large arrays reach the tiling and the threads.
-    const std::string source = random_kernel(seed, {.most_elements = seed % 4 == 3 ? 300'000 : 6000});
+    // Large arrays reach the tiling and the threads. From seed 1,000,000 on, all are large.
+    const std::string source = random_kernel(seed, {.most_elements = seed % 4 == 3 || seed >= 1'000'000 ? 300'000 : 6000});
     const std::vector<std::string> options =
         seed % 3 == 0 ? std::vector<std::string>{"--cpu", narrower_processor()} : std::vector<std::string>{};
     INFO("seed " << seed << "\n" << source);
