@@ -114,7 +114,7 @@ class Printer {
     std::string size = text(copy.bytes) + " bytes";
     std::string strides;
     for (auto level = copy.levels.rbegin(); level != copy.levels.rend(); ++level) {
-      size = text(level->count) + " x " + size;
+      size = fmt::format("{} x {}", text(level->count), size);
       strides = fmt::format("{}{}{}", level->stride, strides.empty() ? "" : " and ", strides);
     }
     const bool get = copy.direction == Direction::Get;

@@ -8,6 +8,7 @@ namespace kc::cell {
 
 NativeFunctions compile_natively(const Schedule& schedule) {
   std::vector<Function> functions;
+  functions.reserve(schedule.routines.size());
   Remarks unused;
   for (const Routine& routine : schedule.routines) {
     functions.push_back(expand_math(routine.reaches.empty()

@@ -256,10 +256,10 @@ class Search {
     if (steps.parallel == 1 || rows.count * rows.elements * steps.parallel != window.view->elements()) {
       costs.unsuitable += 1;
     }
-    // Each tile here costs a command in each tile of the sender, of which an SPE is taken to have two.
+    // Each further tile here costs a command in each tile of the sender, of which an SPE is taken to have two.
     const bool receives = window.kind == Window::Kind::In;
-    costs.control +=
-        piece_cycles * static_cast<double>(receives ? 2 * steps.parallel : limits_.pieces * steps.most_tiles());
+    costs.control += piece_cycles * static_cast<double>(receives ? 2 * (steps.parallel - steps.workers)
+                                                                 : limits_.pieces * steps.most_tiles());
     if (receives) return;
     const auto lines =
         static_cast<double>(ceil_div(rows.count * rows.elements * bytes_of(window.view->element), line_bytes));
@@ -301,11 +301,12 @@ class Search {
     const double share = filled + (1 - filled) / std::sqrt(count);
     const double busy = costs.compute * share + costs.control + count * step_cycles;
     const double moving = std::max(costs.memory * share, costs.port * share);
-    const double latency = transfer_latency * (count + 1);
+    const double latency = transfer_latency * (count + (costs.port > 0 ? 1 : 0));  // An inbox needs no get.
     if (limits_.buffers == 1 || count == 1) return busy + std::max(moving, costs.exposed) + latency;
     // Where the bound hides the rest, that should still be as little as it can, and in few steps.
     const double hidden = 0.02 * (busy + moving) + count * step_cycles;
-    return std::max({busy + costs.exposed, moving + busy / count, latency}) + hidden + 2 * transfer_latency;
+    return std::max({busy + costs.exposed, moving + busy / count, latency}) + hidden +
+           (costs.port > 0 ? 2 : 1) * transfer_latency;
   }
 
   const Group& group_;

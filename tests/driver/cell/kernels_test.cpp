@@ -114,11 +114,13 @@ TEST_CASE("Butterflies are exchanged, whether they come from a transform or a lo
   CHECK_THAT(gathered, Contains("phase 2, on 1 SPE") && !Contains("-> SPE"));
 }
 
-TEST_CASE("An exchange takes fewer modelled cycles than a gather", "[cell]") {
+TEST_CASE("An exchange takes fewer modelled cycles than a gather, and the default no more", "[cell]") {
   for (const auto& [size, spes] : {std::pair{64, 2}, {64, 8}, {128, 4}, {1024, 2}, {8192, 2}}) {
-    const std::string options = fmt::format("-D N={} --spes {} --split ", size, spes);
+    const std::string options = fmt::format("-D N={} --spes {}", size, spes);
     INFO(options);
-    CHECK(cycles("fft", options + "exchange") < cycles("fft", options + "gather"));
+    const double exchange = cycles("fft", options + " --split exchange");
+    CHECK(exchange < cycles("fft", options + " --split gather"));
+    CHECK(cycles("fft", options) <= exchange);
   }
 }
 
