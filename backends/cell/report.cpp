@@ -62,7 +62,9 @@ std::string verdict(const Schedule& schedule, const Timing& timing, const Figure
       metric_text(work.argument_bytes / seconds, "B/s"), limit.name, limit.distance,
       limit.name == "latency" ? "the larger of the other two" : "that bound", grouped(limit.compute),
       grouped(limit.memory),
-      figures.from_machine_code ? "counted from machine code" : "estimated from operation counts",
+      figures.from_machine_code ? "counted from machine code"
+      : figures.unknown_trips   ? "a guess, since data decides the trip counts (--engine spu counts them)"
+                                : "estimated from operation counts",
       caches && !figures.counted ? ", as if look-ups seldom missed" : "",
       seconds_text(seconds_of(cold_cycles(timing, figures))));
 }
@@ -117,8 +119,9 @@ std::string json_text(const Schedule& schedule, const Timing& timing, const Figu
   const Limit limit(timing);
   return fmt::format(R"({{"cycles": {}, "cold_cycles": {}, "estimated": {}, "bound": "{}", "distance": {:.3f}, )"
                      R"("memory_cycles": {}, "memory_bytes": {}, "phases": [{}], "spes": [{}]}})",
-                     timing.cycles, cold_cycles(timing, figures), !figures.from_machine_code, limit.name,
-                     limit.distance, timing.memory_cycles, timing.memory_bytes, phases, spes);
+                     figures.unknown_trips ? "null" : std::to_string(timing.cycles), cold_cycles(timing, figures),
+                     !figures.from_machine_code, limit.name, limit.distance, timing.memory_cycles, timing.memory_bytes,
+                     phases, spes);
 }
 
 Timeline::Span span_of(const Timing::Span& span, const Schedule& schedule) {

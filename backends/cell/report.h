@@ -13,6 +13,7 @@ struct Figures {
   bool from_machine_code = false;     ///< Otherwise the image's size and the compute cycles are estimates.
   bool counted = false;               ///< The cache misses are those of a run.
   std::optional<double> run_seconds;  ///< How long that run took on this host.
+  bool unknown_trips = false;         ///< Data decides how often some loop runs, so the cycles are a guess.
 };
 
 [[nodiscard]] Report make_report(const Schedule& schedule, const Timing& timing, const Figures& figures, Detail detail);

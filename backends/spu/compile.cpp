@@ -21,11 +21,13 @@ double hot_share(Effort effort) { return effort == Effort::Full ? 0.01 : effort 
 Code finish(Builder& builder, bool is_routine) {
   Code code = builder.finish(is_routine);
   tidy(code);
-  size_t instructions = 0;
-  for (const BasicBlock& block : code.blocks) instructions += block.code.size();
-  if (instructions > local_store_bytes / 4) throw TooMuchCode();
-  allocate_registers(code, builder.data, is_routine ? "routine_slots" : "control_slots");
   return code;
+}
+
+int64_t count_bytes(const Code& code) {
+  int64_t bytes = 0;
+  for (const BasicBlock& block : code.blocks) bytes += 4 * std::ssize(block.code);
+  return bytes;
 }
 
 Code compile_routine(const cell::Schedule& schedule, const Function& function, int number, Data& data, Effort effort) {
@@ -76,19 +78,24 @@ Code compile_control(const cell::Schedule& schedule, Data& data, Host host, Effo
   b.effect(
       {.op = Stop, .immediate = host == Host::Psl1ght ? stop_thread_exit : stop_exit, .access = {Access::all_buffers}});
 
-  Code code = finish(b, false);
-  std::vector<Inst>& first = code.blocks.front().code;
-  first.push_back({.op = Ila, .result = 1, .immediate = first_stack_pointer, .cycle = INT32_MAX});
-  return code;
+  return finish(b, false);
 }
 
 }  // namespace
 
-Image compile(const cell::Schedule& schedule, const std::vector<Function>& routines, Host host, Effort effort) try {
+Image compile(const cell::Schedule& schedule, const std::vector<Function>& routines, Host host, Effort effort,
+              int64_t most_bytes) try {
   Data data;
   std::vector<Code> functions{compile_control(schedule, data, host, effort)};
-  for (int r = 0; r < std::ssize(routines); ++r)
-    functions.push_back(compile_routine(schedule, routines[r], r, data, effort));
+  int64_t bytes = count_bytes(functions.front());
+  for (int r = 0; r < std::ssize(routines) && bytes <= most_bytes; ++r) {
+    bytes += count_bytes(functions.emplace_back(compile_routine(schedule, routines[r], r, data, effort)));
+  }
+  if (bytes > most_bytes) throw TooMuchCode();
+  for (Code& code : functions)
+    allocate_registers(code, data, &code == functions.data() ? "control_slots" : "routine_slots");
+  functions.front().blocks.front().code.push_back(
+      {.op = Ila, .result = 1, .immediate = first_stack_pointer, .cycle = INT32_MAX});
   Image image = link(functions, data);
   image.host = host;
   for (size_t r = 0; r < routines.size(); ++r) {

@@ -9,8 +9,9 @@ namespace kc::spu {
 enum class Effort : uint8_t { Full, Thrifty, Least };
 
 /// The whole program of the SPEs. `routines` are the schedule's, vectorised and with the math functions expanded.
-/// The caller checks that it ends below the buffers; if it could fit no local store, it has only an `end`.
+/// The caller checks that it ends below the buffers; it gives up early on code that is sure to be over
+/// `most_bytes`, and the image then has only an `end`, past the local store's.
 [[nodiscard]] Image compile(const cell::Schedule& schedule, const std::vector<Function>& routines, Host host,
-                            Effort effort);
+                            Effort effort, int64_t most_bytes = local_store_bytes);
 
 }  // namespace kc::spu

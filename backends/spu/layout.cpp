@@ -103,6 +103,8 @@ class Layout {
   void feed_fetch() {
     int run = 0;
     for (int at = 0; at < std::ssize(rows_); ++at) {
+      // A lone even instruction may share its cycle with a lone odd one after it.
+      if (!rows_[at].odd && at + 1 < std::ssize(rows_) && !rows_[at + 1].even) continue;
       run = rows_[at].odd && uses_memory_port(rows_[at].odd->inst.op) ? run + 1 : 0;
       if (run <= max_memory_run) continue;
       insert(at, plain(Opcode::Hbrp));

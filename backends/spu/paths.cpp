@@ -10,7 +10,7 @@ namespace kc::spu {
 namespace {
 
 /// The trip counts and conditions of a body, and what the variables in them are set from.
-std::vector<Expr> control_expressions(const Block& body) {
+std::vector<Expr> control_expressions(const Block& body, bool with_branches) {
   std::vector<Expr> roots;
   std::multimap<Expr, Expr> sources;
   for_each_statement(body, [&](const Stmt& stmt) {
@@ -19,7 +19,7 @@ std::vector<Expr> control_expressions(const Block& body) {
       if (loop->condition) roots.push_back(loop->condition);
       sources.emplace(loop->index, loop->first);
     } else if (const auto* branch = std::get_if<If>(&stmt)) {
-      roots.push_back(branch->condition);
+      if (with_branches) roots.push_back(branch->condition);
     } else if (const auto* assign = std::get_if<Assign>(&stmt)) {
       for (const Set& set : assign->sets) sources.emplace(set.variable, set.value);
     }
@@ -36,13 +36,15 @@ std::vector<Expr> control_expressions(const Block& body) {
 }  // namespace
 
 Paths::Paths(const Function& function) : indices_(function.indices) {
-  const std::vector<Expr> roots = control_expressions(function.body);
+  const auto reads_data = [](const Expr& e) { return e->tensor && e->tensor->role != Role::Table; };
+  unknown_trips_ = std::ranges::any_of(postorder(control_expressions(function.body, false)), reads_data);
+  const std::vector<Expr> roots = control_expressions(function.body, true);
   std::set<Expr> known(indices_.begin(), indices_.end()), deciding;
   const auto is_known = [&](const Expr& e) { return known.contains(e); };
   for (const Expr& e : postorder(roots)) {
     if (e->op != Op::Var && !e->reads_memory && std::ranges::all_of(e->args, is_known)) known.insert(e);
     // What is read from an argument is zero wherever it is read.
-    if (is_known(e) || (e->tensor && e->tensor->role != Role::Table)) continue;
+    if (is_known(e) || reads_data(e)) continue;
     std::ranges::copy_if(e->args, std::inserter(deciding, deciding.end()), is_known);
   }
   std::ranges::copy_if(roots, std::inserter(deciding, deciding.end()), is_known);

@@ -15,7 +15,7 @@ namespace kc::spu {
 /// A `main` to append to NAME.c, which compares a sample of each output with what `arguments` now holds.
 /// `uses_singles` lets a few integers differ, since the SPU rounds differently on the way to them.
 [[nodiscard]] std::string self_test_source(const cell::Schedule& schedule, const std::vector<Array>& arguments,
-                                           int64_t modelled_cycles, bool uses_singles);
+                                           std::optional<int64_t> modelled_cycles, bool uses_singles);
 
 [[nodiscard]] std::vector<TensorRef> with_role(const cell::Schedule& schedule, Role role);
 

@@ -107,14 +107,15 @@ std::vector<Array> self_test_arguments(const cell::Schedule& schedule) {
 }
 
 std::string self_test_source(const cell::Schedule& schedule, const std::vector<Array>& arguments,
-                             int64_t modelled_cycles, bool uses_singles) {
+                             std::optional<int64_t> modelled_cycles, bool uses_singles) {
   std::string fills, checks;
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Tensor& tensor = *schedule.memory[i];
     if (tensor.role == Role::Input) fills += fill_text(tensor, i);
     if (tensor.role == Role::Output) checks += check_text(tensor, i, arguments[i], uses_singles);
   }
-  return fmt::format(helpers, cycles_per_tick) + fmt::format(R"(
+  return fmt::format(helpers, cycles_per_tick) +
+         fmt::format(R"(
 int main(void) {{
   void* kc_data[KC_ARGUMENTS];
   size_t kc_i;
@@ -130,7 +131,7 @@ int main(void) {{
   return kc_failed;
 }}
 )",
-                                                             fills, checks, modelled_cycles);
+                     fills, checks, modelled_cycles ? std::to_string(*modelled_cycles) : "not");
 }
 
 }  // namespace kc::spu

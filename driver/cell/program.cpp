@@ -59,22 +59,21 @@ class CellProgram : public Program {
   CellProgram(Graph kernel, Compilation& compilation)
       : compilation_(compilation), kernel_(std::move(kernel)), simulates_(spu::uses_simulator(compilation.request)) {
     choose_schedule();
-    binary_.emplace(state_.schedule, compilation, [&](int64_t code_bytes) {
-      state_.options.code_bytes = code_bytes;
-      const size_t remarks = compilation.remarks.size();
-      run_pipeline(pipeline, state_, compilation);
-      compilation.remarks.resize(remarks);
-    });
+    binary_.emplace(state_.schedule, compilation, [&](int64_t code_bytes) { return leave_room(code_bytes); });
   }
 
   Report report(Detail detail) override {
     const std::optional<Timing>& counted = simulated_ ? simulated_ : binary_->timing();
-    const Figures figures{count_work(state_.graph), binary_->image().program.end, counted.has_value(),
-                          simulated_.has_value(), seconds_};
+    const Figures figures{count_work(state_.graph),
+                          binary_->image().program.end,
+                          counted.has_value(),
+                          simulated_.has_value(),
+                          seconds_,
+                          binary_->has_unknown_trips() && !simulated_};
     Report report =
         make_report(state_.schedule, with_native_counts(counted ? *counted : state_.timing), figures, detail);
+    binary_->add_to(report, detail);
     if (detail == Detail::Summary) return report;
-    binary_->add_listings(report);
     report.dataflow = phase_diagram(state_.graph, state_.schedule);
     report.butterflies = butterfly_diagram(state_.graph, state_.schedule);
     return report;
@@ -136,6 +135,19 @@ class CellProgram : public Program {
     Options options = state_.options;
     options.spes = spes;
     lower(options);
+  }
+
+  bool leave_room(int64_t code_bytes) {
+    Lowering roomier{state_.graph, state_.options};
+    roomier.options.code_bytes = code_bytes;
+    const Remarks remarks = compilation_.remarks;
+    try {
+      run_pipeline(pipeline, roomier, compilation_);
+      state_ = std::move(roomier);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the caller says that the code does not fit.
+    }
+    compilation_.remarks = remarks;
+    return state_.options.code_bytes == code_bytes;
   }
 
   void lower(const Options& options) {

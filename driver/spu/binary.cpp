@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <chrono>
+
 #include "backends/spu/assembly.h"
 #include "backends/spu/compile.h"
 #include "backends/spu/paths.h"
@@ -17,10 +20,17 @@
 namespace kc::spu {
 namespace {
 
-/// Code that is quicker for being larger may take this much of the local store from the tiles.
-constexpr int64_t generous_code_bytes = 96 << 10;
-/// Any code may take this much.
-constexpr int64_t most_code_bytes = 224 << 10;
+struct Attempt {
+  Effort effort;
+  bool narrow;              ///< With short vectors, which need far less code where types are wide.
+  int64_t most_code_bytes;  ///< What it may take from the tiles.
+};
+constexpr Attempt attempts[] = {{Effort::Full, false, 96 << 10},
+                                {Effort::Thrifty, false, 96 << 10},
+                                {Effort::Least, false, 160 << 10},
+                                {Effort::Least, true, 224 << 10}};
+constexpr int narrow_bytes = 8;
+constexpr int narrow_registers = 4;
 /// Other tiles make other code, so each new cut leaves a little more room than the last code needed.
 constexpr int64_t code_margin = 2 << 10;
 constexpr int max_cuts = 3;
@@ -78,15 +88,15 @@ bool uses_simulator(const Request& request) {
 
 Binary::Binary(const cell::Schedule& schedule, Compilation& compilation, const Repartition& repartition)
     : schedule_(schedule), compilation_(compilation) {
-  for (const TensorRef& tensor : schedule.memory) {
-    if (tensor->bytes() <= INT32_MAX) continue;
-    throw Error({"cell-array-too-large",
-                 tensor->location,
-                 fmt::format("'{}' has {} bytes", tensor->name, tensor->bytes()),
-                 {"the elements of a DMA list share the high word of their addresses, so an array must be under 2 GiB"},
-                 "make it smaller, or use --target cpu"});
+  if (std::optional<Diagnostic> obstacle = build(repartition)) {
+    if (uses_simulator(compilation.request) || !compilation.request.output_folder.empty())
+      throw Error(*std::move(obstacle));
+    obstacle->severity = Severity::Warning;
+    obstacle->notes.emplace_back("so there is no machine code, and the cycles are estimates");
+    compilation.diagnostics.add(*std::move(obstacle));
+    image_ = {.program = {.end = static_cast<uint32_t>(schedule.image_limit())}};
+    return;
   }
-  generate(repartition);
   compilation.run_pass(
       "count-cycles", [&] { count_cycles(); },
       [&] { return timing_ ? fmt::format("{} cycles\n", timing_->cycles) : "unknown\n"; }, {});
@@ -94,49 +104,69 @@ Binary::Binary(const cell::Schedule& schedule, Compilation& compilation, const R
 
 Binary::~Binary() = default;
 
-void Binary::vectorize_routines() {
+void Binary::vectorize_routines(bool narrow) {
   kc::Machine machine = cell::machine_with(schedule_.spes);
-  machine.vector_registers = tile_registers;
-  Remarks remarks;
-  routines_.clear();
-  for (const cell::Routine& routine : schedule_.routines) {
-    const Function vectors = vectorize(routine.function, machine, remarks);
-    routines_.push_back(expand_math(vectors, MathPrecision::Keep));
-  }
+  machine.vector_registers = narrow ? narrow_registers : tile_registers;
+  if (narrow) machine.vector_bytes = narrow_bytes;
+  const auto run = [&] {
+    Remarks remarks;
+    routines_.clear();
+    for (const cell::Routine& routine : schedule_.routines) {
+      routines_.push_back(expand_math(vectorize(routine.function, machine, remarks), MathPrecision::Keep));
+    }
+  };
+  compilation_.run_pass("vectorize", run, [&] { return routines_text(routines_); }, {});
 }
 
-/// Takes room from the tiles while that is cheap, and then gives up speed for size.
-void Binary::generate(const Repartition& repartition) {
+/// Takes room from the tiles while that is cheap, and then gives up speed for size. Returns whether the code fits.
+bool Binary::generate(const Repartition& repartition) {
   const Host host = compilation_.request.text("host") == "psl1ght" ? Host::Psl1ght : Host::Libspe2;
-  const auto vectorize_pass = [&] {
-    compilation_.run_pass("vectorize", [&] { vectorize_routines(); }, [&] { return routines_text(routines_); }, {});
-  };
-  vectorize_pass();
-  for (const Effort effort : {Effort::Full, Effort::Thrifty, Effort::Least}) {
+  for (const Attempt& attempt : attempts) {
     for (int cut = 0;; ++cut) {
+      if (routines_.empty() || cut > 0 || attempt.narrow) vectorize_routines(attempt.narrow);
       compilation_.run_pass(
-          "generate-spu", [&] { image_ = compile(schedule_, routines_, host, effort); },
+          "generate-spu",
+          [&] {
+            image_ = compile(schedule_, routines_, host, attempt.effort,
+                             std::max(attempt.most_code_bytes, schedule_.image_limit()));
+          },
           [&] { return assembly(image_, compilation_.sources).text; }, {});
-      effort_ = effort;
-      if (image_.program.end <= schedule_.image_limit()) return;
+      effort_ = attempt.effort;
+      if (image_.program.end <= schedule_.image_limit()) return true;
       int64_t code_bytes = image_.program.end + code_margin;
       for (const TensorRef& table : schedule_.tables) code_bytes -= table->bytes();
-      if (cut == max_cuts || code_bytes > (effort == Effort::Least ? most_code_bytes : generous_code_bytes)) break;
-      repartition(code_bytes);
-      vectorize_pass();
+      if (cut == max_cuts || code_bytes > attempt.most_code_bytes || !repartition(code_bytes)) break;
     }
   }
+  return false;
+}
+
+std::optional<Diagnostic> Binary::build(const Repartition& repartition) {
+  for (const TensorRef& tensor : schedule_.memory) {
+    if (tensor->bytes() <= INT32_MAX) continue;
+    return Diagnostic{
+        "cell-array-too-large",
+        tensor->location,
+        fmt::format("'{}' has {} bytes", tensor->name, tensor->bytes()),
+        {"the elements of a DMA list share the high word of their addresses, so an array must be under 2 GiB"},
+        "make it smaller, or use --target cpu"};
+  }
+  if (generate(repartition)) return std::nullopt;
   const bool measured = image_.program.end <= local_store_bytes;
-  throw Error({"cell-code-too-large",
-               schedule_.phases.empty() ? Location() : schedule_.phases.front().location,
-               fmt::format("the SPU code and tables need {} bytes, and the tiles leave them {}",
-                           measured ? std::to_string(image_.program.end) : "over 262144", schedule_.image_limit()),
-               {"every SPE holds the code of the whole kernel in its 256 KiB"},
-               "split the kernel in two, or use narrower types: f64 and 64-bit division take the most code"});
+  return Diagnostic{"cell-code-too-large",
+                    schedule_.phases.empty() ? Location() : schedule_.phases.front().location,
+                    fmt::format("the SPU code and tables need {} bytes, and the tiles leave them {}",
+                                measured ? std::to_string(image_.program.end)
+                                         : fmt::format("over {}", std::rbegin(attempts)->most_code_bytes),
+                                schedule_.image_limit()),
+                    {"every SPE holds the code of the whole kernel in its 256 KiB"},
+                    "split the kernel in two, or use narrower types: f64 and 64-bit division take the most code"};
 }
 
 void Binary::count_cycles() {
   std::vector<Paths> paths(routines_.begin(), routines_.end());
+  unknown_trips_ = std::ranges::any_of(paths, &Paths::has_unknown_trips);
+  if (unknown_trips_) return;
   const PathKey key = [&](int routine, std::span<const int64_t> indices) { return paths[routine].key(indices); };
   timing_ = cell::extrapolate(schedule_, [&](const cell::Schedule& brief) {
     if (&brief == &schedule_) return Chip(schedule_, image_).model(key);
@@ -145,7 +175,12 @@ void Binary::count_cycles() {
   });
 }
 
-void Binary::add_listings(Report& report) const {
+void Binary::add_to(Report& report, Detail detail) const {
+  if (instructions_ > 0) {
+    report.verdict += fmt::format("\nThe simulator executed {} instructions, at {:.0f} million a second.",
+                                  instructions_, static_cast<double>(instructions_) / run_seconds_ / 1e6);
+  }
+  if (detail == Detail::Summary || image_.lines.empty()) return;
   report.code.push_back(assembly(image_, compilation_.sources));
   report.pipes = pipe_tables(image_);
 }
@@ -158,7 +193,8 @@ std::vector<OutputFile> Binary::files(const std::function<void(std::span<void* c
     std::vector<void*> pointers;
     for (Array& array : arguments) pointers.push_back(array.data());
     reference(pointers);
-    source += self_test_source(schedule_, arguments, timing_ ? timing_->cycles : 0, uses_singles);
+    source +=
+        self_test_source(schedule_, arguments, timing_ ? std::optional(timing_->cycles) : std::nullopt, uses_singles);
   }
   const std::vector<uint8_t> elf = write_elf(image_.program);
   const std::string& name = schedule_.name;
@@ -185,7 +221,11 @@ cell::Timing Binary::run(std::span<void* const> arguments) {
     write_file(fmt::format("{}.spe{}.bin", schedule_.name, *dumped), std::string(bytes.begin(), bytes.end()));
   };
   try {
+    const auto start = std::chrono::steady_clock::now();
+    const int64_t before = chip_->instructions();
     cell::Timing timing = chip_->run(arguments);
+    run_seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    instructions_ = chip_->instructions() - before;
     dump();
     return timing;
   } catch (const Error&) {

@@ -20,16 +20,19 @@ class Chip;
 class Binary {
  public:
   /// Cuts the kernel anew, leaving this many bytes for code, into the schedule that the Binary was given.
-  using Repartition = std::function<void(int64_t code_bytes)>;
+  /// Returns false, and changes nothing, if the tiles cannot spare them.
+  using Repartition = std::function<bool(int64_t code_bytes)>;
 
-  /// The schedule and the compilation must outlive it. Throws an Error if no local store can hold the code.
+  /// The schedule and the compilation must outlive it. If no local store can hold the code, it warns, or
+  /// throws an Error if the request needs the code.
   Binary(const cell::Schedule& schedule, Compilation& compilation, const Repartition& repartition);
   ~Binary();
 
   [[nodiscard]] const Image& image() const { return image_; }
-  /// Counted from the machine code, unless the trip counts depend too much on data.
+  /// Counted from the machine code, if there is any and its trip counts are known.
   [[nodiscard]] const std::optional<cell::Timing>& timing() const { return timing_; }
-  void add_listings(Report& report) const;
+  [[nodiscard]] bool has_unknown_trips() const { return unknown_trips_; }
+  void add_to(Report& report, Detail detail) const;
 
   /// `reference` runs the kernel some other way, for the self-test.
   [[nodiscard]] std::vector<OutputFile> files(const std::function<void(std::span<void* const>)>& reference,
@@ -37,8 +40,9 @@ class Binary {
   cell::Timing run(std::span<void* const> arguments);
 
  private:
-  void generate(const Repartition& repartition);
-  void vectorize_routines();
+  std::optional<Diagnostic> build(const Repartition& repartition);
+  bool generate(const Repartition& repartition);
+  void vectorize_routines(bool narrow);
   void count_cycles();
 
   const cell::Schedule& schedule_;
@@ -47,7 +51,10 @@ class Binary {
   Image image_;
   Effort effort_ = Effort::Full;
   std::optional<cell::Timing> timing_;
+  bool unknown_trips_ = false;
   std::unique_ptr<Chip> chip_;
+  int64_t instructions_ = 0;  ///< Of the last run.
+  double run_seconds_ = 0;
 };
 
 }  // namespace kc::spu

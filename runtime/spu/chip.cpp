@@ -12,8 +12,8 @@ namespace {
 using cell::Timing;
 
 constexpr uint8_t poison = 0xdb;
-/// More than this, on zeros, and a routine's time is taken to depend on its data.
-constexpr int64_t longest_modelled_call = int64_t{1} << 30;
+/// A routine with its own DMA is executed every time, to keep the bus as busy, until this many instructions are done.
+constexpr int64_t patient_instructions = 50'000'000;
 
 // Each address space has 4 GiB to itself, so that a wrong high word is caught.
 constexpr uint64_t space_address(size_t space) { return (space + 1) << 32; }
@@ -47,8 +47,6 @@ class Chip::Recorder {
     }
     return std::move(timing_);
   }
-
-  bool gave_up = false;
 
  private:
   using Path = std::pair<int, std::vector<int64_t>>;
@@ -112,10 +110,7 @@ class Chip::Recorder {
     const int n = number(&spe);
     Call& call = calls_[n];
     Core& core = spe.core;
-    if (pause == Core::Pause::Time) {
-      gave_up |= key_ != nullptr && call.routine >= 0 && core.cycle - call.start > longest_modelled_call;
-      return;
-    }
+    if (pause == Core::Pause::Time) return;
     if (pause == Core::Pause::Call) {
       const std::vector<Image::Routine>& routines = chip_.image_.routines;
       call.routine = std::ranges::find(routines, core.pc, &Image::Routine::address) - routines.begin();
@@ -127,8 +122,9 @@ class Chip::Recorder {
       core.jump(core.registers[0][0], call.start + known->second);
     }
     const int64_t cycles = core.next_cycle() - call.start;
-    // Only the real thing keeps the bus as busy.
-    if (key_ != nullptr && chip_.schedule_.routines[call.routine].reaches.empty()) known_.emplace(call.path, cycles);
+    const bool may_skip =
+        chip_.schedule_.routines[call.routine].reaches.empty() || chip_.instructions() > patient_instructions;
+    if (key_ != nullptr && may_skip) known_.emplace(call.path, cycles);
     note({n, Timing::Activity::Compute, call.start, core.next_cycle(), call.routine, 0,
           chip_.schedule_.routines[call.routine].location});
     timing_.spes[n].compute_cycles += cycles;
@@ -202,11 +198,11 @@ void Chip::report_fault(int spe, const std::string& message) const {
   throw Error(std::move(fault));
 }
 
-bool Chip::call(Recorder& recorder) {
+Timing Chip::call(const PathKey* key) {
+  Recorder recorder(*this, key);
   for (Spe* spe : spes_) spe->deliver_mail(1);
   machine_.wake();
   while (machine_.step()) {
-    if (recorder.gave_up) return false;
   }
   for (int n = 0; n < schedule_.spes; ++n) {
     if (spes_[n]->halt) report_fault(n, spes_[n]->halt->message);
@@ -215,7 +211,7 @@ bool Chip::call(Recorder& recorder) {
     if (spes_[n]->core.paused_at().immediate != ReadMailbox) report_fault(n, "it waits for ever at a channel");
     spes_[n]->outbound.reset();
   }
-  return true;
+  return recorder.finish();
 }
 
 Timing Chip::run(std::span<void* const> arguments) {
@@ -228,21 +224,19 @@ Timing Chip::run(std::span<void* const> arguments) {
                                                       : nullptr;
     if (source != nullptr) copy_big_endian(source, memory_[i].data(), tensor.bytes(), bytes_of(tensor.element));
   }
-  Recorder recorder(*this, nullptr);
-  call(recorder);
+  Timing timing = call(nullptr);
   for (size_t i = 0; i < arguments.size(); ++i) {
     const Tensor& tensor = *schedule_.memory[i];
     if (tensor.role == Role::Output)
       copy_big_endian(memory_[i].data(), arguments[i], tensor.bytes(), bytes_of(tensor.element));
   }
-  return recorder.finish();
+  return timing;
 }
 
-std::optional<Timing> Chip::model(const PathKey& key) {
+Timing Chip::model(const PathKey& key) {
   machine_.moves_data = false;
   for (std::vector<uint8_t>& bytes : local_stores_) std::fill(bytes.begin() + image_.program.end, bytes.end(), 0);
-  Recorder recorder(*this, &key);
-  return call(recorder) ? std::optional(recorder.finish()) : std::nullopt;
+  return call(&key);
 }
 
 void Chip::trace(int spe, const std::function<void(int64_t, uint32_t)>& report) {

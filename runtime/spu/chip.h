@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "ir/cell/timing.h"
 #include "ir/spu/image.h"
 #include "runtime/spu/machine.h"
@@ -21,8 +19,8 @@ class Chip {
   /// Takes the kernel's inputs and then its outputs, in the host's byte order.
   cell::Timing run(std::span<void* const> arguments);
   /// The time of a run, without its data: the control program is executed, and each routine once for each path, on
-  /// zeros. Gives nothing if a routine runs on for too long on them.
-  std::optional<cell::Timing> model(const PathKey& key);
+  /// zeros. Needs: no trip count that data decides.
+  cell::Timing model(const PathKey& key);
 
   /// Reports each instruction of one SPE as it issues.
   void trace(int spe, const std::function<void(int64_t cycle, uint32_t address)>& report);
@@ -34,8 +32,7 @@ class Chip {
 
   uint8_t* find_memory(uint64_t address, uint32_t bytes, bool write);
   void write_setup(int spe);
-  /// Returns false if the recorder gave up.
-  bool call(Recorder& recorder);
+  cell::Timing call(const PathKey* key);
   [[noreturn]] void report_fault(int spe, const std::string& message) const;
 
   const cell::Schedule& schedule_;

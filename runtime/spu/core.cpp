@@ -28,8 +28,6 @@ Words signed_low(Words x) { return (Words)((SignedWords)(x << 16) >> 16); }
 
 Core::Core(uint8_t* local_store) : local_store_(local_store), decoded_(local_store_bytes / 4) {}
 
-Core::Pause Core::run(int64_t until_cycle) { return trace ? execute<true>(until_cycle) : execute<false>(until_cycle); }
-
 Instruction Core::paused_at() const {
   const Decoded& in = decoded_[pc / 4];
   return {in.op, in.t, in.a, in.b, in.c, in.immediate, in.branch, in.features};
@@ -253,6 +251,21 @@ Core::Pause Core::execute(int64_t until_cycle) {
     if (pause_at_calls && (call || in.op == Bi)) return pause(call ? Pause::Call : Pause::Return);
     if (now >= until_cycle || in.features != 0) return pause(Pause::Time);
   }
+}
+
+#ifdef __x86_64__
+/// The baseline x86-64 has no byte shuffle.
+[[gnu::target("avx2,bmi2")]] Core::Pause Core::execute_with_avx2(int64_t until_cycle) {
+  return execute<false>(until_cycle);
+}
+#endif
+
+Core::Pause Core::run(int64_t until_cycle) {
+  if (trace) return execute<true>(until_cycle);
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) return execute_with_avx2(until_cycle);
+#endif
+  return execute<false>(until_cycle);
 }
 
 }  // namespace kc::spu

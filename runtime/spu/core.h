@@ -64,7 +64,8 @@ class Core {
   };
 
   template <bool Tracing>
-  Pause execute(int64_t until_cycle);
+  [[gnu::always_inline]] inline Pause execute(int64_t until_cycle);
+  Pause execute_with_avx2(int64_t until_cycle);
   bool decode_at(uint32_t address);
   [[nodiscard]] Words compute_rare(const Decoded& in, Rounding& rounding);
   [[nodiscard]] Words compute_double(const Decoded& in, Rounding& rounding) const;

@@ -39,20 +39,20 @@ inline Words rotate_whole(Words x, uint32_t bits) {
   return from_whole(whole << (bits & 127) | whole >> (-bits & 127));
 }
 
-inline Words shuffle_bytes(Words a, Words b, Words pattern) {
-  // Indices from 32 up stand for the three constants that a pattern can ask for.
-  alignas(16) uint8_t source[48] = {};
-  std::memcpy(source, &a, 16);
-  std::memcpy(source + 16, &b, 16);
-  source[32 + 6] = 0xff;
-  source[32 + 7] = 0x80;
-  const auto codes = (Bytes)pattern;
-  const auto special = (Bytes)((SignedBytes)codes < 0);
-  const Bytes index = (special & ((codes >> 5) + 32)) | (~special & ((codes & 31) ^ byte_flip));
+/// Written so that a compiler can use the host's own byte shuffle.
+inline Bytes look_up(Words table, Bytes index) {
   Bytes result{};
 #pragma GCC unroll 16
-  for (int i = 0; i < 16; ++i) result[i] = source[index[i]];
-  return (Words)result;
+  for (int i = 0; i < 16; ++i) result[i] = ((Bytes)table)[index[i]];
+  return result;
+}
+
+inline Words shuffle_bytes(Words a, Words b, Words pattern) {
+  const auto codes = (Bytes)pattern;
+  const Bytes index = (codes & 15) ^ byte_flip;
+  const auto second = (Bytes)((codes & 16) != 0), special = (Bytes)(codes >= 0x80);
+  const Bytes constants = (Bytes)(codes >= 0xc0) & ~((Bytes)(codes >= 0xe0) & 0x7f);
+  return (Words)(constants | (~special & ((look_up(a, index) & ~second) | (look_up(b, index) & second))));
 }
 
 }  // namespace kc::spu

@@ -33,6 +33,7 @@ int read_mailbox(spe_context* context, std::optional<uint32_t> Spe::* which, Spe
   if (context == nullptr) return fail(ESRCH);
   Call call;
   std::optional<uint32_t>& box = context->spe->*which;
+  if (!box) call.system.advance();  // A thread that polls may keep the others from the lock.
   return pass_words(
       call, words, count, behaviour, [&] { return box.has_value(); },
       [&](int i) {
@@ -132,6 +133,7 @@ int spe_mfcio_tag_status_read(spe_context_ptr_t spe, unsigned int mask, unsigned
 
 int spe_stop_info_read(spe_context_ptr_t spe, spe_stop_info_t* stop) {
   return inspect(spe, [&](Spe&) {
+    if ((spe->flags & SPE_EVENTS_ENABLE) == 0) return fail(ENOTSUP);
     if (stop == nullptr || spe->stops.empty()) return fail(stop == nullptr ? EINVAL : EAGAIN);
     *stop = spe->stops.front();
     spe->stops.pop_front();

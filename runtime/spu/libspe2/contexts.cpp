@@ -19,6 +19,7 @@ constexpr size_t signal_area_bytes = 4096;
 constexpr size_t signal_offset = 12;
 constexpr size_t mapping_bytes = local_store_bytes + 2 * signal_area_bytes;
 constexpr int stop_call = 0x2100;
+
 constexpr unsigned int own_callbacks = 4;
 constexpr int ps3_spes = 6;
 
@@ -74,7 +75,7 @@ void take_mapped_signals(System& system) {
 
 Halt run_until_halt(spe_context& context, uint32_t entry) {
   constexpr auto nap = std::chrono::milliseconds(1);
-  constexpr int steps_at_once = 32;
+
   Call call;
   System& system = call.system;
   Spe& spe = *context.spe;
@@ -82,17 +83,15 @@ Halt run_until_halt(spe_context& context, uint32_t entry) {
   for (bool busy = true; spe.running || (busy && std::ranges::count(spe.unfinished, 0) < std::ssize(spe.unfinished));) {
     take_mapped_signals(system);
     const bool paused = System::Clock::now() < system.paused_until;
-    int steps = 0;
-    while (!paused && steps < steps_at_once && system.machine.step()) ++steps;
-    busy = paused || steps > 0;
-    if (steps == 0) {
+    const bool advanced = !paused && system.advance();
+    busy = paused || advanced;
+    if (!advanced) {
       system.changed.wait_for(call.lock, nap);
       continue;
     }
     system.changed.notify_all();
     call.lock.unlock();
-    do std::this_thread::yield();
-    while (system.callers > 0);
+    if (system.callers > 0) std::this_thread::yield();
     call.lock.lock();
   }
   return *spe.halt;
@@ -112,13 +111,14 @@ int describe_fault(const spe_context& context, const Halt& halt, spe_stop_info_t
                            SPE_DMA_STORAGE,
                            SPE_INVALID_DMA};
   const int code = codes[static_cast<int>(halt.kind)];
-  if (halt.kind < Halt::Kind::DmaAlignment) {
-    stop = {SPE_RUNTIME_ERROR, {code}, code};
+  const bool in_dma = halt.kind >= Halt::Kind::DmaAlignment;
+  if ((context.flags & SPE_EVENTS_ENABLE) == 0 && (in_dma || halt.kind == Halt::Kind::InvalidInstruction)) {
+    std::raise(!in_dma ? SIGILL : halt.kind == Halt::Kind::DmaAddress ? SIGSEGV : SIGBUS);
+    stop = {SPE_RUNTIME_FATAL, {EINTR}, -1};
     return fail(EFAULT);
   }
-  if ((context.flags & SPE_EVENTS_ENABLE) == 0) std::raise(halt.kind == Halt::Kind::DmaAddress ? SIGSEGV : SIGBUS);
-  stop = {SPE_RUNTIME_EXCEPTION, {code}, -1};
-  return fail(EIO);
+  stop = in_dma ? spe_stop_info_t{SPE_RUNTIME_EXCEPTION, {code}, -1} : spe_stop_info_t{SPE_RUNTIME_ERROR, {code}, code};
+  return fail(in_dma ? EIO : EFAULT);
 }
 
 int run(spe_context& context, unsigned int& entry, unsigned int flags, spe_stop_info_t& stop) {
@@ -195,7 +195,9 @@ int spe_gang_context_destroy(spe_gang_context_ptr_t gang) {
 }
 
 int spe_cpu_info_get(int what, int node) {
-  if (what < SPE_COUNT_PHYSICAL_CPU_NODES || what > SPE_CPU_TYPE || node < -1 || node > 0) return fail(EINVAL);
+  if (what < SPE_COUNT_PHYSICAL_CPU_NODES || what > SPE_CPU_TYPE || node < -1 ||
+      node > (what == SPE_COUNT_PHYSICAL_CPU_NODES ? -1 : 0))
+    return fail(EINVAL);
   return what == SPE_COUNT_PHYSICAL_SPES || what == SPE_COUNT_USABLE_SPES ? ps3_spes : 1;
 }
 
@@ -249,6 +251,7 @@ int spe_callback_handler_register(void* handler, unsigned int number, unsigned i
   if (number >= callbacks.size() || (mode != SPE_CALLBACK_NEW && mode != SPE_CALLBACK_UPDATE)) return fail(EINVAL);
   if (mode == SPE_CALLBACK_NEW && (number < own_callbacks || callbacks[number] != nullptr)) return fail(EACCES);
   if (mode == SPE_CALLBACK_UPDATE && callbacks[number] == nullptr) return fail(ESRCH);
+  if (handler == nullptr) return fail(EINVAL);
   callbacks[number] = reinterpret_cast<Callback>(handler);
   return 0;
 }

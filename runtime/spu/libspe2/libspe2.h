@@ -29,6 +29,7 @@ typedef struct spe_stop_info {
     int spe_runtime_exception;
     int spe_runtime_fatal;
     int spe_callback_error;
+    int spe_isolation_error;
     unsigned long long reserved;
   } result;
   int spu_status;

@@ -1,19 +1,28 @@
 #include "runtime/spu/libspe2/system.h"
 
-#include <sys/mman.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 namespace kc::spu {
 namespace {
 
-/// Any mapped page of the process.
-uint8_t* process_memory(uint64_t address, uint32_t bytes, bool /*write*/) {
-  const uint64_t offset = address % sysconf(_SC_PAGESIZE);
-  auto* first = reinterpret_cast<uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr): the SPU gives a number.
+/// The kernel tries the word for us, and leaves it as it is.
+bool may_touch(uint64_t address, bool write) {
+  const uint64_t word = address & ~uint64_t{3};
   const int saved = errno;
-  const bool mapped = address != offset && msync(first - offset, offset + bytes, MS_ASYNC) == 0;
-  errno = saved;
-  return mapped ? first : nullptr;
+  const long result =
+      write ? syscall(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0, word, FUTEX_OP(FUTEX_OP_OR, 0, FUTEX_OP_CMP_EQ, 0))
+            : syscall(SYS_futex, word, FUTEX_CMP_REQUEUE_PRIVATE, 0, 0, word, 0);
+  return std::exchange(errno, saved) != EFAULT || result >= 0;
+}
+
+uint8_t* process_memory(uint64_t address, uint32_t bytes, bool write) {
+  constexpr uint64_t page_bytes = 4096;
+  for (uint64_t at = address; at < address + bytes; at += page_bytes - at % page_bytes) {
+    if (!may_touch(at, write)) return nullptr;
+  }
+  return reinterpret_cast<uint8_t*>(address);  // NOLINT(performance-no-int-to-ptr): the SPU gives a number.
 }
 
 System& the_system() {
@@ -25,6 +34,13 @@ System& the_system() {
 }  // namespace
 
 System::System() : machine(process_memory) {}
+
+bool System::advance() {
+  constexpr int steps_at_once = 32;
+  int steps = 0;
+  while (steps < steps_at_once && machine.step()) ++steps;
+  return steps > 0;
+}
 
 Call::Call() : system(the_system()), lock(system.mutex, std::defer_lock) {
   ++system.callers;

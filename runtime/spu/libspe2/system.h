@@ -30,6 +30,9 @@ struct System {
 
   System();
 
+  /// Simulates for a short while. Returns false if there was nothing to do.
+  bool advance();
+
   Machine machine;
   std::mutex mutex;
   std::condition_variable changed;

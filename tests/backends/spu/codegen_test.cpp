@@ -3,8 +3,10 @@
 #include <cmath>
 #include <cstring>
 #include <random>
+#include <set>
 
 #include "backends/spu/compile.h"
+#include "ir/diagnostic.h"
 #include "ir/print.h"
 #include "runtime/spu/chip.h"
 
@@ -26,9 +28,34 @@ struct Buffer {
   std::vector<std::byte> bytes;
 };
 
+/// GCC's rules for fetch: no long run of loads and stores, and two early `hbrp` wherever a hinted branch, a call or a
+/// return leads to 48 instructions in a line.
+void check_guards(const Image& image) {
+  const auto op = [&](size_t i) { return i < image.lines.size() ? image.lines[i].instruction.op : Opcode::Stop; };
+  std::set<size_t> hinted, targets;
+  int run = 0;
+  for (size_t i = 0; i < image.lines.size(); ++i) {
+    const Instruction& in = image.lines[i].instruction;
+    if (in.op == Opcode::Hbr || in.op == Opcode::Hbrr) hinted.insert(i + in.branch / 4);
+    if (in.op == Opcode::Hbrr || in.op == Opcode::Brsl) targets.insert(i + in.immediate / 4);
+    if (in.op == Opcode::Brsl) hinted.insert(i), targets.insert(i + 1);
+    const bool shares_cycle = !is_odd(in.op) && i % 2 == 0 && is_odd(op(i + 1));
+    run = info(in.op).unit == Unit::Load || info(in.op).unit == Unit::Store ? run + 1 : shares_cycle ? run : 0;
+    if (run > 15) FAIL("fetch starves at " << hexadecimal(4 * i));
+  }
+  for (const size_t target : targets) {
+    if (hinted.lower_bound(target) != hinted.lower_bound(target + 48) || target + 48 > image.lines.size()) continue;
+    const auto guards = [&](size_t within) {
+      return std::count_if(&image.lines[target], &image.lines[target + within],
+                           [](const Image::Line& line) { return line.instruction.op == Opcode::Hbrp; });
+    };
+    if (guards(6) < 1 || guards(22) < 2) FAIL("no guard at " << hexadecimal(4 * target));
+  }
+}
+
 /// Runs a body on one SPE, between a get of each input and a put of each output. Outputs start as bytes of 0xdb.
-Image run(const Block& body, const std::vector<Buffer*>& buffers,
-          const std::vector<std::pair<Expr, int64_t>>& indices = {}) {
+void run(const Block& body, const std::vector<Buffer*>& buffers,
+         const std::vector<std::pair<Expr, int64_t>>& indices = {}) {
   cell::Schedule schedule{.name = "test", .rank = index_variable("spe", 1)};
   Function function{"test", {}, {}, body};
   Invoke invoke;
@@ -41,8 +68,15 @@ Image run(const Block& body, const std::vector<Buffer*>& buffers,
     const bool input = buffer->tensor->role == Role::Input;
     const Expr space = integer(cell::first_memory_space + std::ssize(schedule.memory));
     (input ? schedule.control : puts)
-        .emplace_back(Copy{input ? cell::Direction::Get : cell::Direction::Put, local, integer(0), space, integer(0),
-                           integer(bytes), integer(0)});
+        .emplace_back(Copy{input ? cell::Direction::Get : cell::Direction::Put,
+                           local,
+                           integer(0),
+                           space,
+                           integer(0),
+                           integer(bytes),
+                           integer(0),
+                           cell::Order::Any,
+                           {.line = 7}});
     schedule.memory.push_back(buffer->tensor);
     schedule.buffers.push_back({local, top -= local->bytes()});
     function.buffers.push_back(buffer->tensor);
@@ -55,10 +89,10 @@ Image run(const Block& body, const std::vector<Buffer*>& buffers,
   append(schedule.control, {Wait{integer(1)}, invoke});
   append(schedule.control, puts);
   schedule.control.emplace_back(Wait{integer(1)});
-  Image image = compile(schedule, {function}, Host::Libspe2, Effort::Full);
+  const Image image = compile(schedule, {function}, Host::Libspe2, Effort::Full);
   REQUIRE(image.program.end <= top);
+  check_guards(image);
   Chip(schedule, image).run(arguments);
-  return image;
 }
 
 /// Extremes and their neighbours among random values of every size. The SPU's singles are always finite.
@@ -241,6 +275,19 @@ TEST_CASE("Loops carry more values than there are registers, and swap them", "[s
   }
   run({first, For{i, integer(0), integer(rounds), {step}}, last}, {&input, &output});
   CHECK(std::memcmp(output.bytes.data(), expected.data(), output.bytes.size()) == 0);
+}
+
+TEST_CASE("A fault names the instruction, its source line and the registers", "[spu]") {
+  Buffer output(U8, 40, Role::Output);
+  try {
+    run({}, {&output});
+    FAIL("a put of 40 bytes went through");
+  } catch (const Error& error) {
+    CHECK_THAT(error.diagnostic.message, Catch::StartsWith("SPE 0: a put of 40 bytes"));
+    CHECK(error.diagnostic.location.line == 7);
+    CHECK_THAT(error.diagnostic.notes.at(0), Catch::Contains("wrch    $ch21"));
+    CHECK_THAT(error.diagnostic.notes.at(2), Catch::StartsWith("$1   0003ffd0"));
+  }
 }
 
 TEST_CASE("A pipelined loop waits for what an earlier iteration stores", "[spu]") {

@@ -52,6 +52,52 @@ TEST_CASE("Kernels that strain the schedule are right on the simulator", "[spu]"
   CHECK(test::disagreement(read_file("tests/driver/cell/kernels/" + name + ".k"), on_cell("--engine spu")) == "");
 }
 
+TEST_CASE("Products and transforms come near the SPU's limit, in modelled cycles", "[spu]") {
+  const auto compute = [](const std::string& name, const std::string& options) {
+    return report("compile", example(name), options + " --spes 1")["spes"][0]["compute_cycles"].get<double>();
+  };
+  CHECK(compute("sgemm", "-D M=768 -D N=768 -D K=768") < 768.0 * 768 * 768 / 4 * 1.025);
+  CHECK(compute("fft_batch", "-D B=64 -D N=1024") < 64 * 7800);
+  CHECK(compute("fft", "-D N=64") <= 480);
+}
+
+TEST_CASE("Cycles are unknown until a run where data decides a trip count", "[spu]") {
+  const std::string source = "kernel runs(n: u8[40], x: i32[255]) -> (y: i32[40]) { y[i] = sum[k < n[i]](x[k]); }";
+  CHECK(report("compile", source, "")["cycles"].is_null());
+  CHECK(report("run", source, "--engine spu --check")["cycles"] > 0);
+}
+
+/// A chain of 64-bit divisions, each of which takes hundreds of bytes of code.
+std::string divisions(int count) {
+  std::string text = "kernel chain(x: i64[64], b: u8[64]) -> (y: u8[64]) {\n  let t0 = x * x;\n";
+  for (int i = 0; i < count; ++i) text += fmt::format("  let t{} = (t{} ^ x) / (i64(b) - {}) + x;\n", i + 1, i, i);
+  return text + fmt::format("  y = u8(t{});\n}}\n", count);
+}
+
+TEST_CASE("Large code takes room from the tiles, and code that cannot fit is refused where it is needed", "[spu]") {
+  CHECK(test::disagreement(divisions(60), on_cell("--engine spu --spes 1")) == "");
+  const ProcessResult refused = test::kc_on("run", divisions(800), on_cell("--engine spu --spes 1"));
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, Catch::Contains("error[cell-code-too-large]"));
+  const ProcessResult estimated = test::kc_on("compile", divisions(800), on_cell("--spes 1"));
+  CHECK(estimated.status == 0);
+  CHECK_THAT(estimated.err, Catch::Contains("warning[cell-code-too-large]"));
+}
+
+TEST_CASE("An SPE can be traced, and its local store dumped", "[spu]") {
+  const TemporaryFolder folder;
+  write_file(folder / "fft.k", example("fft"));
+  const auto run = [&](const std::string& options) {
+    return run_process(
+        {"sh", "-c", "cd \"$1\" && \"$0\" run fft.k --target cell " + options, test::kc_program(), folder.path()});
+  };
+  CHECK_THAT(run("--engine spu --trace-spe 0 --dump-spe 0").err,
+             Catch::Contains("wrch    $ch21") && Catch::Contains("line 5"));
+  CHECK(read_file(folder / "fft_1d.spe0.bin").size() == 256 << 10);
+  CHECK(run("--trace-spe 0").status == 2);
+  CHECK(run("--engine spu --dump-spe 3").status == 2);
+}
+
 TEST_CASE("Random kernels are right on the simulator", "[spu][random]") {
   for (const uint64_t seed : test::random_kernel_seeds(16)) {
     const std::string source = test::random_kernel(seed, {.non_finite = false});
