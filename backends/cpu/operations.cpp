@@ -117,6 +117,15 @@ Value emit_shift(Emitter& emitter, const Expr& e, Value a, Value count) {
   return in_range ? shifted : ir.CreateSelect(ir.CreateICmpULT(count, number(a, bits)), shifted, number(a, 0));
 }
 
+/// Its condition comes from data, so it must not turn into a branch.
+Value emit_select(Emitter& emitter, Values args) {
+  const Value chosen = emitter.ir.CreateSelect(args[0], args[1], args[2]);
+  if (auto* instruction = llvm::dyn_cast<llvm::SelectInst>(chosen)) {
+    instruction->setMetadata(llvm::LLVMContext::MD_unpredictable, llvm::MDNode::get(instruction->getContext(), {}));
+  }
+  return chosen;
+}
+
 Value emit_integer(Emitter& emitter, const Expr& e, Values args) {
   auto& ir = emitter.ir;
   const Scalar scalar = e[0]->type.scalar;
@@ -250,7 +259,7 @@ Value emit_operation(Emitter& emitter, const Expr& e, Values args) {
   auto& ir = emitter.ir;
   switch (e->op) {
     case Op::Const: return emit_constant(emitter, e);
-    case Op::Select: return ir.CreateSelect(args[0], args[1], args[2]);
+    case Op::Select: return emit_select(emitter, args);
     case Op::Cast: return emit_cast(emitter, e, args[0]);
     case Op::Bitcast: return ir.CreateBitCast(args[0], emitter.type_of(e->type));
     case Op::Broadcast: return e->type.lanes == 1 ? args[0] : ir.CreateVectorSplat(e->type.lanes, args[0]);

@@ -38,6 +38,7 @@ struct kc_image {
   int write_count;
   const struct kc_write* writes;
   const struct kc_assumption* assumptions;
+  int shares_partitions;
 };
 
 /* One for each lane, shared by all files of the program. */
@@ -86,22 +87,27 @@ static void kc_configure(const struct kc_image* image, int lane) {
 }
 
 /* What chip 0 is given reaches all chips, so it comes first. */
-static void kc_write_registers(const struct kc_image* image, int lane, const unsigned long long* values) {
-  int chip, i, part;
-  for (chip = 0; chip < image->plan.chips; ++chip, values += image->plan.values) {
-    for (i = 0; i < image->write_count; ++i) {
-      const struct kc_write* write = &image->writes[i];
+static void kc_write_registers(const struct kc_image* image, int lane, const unsigned long long* all_values) {
+  volatile struct i0* const chips = &KC_CHIP(0);
+  const struct kc_write *write = image->writes, *end = write + image->write_count;
+  const int chip_count = image->plan.chips, pitch = image->plan.values;
+  for (; write != end; ++write) {
+    const unsigned long long* values = all_values;
+    volatile struct i0 *chip = chips, *last = chips + (write->per_chip ? chip_count : 1);
+    for (; chip != last; ++chip, values += pitch) {
       union {
         Dll all;
         unsigned each[4];
       } addresses;
-      if (chip > 0 && !write->per_chip) continue;
       if (write->slot != kc_address_registers) {
-        KC_CHIP(chip).breg[write->row][write->column].br[write->slot] = values[write->hosts[0]];
+        chip->breg[write->row][write->column].br[write->slot] = values[write->hosts[0]];
         continue;
       }
-      for (part = 0; part < 4; ++part) addresses.each[part] = write->hosts[part] < 0 ? 0 : values[write->hosts[part]];
-      *(volatile Dll*)&KC_CHIP(chip).addr[write->row][write->column] = addresses.all;
+      addresses.each[0] = values[write->hosts[0]];
+      addresses.each[1] = values[write->hosts[1]];
+      addresses.each[2] = values[write->hosts[2]];
+      addresses.each[3] = values[write->hosts[3]];
+      *(volatile Dll*)&chip->addr[write->row][write->column] = addresses.all;
     }
   }
 }
@@ -109,14 +115,17 @@ static void kc_write_registers(const struct kc_image* image, int lane, const uns
 /* Tells the units which addresses their transfers answer to. Where two ranges share a partition, `others` chooses. */
 static void kc_write_bounds(int lane, int only_shared, int others) {
   const struct kc_state* state = &kc_imax_states[lane];
-  int chip, i;
-  for (chip = 0; chip < state->block->chips; ++chip) {
-    for (i = 0; i < state->block->range_count; ++i) {
-      const struct kc_range* range = &state->block->ranges[i];
-      const struct kc_held* held = &state->held[state->current][chip][i];
-      if (range->flags & kc_scratch || (chip > 0 && !(range->flags & kc_per_chip))) continue;
-      if (range->sharer < 0 ? only_shared : !(range->flags & (kc_prefetches | kc_drains_late)) == others) continue;
-      *(volatile Ull*)&KC_CHIP(chip).addr[range->row][range->column].top =
+  const struct kc_block* block = state->block;
+  const struct kc_range *range = block->ranges, *end = range + block->range_count;
+  const struct kc_held* now = state->held[state->current];
+  volatile struct i0* const chips = &KC_CHIP(0);
+  for (; range != end; ++range) {
+    const struct kc_held* held = now + range->entry;
+    volatile struct i0 *chip = chips, *last = chips + (range->flags & kc_per_chip ? block->chips : 1);
+    const int is_other = (range->flags & (kc_prefetches | kc_drains_late)) != 0;
+    if (range->flags & kc_scratch || (block->entries[range->entry].sharer < 0 ? only_shared : is_other != others)) continue;
+    for (; chip != last; ++chip, ++held) {
+      *(volatile Ull*)&chip->addr[range->row][range->column].top =
           held->bytes ? (held->top + held->bytes - 1) << 32 | (unsigned)held->top : 0;
     }
   }
@@ -147,10 +156,10 @@ static void kc_launch_image(const struct kc_image* image, int lane, const unsign
   KC_CLOCK(NANOS_RANGE);
   kc_transfer_all(lane, kc_before_run);
   KC_CLOCK(NANOS_LOAD);
-  kc_write_bounds(lane, 1, 1);
+  if (image->shares_partitions) kc_write_bounds(lane, 1, 1);
   KC_CHIP(0).cmd = kc_exec;
   kc_transfer_all(lane, kc_during_run);
   kc_wait(lane, kc_array_busy | kc_ring_busy);
-  kc_write_bounds(lane, 1, 0);
+  if (image->shares_partitions) kc_write_bounds(lane, 1, 0);
   KC_CLOCK(NANOS_EXEC);
 }

@@ -116,9 +116,13 @@ std::string board_tables(int index, const Launchable& block) {
   }
   text += fmt::format("}};\nstatic const struct kc_range kc_ranges_{}[] = {{\n", index);
   for (const kc_range& r : block.executable.ranges) {
-    text += fmt::format("  {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", r.row, r.column, r.quarter,
-                        r.quarters, r.flags, r.top, r.words, r.force, r.twin, r.turned, r.sharer, r.each_iteration,
-                        r.each_loop, r.each_launch);
+    text +=
+        fmt::format("  {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {}}},\n", r.row, r.column, r.quarter, r.quarters,
+                    r.flags, r.top, r.words, r.force, r.entry, r.each_iteration, r.each_loop, r.each_launch);
+  }
+  text += fmt::format("  {{0}}}};\nstatic const struct kc_entry kc_entries_{}[] = {{\n", index);
+  for (const kc_entry& e : block.executable.entries) {
+    text += fmt::format("  {{{}, {}, {}, {}, {}}},\n", e.range, e.chip, e.twin, e.turned, e.sharer);
   }
   text += fmt::format("  {{0}}}};\nstatic const struct kc_assumption kc_assumptions_{}[] = {{\n", index);
   for (const Assumption& one : block.executable.assumptions) {
@@ -131,10 +135,12 @@ std::string board_tables(int index, const Launchable& block) {
 std::string board_entry(int index, const Launchable& block) {
   const kc_block& b = block.executable.block;
   return fmt::format(
-      "  {{{{{1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}, kc_ranges_{0}}}, \"{10}\", {11}, kc_words_{0},\n"
-      "   sizeof kc_writes_{0} / sizeof *kc_writes_{0}, kc_writes_{0}, kc_assumptions_{0}}},\n",
+      "  {{{{{1}, {2}, {3}, {4}, {5}, {6}, {7}, {8}, {9}, {12}, {13}, kc_ranges_{0}, kc_entries_{0}}}, \"{10}\", {11}, "
+      "kc_words_{0},\n"
+      "   sizeof kc_writes_{0} / sizeof *kc_writes_{0}, kc_writes_{0}, kc_assumptions_{0}, {14:d}}},\n",
       index, b.lmm_bytes, b.chips, b.mapdist, b.values, b.inner_count, b.outer_count, b.trigger, b.fills_gaps,
-      b.range_count, block.graph.name, block.words.depth());
+      b.range_count, block.graph.name, block.words.depth(), b.entry_count, b.first_writer,
+      std::ranges::any_of(block.executable.entries, [](const kc_entry& entry) { return entry.sharer >= 0; }));
 }
 
 std::string_view body_of(std::string_view header) { return header.substr(header.find('\n') + 1); }

@@ -4,6 +4,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "backends/imax/distribute.h"
 #include "backends/imax/memory_code.h"
 #include "ir/traverse.h"
 
@@ -80,10 +81,23 @@ class Lowering {
     const std::unordered_set<Expr> live = remove_dead_sets();
     if (code_.lanes > 1 && std::ranges::any_of(recurrences_, [&](const Expr& one) { return live.contains(one); }))
       return std::nullopt;
-    For inner{turn, integer(0), (count + step - 1) / step, std::move(code_.body)};
+    const auto loops = [&](const Block& statements) {
+      Block nests;
+      for (Block& part :
+           executable_.is_reading ? std::vector<Block>(1, statements) : distribute(statements, code_.function)) {
+        For inner{turn, integer(0), (count + step - 1) / step, std::move(part)};
+        nests.emplace_back(For{code_.outer, integer(0), index[outer_iterations], {std::move(inner)}});
+      }
+      return nests;
+    };
     Block& body = code_.function.body;
     body = std::move(code_.before);
-    body.emplace_back(For{code_.outer, integer(0), index[outer_iterations], {std::move(inner)}});
+    // Most launches need no traces, which cost a scalar loop as much as the accesses themselves.
+    if (code_.lanes == 1 && executable_.traces > 0) {
+      body.emplace_back(If{equal(index[trace_mask], integer(0)), loops(without_traces(code_.body)), loops(code_.body)});
+    } else {
+      append(body, loops(code_.body));
+    }
     append(body, std::move(code_.after));
     return std::move(code_.function);
   }
@@ -114,6 +128,14 @@ class Lowering {
                         variable("outer_iterations", Scalar::I64, counts),
                         variable("active_lanes", Scalar::I64, Range{1, 64}), variable("trace_mask", Scalar::I64),
                         variable("trace_pitch", Scalar::I64)};
+  }
+
+  Block without_traces(Block block) const {
+    std::erase_if(block, [&](const Stmt& stmt) {
+      const auto* assign = std::get_if<Assign>(&stmt);
+      return assign && !assign->stores.empty() && assign->stores[0].buffer == code_.function.buffers[trace_buffer];
+    });
+    return block;
   }
 
   Expr host_half(int half) const { return load(code_.function.buffers[value_buffer], Scalar::U32, integer(half)); }

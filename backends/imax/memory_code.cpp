@@ -27,13 +27,12 @@ Expr pick(const std::function<Expr(int64_t)>& vector, const Lanes& wanted, int64
   return shuffle(pick(vector, wanted, first, middle - 1), pick(vector, wanted, middle, last), lanes);
 }
 
-/// One lane's worth of any of the parts, combined.
-Expr across_lanes(Op op, Expr value) {
+Expr greatest_lane(Expr value) {
   while (value->type.lanes > 1) {
     Lanes low(value->type.lanes / 2), high(low.size());
     std::iota(low.begin(), low.end(), 0);
     std::iota(high.begin(), high.end(), low.size());
-    value = make(op, {shuffle(value, value, low), shuffle(value, value, high)});
+    value = maximum(shuffle(value, value, low), shuffle(value, value, high));
   }
   return value;
 }
@@ -75,34 +74,44 @@ Expr MemoryCode::direct_offset(int access) const {
   return stride == 0 ? row : row + code_.inner * (stride ? integer(*stride) : parameter(access, inner_stride));
 }
 
-/// The byte offset into the image, which is in bounds whatever the address. Leaves the findings and the trace.
+/// The bytes from `start_offset`, which are in bounds whatever the address. Leaves the finding and the trace.
 Expr MemoryCode::locate(int access, const Expr& address, const Expr& enabled) {
   const AccessPlan& one = plan(access);
-  const Expr aligned = one.bytes == 1 ? address : masked(address, 0x100000000 - one.bytes);
+  if (is_scratch(access)) return masked(address, executable_.partition_bytes(one.range) - one.bytes);
   const Expr counted = both(code_.lanes > 1 ? less(code_.lane_numbers(), code_.live_lanes) : Expr(), enabled);
   const auto if_counted = [&](const Expr& value, Wide otherwise) {
     return counted ? select(counted, value, code_.number(otherwise)) : value;
   };
-  const Expr distance = (one.high_half < 0 ? aligned : address) - code_.spread(parameter(access, window_top));
-  const auto watch = [&](Finding finding, Op op, const Expr& value) {
-    const Expr so_far = code_.carry(value->type);
-    code_.set(so_far, make(op, {so_far, if_counted(value, 0)}));
-    code_.after.emplace_back(Assign{
-        {},
-        {{code_.function.buffers[finding_buffer], integer(access * findings + finding), across_lanes(op, so_far)}}});
-  };
-  if (one.watched) watch(furthest, Op::Max, distance);
-  if (one.watched && one.bytes == 8 && !one.store && one.high_half < 0 && !one.affine)
-    watch(address_bits, Op::Or, address);
+  const Expr distance = code_.bind(address - code_.spread(parameter(access, origin)));
+  if (one.watched) {
+    const bool rotates = one.is_lone_ldr() && !executable_.is_reading;
+    const Expr seen =
+        rotates ? make(Op::Or, {shifted(Op::Shr, distance, 3), shifted(Op::Shl, distance, 29)}) : distance;
+    const Expr so_far = code_.carry(seen->type);
+    code_.set(so_far, maximum(so_far, if_counted(seen, 0)));
+    code_.after.emplace_back(
+        Assign{{}, {{code_.function.buffers[finding_buffer], integer(access), greatest_lane(so_far)}}});
+  }
   if (one.trace >= 0) {
     const std::vector<Expr>& index = code_.function.indices;
     const Expr iteration = make(Op::And, {code_.outer * index[inner_iterations] + code_.inner, index[trace_mask]});
+    const Expr touched = one.high_half < 0 ? masked(distance, 0x100000000 - one.bytes) : distance;
     code_.body.emplace_back(Assign{{},
                                    {{code_.function.buffers[trace_buffer], index[trace_pitch] * one.trace + iteration,
-                                     if_counted(distance, static_cast<uint32_t>(skipped_store))}}});
+                                     if_counted(touched, static_cast<uint32_t>(skipped_store))}}});
   }
-  const Expr offset = aligned - code_.spread(parameter(access, image_origin));
-  return make(executable_.is_reading ? Op::Min : Op::And, {offset, code_.spread(parameter(access, image_mask))});
+  const Expr mask = code_.spread(parameter(access, image_mask));
+  return executable_.is_reading ? minimum(masked(distance, 0x100000000 - one.bytes), mask)
+                                : make(Op::And, {distance, mask});
+}
+
+bool MemoryCode::is_scratch(int access) const {
+  return !executable_.is_reading && executable_.ranges[plan(access).range].flags & kc_scratch;
+}
+
+Expr MemoryCode::offset_of(int access, const Expr& located) const {
+  if (plan(access).direct) return direct_offset(access);
+  return is_scratch(access) ? cast(Scalar::I64, located) : parameter(access, start_offset) + cast(Scalar::I64, located);
 }
 
 std::vector<Word> MemoryCode::load_strided(int access, int stride) {
@@ -133,13 +142,13 @@ std::vector<Word> MemoryCode::load(int access, const Expr& address) {
   const AccessPlan& one = plan(access);
   const auto stride = one.address.inner.constant();
   if (one.direct && code_.lanes > 1 && stride != 0) return load_strided(access, static_cast<int>(*stride));
-  const Expr offset = one.direct ? direct_offset(access) : code_.bind(locate(access, address, {}));
+  const Expr located = one.direct ? Expr() : code_.bind(locate(access, address, {}));
   const auto at = [&](int bytes_on) {
-    if (offset->type.lanes == 1) {
-      const Expr start = executable_.is_reading ? parameter(access, start_offset) + cast(Scalar::I64, offset)
-                                                : cast(Scalar::I64, offset);
-      return code_.spread(kc::load(image(access, false), one.bytes == 1 ? Scalar::U8 : Scalar::U32, start + bytes_on));
+    if (one.direct || code_.lanes == 1) {
+      const Scalar element = one.bytes == 1 ? Scalar::U8 : Scalar::U32;
+      return code_.spread(kc::load(image(access, false), element, offset_of(access, located) + bytes_on));
     }
+    const Expr offset = located + code_.spread(parameter(access, start_offset));
     const Expr word = gather(image(access, true), cast(Scalar::I32, shifted(Op::Shr, offset, 2) + bytes_on / 4));
     return one.bytes > 1 ? word : masked(make(Op::Shr, {word, shifted(Op::Shl, masked(offset, 3), 3)}), 0xff);
   };
@@ -214,9 +223,7 @@ void MemoryCode::store(int access, const Expr& address, const std::vector<Word>&
     std::vector<Word> own;
     for (const Word& part : parts)
       own.push_back(part.lo ? Word{lane_of(part.lo, lane), lane_of(part.hi, lane)} : Word());
-    Expr offset = one.direct ? direct_offset(access) : cast(Scalar::I64, own.back().lo);
-    if (executable_.is_reading) offset = offset + parameter(access, start_offset);
-    return store_scalars(access, offset, own, own[data.size()]);
+    return store_scalars(access, offset_of(access, own.back().lo), own, own[data.size()]);
   };
   if (!delayed) {
     for (int lane = 0; lane < code_.lanes; ++lane) append(code_.body, write(values, lane));

@@ -43,7 +43,9 @@ class MemoryCode {
   const AccessPlan& plan(int access) const { return executable_.accesses[access]; }
   TensorRef image(int access, bool as_words) const;
   Expr parameter(int access, Parameter which) const;
+  bool is_scratch(int access) const;
   Expr direct_offset(int access) const;
+  Expr offset_of(int access, const Expr& located) const;
   Expr locate(int access, const Expr& address, const Expr& enabled);
   std::vector<Word> load_strided(int access, int stride);
   void store_strided(int access, int stride, const std::vector<Word>& data, const Word& enabled);

@@ -102,7 +102,7 @@ struct RegisterWrite {
   int column = 0;
   int slot = 0;  ///< `slots_per_unit` for the address registers.
   bool per_chip = false;
-  std::array<int, 4> hosts{-1, -1, -1, -1};
+  std::array<int, 4> hosts{};  ///< A register that nothing reads gets host value 0.
 };
 [[nodiscard]] std::vector<RegisterWrite> register_writes(const Configuration& configuration, const UnitGraph& graph);
 

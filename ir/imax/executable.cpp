@@ -8,16 +8,6 @@
 namespace kc::imax {
 namespace {
 
-int32_t evaluate(const Polynomial& polynomial, const unsigned long long* values) {
-  uint32_t sum = 0;
-  for (const Polynomial::Term& term : polynomial.terms) {
-    auto product = static_cast<uint32_t>(term.factor);
-    for (const int half : term.unknowns) product *= static_cast<uint32_t>(values[half / 2] >> 32 * (half % 2));
-    sum += product;
-  }
-  return static_cast<int32_t>(sum);
-}
-
 /// Writes or reads each field in turn, so that both directions have one list.
 struct Archive {
   bool reading = false;
@@ -54,9 +44,10 @@ struct Archive {
   void pass(Assumption& x) {
     (*this)(x.host, x.value, x.otherwise.code, x.otherwise.location, x.otherwise.message, x.otherwise.help);
   }
+  void pass(kc_entry& x) { (*this)(x.range, x.chip, x.twin, x.turned, x.sharer); }
   void pass(kc_range& x) {
-    (*this)(x.row, x.column, x.quarter, x.quarters, x.flags, x.top, x.words, x.force, x.twin, x.turned, x.sharer,
-            x.each_iteration, x.each_loop, x.each_launch);
+    (*this)(x.row, x.column, x.quarter, x.quarters, x.flags, x.top, x.words, x.force, x.entry, x.each_iteration,
+            x.each_loop, x.each_launch);
   }
   void pass(AccessPlan& x) {
     (*this)(x.location, x.range, x.bytes, x.store, x.conditional, x.checked, x.time, x.slack, x.high_half, x.carried_by,
@@ -68,16 +59,46 @@ struct Archive {
     (*this)(x.name, x.options.depth, x.options.lmm_bytes, x.options.allowed, x.location, x.inner_loop, x.outer_loop,
             x.rows, x.last_row_folds, x.chips_differ, x.is_reading, x.register_writes, x.lanes, x.traces, b.lmm_bytes,
             b.chips, b.mapdist, b.values, b.inner_count, b.outer_count, b.trigger, b.fills_gaps, b.range_count,
-            x.ranges, x.window_names, x.window_locations, x.accesses, x.assumptions);
+            b.entry_count, b.first_writer, x.ranges, x.entries, x.window_names, x.window_locations, x.accesses,
+            x.assumptions);
   }
 };
 
 }  // namespace
 
-Walk walk_of(const Executable& executable, const AccessPlan& access, const unsigned long long* values) {
-  const uint32_t start = evaluate(access.address.start, values);
-  return {static_cast<int32_t>(start - static_cast<uint32_t>(values[executable.ranges[access.range].top])),
-          evaluate(access.address.inner, values), evaluate(access.address.outer, values)};
+AccessIndex::AccessIndex(const Executable& executable) : accesses_of_range(executable.ranges.size()) {
+  for (int range = 0; range < std::ssize(executable.ranges); ++range) {
+    if (executable.ranges[range].flags & kc_writes) written_ranges.push_back(range);
+  }
+  for (int i = 0; i < std::ssize(executable.accesses); ++i) {
+    const AccessPlan& access = executable.accesses[i];
+    accesses_of_range[access.range].push_back(i);
+    constants_.emplace_back();
+    if (!access.affine) continue;
+    const auto add = [&](const Polynomial& polynomial, int64_t Walk::* sum) {
+      constants_.back().*sum = polynomial.constant_term();
+      for (const auto& [unknowns, factor] : polynomial.terms) {
+        if (unknowns.size() > 2) throw std::logic_error("an address multiplies three host values");
+        if (!unknowns.empty())
+          terms_.push_back(
+              {i, sum, static_cast<uint32_t>(factor), {unknowns[0], unknowns.size() > 1 ? unknowns[1] : -1}});
+      }
+    };
+    add(access.address.start - Polynomial::unknown(2 * executable.ranges[access.range].top), &Walk::start);
+    add(access.address.inner, &Walk::inner);
+    add(access.address.outer, &Walk::outer);
+  }
+}
+
+void AccessIndex::find_walks(const unsigned long long* values, std::vector<Walk>& walks) const {
+  const auto half = [&](int index) {
+    return index < 0 ? 1 : static_cast<uint32_t>(values[index >> 1] >> 32 * (index & 1));
+  };
+  walks = constants_;
+  for (const Term& term : terms_) {
+    int64_t& sum = walks[term.access].*term.sum;
+    sum = static_cast<int32_t>(sum + term.factor * half(term.halves[0]) * half(term.halves[1]));
+  }
 }
 
 std::string serialize(Executable executable, const Sources& sources) {

@@ -27,8 +27,12 @@ struct AccessPlan {
   Affine address;
   /// The code steps through memory from an offset that the runtime gives it. Otherwise it computes each address.
   bool direct = false;
-  bool watched = false;  ///< The code leaves findings for it.
-  int trace = -1;        ///< Where the code records its addresses, if the runtime cannot work them out.
+  /// The code leaves its greatest distance from the origin, as a u32. For a lone LDR the distance is rotated right by
+  /// three bits, so that a misaligned one is the greatest.
+  bool watched = false;
+  int trace = -1;  ///< Where the code records each distance, if the runtime cannot work them out.
+
+  [[nodiscard]] bool is_lone_ldr() const { return bytes == 8 && !store && high_half < 0; }
 };
 
 /// The buffers of a block's code. After these, each range's memory comes twice: as bytes and as words.
@@ -36,12 +40,10 @@ enum Buffer : uint8_t { value_buffer, parameter_buffer, finding_buffer, trace_bu
 /// Its indices. `active_lanes` keeps dependent iterations out of one vector. A trace is at
 /// `trace * trace_pitch + (iteration & trace_mask)`.
 enum Index : uint8_t { inner_iterations, outer_iterations, active_lanes, trace_mask, trace_pitch, indices };
-/// The i64 numbers that it gets for each access. A direct one uses the first three, as offsets into the memory; any
-/// other goes to `(address - image_origin) & image_mask`.
-enum Parameter : uint8_t { start_offset, inner_stride, outer_stride, window_top, image_origin, image_mask, parameters };
-/// The u32 numbers that it leaves for each access whose addresses it computes: the most bytes from the window's top,
-/// and the OR of the addresses.
-enum Finding : uint8_t { furthest, address_bits, findings };
+/// The i64 numbers that it gets for each access. A direct one walks from `start_offset` by the strides; any other
+/// goes to `start_offset + ((address - origin) & image_mask)`, where the origin is aligned and near the window's top.
+enum Parameter : uint8_t { start_offset, inner_stride, outer_stride, origin, image_mask, parameters };
+
 /// The code may read this far past the last byte that it needs, and write back there what it read.
 constexpr int image_padding = 1024;
 
@@ -61,6 +63,7 @@ struct Executable {
   int traces = 0;
   kc_block block{};
   std::vector<kc_range> ranges;
+  std::vector<kc_entry> entries;
   std::vector<std::string> window_names;  ///< For each range.
   std::vector<Location> window_locations;
   std::vector<AccessPlan> accesses;  ///< In the order of the source.
@@ -69,7 +72,11 @@ struct Executable {
   /// The block as the protocol takes it. Its address is the block's identity there.
   [[nodiscard]] const kc_block* protocol() {
     block.ranges = ranges.data();
+    block.entries = entries.data();
     return &block;
+  }
+  [[nodiscard]] const kc_held& held(const kc_state& state, int chip, int range) const {
+    return state.held[state.current][kc_entry_of(&ranges[range], chip)];
   }
   [[nodiscard]] int partition_bytes(int range) const { return options.lmm_bytes / 4 * ranges[range].quarters; }
 };
@@ -89,7 +96,30 @@ struct Walk {
             start + std::max<int64_t>(across, 0) + std::max<int64_t>(down, 0)};
   }
 };
-[[nodiscard]] Walk walk_of(const Executable& executable, const AccessPlan& access, const unsigned long long* values);
+
+/// An executable laid out for the work of each launch.
+class AccessIndex {
+ public:
+  AccessIndex() = default;
+  explicit AccessIndex(const Executable& executable);
+
+  /// The walk of every access, from one chip's host values. It means nothing for one that is not affine.
+  void find_walks(const unsigned long long* values, std::vector<Walk>& walks) const;
+
+  std::vector<std::vector<int>> accesses_of_range;
+  std::vector<int> written_ranges;
+
+ private:
+  /// A product of up to two halves of host values; -1 stands for the number 1.
+  struct Term {
+    int access;
+    int64_t Walk::* sum;
+    uint32_t factor;
+    std::array<int, 2> halves;
+  };
+  std::vector<Walk> constants_;
+  std::vector<Term> terms_;
+};
 
 /// An executable and the source lines that it names, as bytes that `kc cc` puts into a program.
 [[nodiscard]] std::string serialize(Executable executable, const Sources& sources);

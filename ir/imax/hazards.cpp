@@ -126,26 +126,30 @@ Diagnostic window_too_large(const Executable& executable, int range, int64_t wor
   return fault;
 }
 
-std::vector<Stream> streams_into(const Executable& executable, const kc_state& state, const unsigned long long* values,
-                                 int chip, int range) {
-  const kc_held& written = state.held[state.current][chip][range];
-  std::vector<Stream> streams;
-  for (int other = 0; other < executable.block.chips; ++other) {
-    if (other != chip && !executable.chips_differ) continue;
-    const kc_held* held = state.held[state.current][other];
-    for (int i = 0; i < std::ssize(executable.accesses); ++i) {
-      const AccessPlan& access = executable.accesses[i];
-      const bool own = other == chip && access.range == range;
-      if (!kc_overlap(&held[access.range], &written) || !access.checked || (access.store && !own)) continue;
-      Walk walk = access.affine ? walk_of(executable, access, values + other * executable.block.values) : Walk();
-      // The machine rounds an address down, unless it is that of an unaligned pair.
-      const auto top = static_cast<int64_t>(held[access.range].top);
-      if (access.affine && access.high_half < 0) walk.start = ((top + walk.start) & -access.bytes) - top;
-      walk.start += top - static_cast<int64_t>(written.top);
-      streams.push_back({i, other, own, walk});
+void find_streams(const Executable& executable, const AccessIndex& index, const kc_state& state,
+                  std::span<const std::vector<Walk>> walks, int chip, int range, std::vector<Stream>& streams) {
+  const kc_held written = executable.held(state, chip, range);
+  streams.clear();
+  for (int other_chip = 0; other_chip < executable.block.chips; ++other_chip) {
+    if (other_chip != chip && !executable.chips_differ) continue;
+
+    for (int other = 0; other < executable.block.range_count; ++other) {
+      const kc_held& held = executable.held(state, other_chip, other);
+      if (!kc_overlap(&written, &held)) continue;
+      const bool own = other_chip == chip && other == range;
+      const auto top = static_cast<int64_t>(held.top);
+      for (const int i : index.accesses_of_range[other]) {
+        const AccessPlan& access = executable.accesses[i];
+        if (!access.checked || (access.store && !own)) continue;
+        Walk walk = walks[other_chip][i];
+        // The machine rounds an address down, unless it is that of an unaligned pair.
+        walk.start =
+            ((top + walk.start) & (access.high_half < 0 ? -access.bytes : -1)) - static_cast<int64_t>(written.top);
+        streams.push_back({i, other_chip, own, walk});
+      }
     }
   }
-  return streams;
+  std::ranges::sort(streams, {}, [](const Stream& stream) { return std::pair(stream.chip, stream.access); });
 }
 
 }  // namespace kc::imax

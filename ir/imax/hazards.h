@@ -13,7 +13,7 @@ struct Stream {
   int chip = 0;
   bool own = false;  ///< It goes to the partition that holds the written window.
   Walk walk;
-  /// If set, the bytes from the top of its own window in each iteration, to be added to `walk.start`.
+  /// If set, its distance from `walk.start` in each iteration.
   const int32_t* trace = nullptr;
 };
 
@@ -42,7 +42,8 @@ struct Dependences {
 [[nodiscard]] Diagnostic window_too_large(const Executable& executable, int range, int64_t words);
 
 /// The accesses of a planned launch that may touch the window of one range on one chip. Traces are left unset.
-[[nodiscard]] std::vector<Stream> streams_into(const Executable& executable, const kc_state& state,
-                                               const unsigned long long* values, int chip, int range);
+/// `walks` has those of each chip.
+void find_streams(const Executable& executable, const AccessIndex& index, const kc_state& state,
+                  std::span<const std::vector<Walk>> walks, int chip, int range, std::vector<Stream>& streams);
 
 }  // namespace kc::imax

@@ -188,10 +188,14 @@ std::optional<DryRun> dry_run(const UnitGraph& graph, Executable& executable) {
 void check_order(const UnitGraph& graph, Executable& executable, Diagnostics& diagnostics) {
   constexpr int64_t most_iterations = 20'000;
   const std::optional<DryRun> run = dry_run(graph, executable);
-  for (int range = 0; run && range < std::ssize(executable.ranges); ++range) {
-    if (!(executable.ranges[range].flags & kc_writes)) continue;
-    const int64_t bytes = run->state->held[run->state->current][0][range].bytes;
-    std::vector<Stream> streams = streams_into(executable, *run->state, run->values.data(), 0, range);
+  if (!run) return;
+  const AccessIndex index(executable);
+  std::vector<std::vector<Walk>> walks(graph.chips);
+  for (int chip = 0; chip < graph.chips; ++chip) index.find_walks(&run->values[chip * graph.hosts.size()], walks[chip]);
+  for (const int range : index.written_ranges) {
+    const int64_t bytes = executable.held(*run->state, 0, range).bytes;
+    std::vector<Stream> streams;
+    find_streams(executable, index, *run->state, walks, 0, range, streams);
     // An address that rests on an unknown lands far outside the window.
     const auto is_open = [&](const Stream& stream) {
       const AccessPlan& access = executable.accesses[stream.access];

@@ -36,7 +36,8 @@ Executable outline(const UnitGraph& graph, const Options& options) {
 
 kc_range& add_range(Executable& executable, const UnitGraph& graph, const Window& window, int top, int words,
                     int flags) {
-  const bool per_chip = graph.hosts[top].per_chip || graph.hosts[words].per_chip || graph.hosts[window.force].per_chip;
+  const auto differs = [&](int host) { return host >= 0 && graph.hosts[host].per_chip; };
+  const bool per_chip = std::ranges::any_of(std::array{window.top, window.other_top, words, window.force}, differs);
   kc_range range{};
   range.flags = static_cast<unsigned char>(flags | (window.scratch ? kc_scratch : 0) | (per_chip ? kc_per_chip : 0));
   range.top = static_cast<short>(top);
@@ -48,27 +49,53 @@ kc_range& add_range(Executable& executable, const UnitGraph& graph, const Window
   return executable.ranges.emplace_back(range);
 }
 
-void link_ranges(Executable& executable) {
+bool only_reads(const kc_range& range) { return !(range.flags & (kc_writes | kc_prefetches | kc_drains_late)); }
+
+/// Gives each range its entries. Without a turn or a prefetch, copies of a window in one column always hold the same.
+void add_entries(Executable& executable) {
   std::vector<kc_range>& ranges = executable.ranges;
   const auto find = [&](auto matches) {
     const auto found = std::ranges::find_if(ranges, matches);
-    return static_cast<short>(found == ranges.end() ? -1 : found - ranges.begin());
+    return found == ranges.end() ? nullptr : &*found;
   };
-  const auto holds_results = [](const kc_range& range) { return (range.flags & (kc_writes | kc_drains_late)) != 0; };
-  for (kc_range& range : ranges) {
-    const auto same_place = [&](const kc_range& other, int distance) {
-      return &other != &range && other.row == (range.row + distance) % executable.options.depth &&
-             other.quarter == range.quarter && other.quarters == range.quarters;
+  const auto twin_of = [&](const kc_range& range) {
+    const auto key = [](const kc_range& one) {
+      return std::tuple(one.column, one.top, one.words, one.force, one.flags);
     };
-    range.twin = find([&](const kc_range& other) {
-      return other.column == range.column && other.top == range.top && other.words == range.words &&
-             other.flags == range.flags;
+    return find([&](const kc_range& other) { return key(other) == key(range); });
+  };
+  const auto rows_below = [&](const kc_range& range, int distance) {
+    const auto kind = [](const kc_range& one) {
+      return std::pair((one.flags & (kc_writes | kc_drains_late)) != 0, one.flags & kc_per_chip);
+    };
+    return find([&](const kc_range& other) {
+      return &other != &range && other.row == (range.row + distance) % executable.options.depth &&
+             other.quarter == range.quarter && other.quarters == range.quarters && kind(other) == kind(range);
     });
-    range.sharer = find([&](const kc_range& other) { return same_place(other, 0); });
-    range.turned = find([&](const kc_range& other) {
-      return same_place(other, executable.block.mapdist) && holds_results(other) == holds_results(range);
-    });
+  };
+  for (const bool reading : {true, false}) {
+    executable.block.first_writer = static_cast<int>(executable.entries.size());
+    for (kc_range& range : ranges) {
+      if (only_reads(range) != reading) continue;
+      const kc_range* twin = twin_of(range);
+      const bool follows =
+          twin != &range && reading && executable.block.mapdist == 0 && !rows_below(range, 0) && !rows_below(*twin, 0);
+      range.entry = follows ? twin->entry : static_cast<short>(executable.entries.size());
+      for (short chip = 0; !follows && chip < (range.flags & kc_per_chip ? executable.block.chips : 1); ++chip) {
+        executable.entries.push_back({static_cast<short>(&range - ranges.data()), chip});
+      }
+    }
   }
+  for (kc_entry& entry : executable.entries) {
+    const kc_range& range = ranges[entry.range];
+    const auto entry_of = [&](const kc_range* other) {
+      return static_cast<short>(other ? kc_entry_of(other, entry.chip) : -1);
+    };
+    entry.twin = entry_of(twin_of(range));
+    entry.turned = entry_of(rows_below(range, executable.block.mapdist));
+    entry.sharer = entry_of(rows_below(range, 0));
+  }
+  executable.block.entry_count = static_cast<int>(executable.entries.size());
 }
 
 void add_addresses(Executable& executable, const UnitGraph& decoded) {
@@ -114,7 +141,7 @@ Executable describe(const Configuration& words, const UnitGraph& decoded, const 
     std::tie(range.row, range.column, range.quarter, range.quarters) =
         std::tie(partition.row, partition.column, partition.quarter, partition.quarters);
   }
-  link_ranges(result);
+  add_entries(result);
   add_addresses(result, decoded);
   return result;
 }

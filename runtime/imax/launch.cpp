@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/host/runtime.h"
 #include "runtime/imax/machine.h"
@@ -41,7 +42,7 @@ void Machine::check_reach(int chip, int index, int64_t lowest, int64_t highest) 
 /// The machine rounds other addresses down as C does, but the code does not round a step.
 void Machine::check_alignment(int chip, int index) const {
   const AccessPlan& access = executable().accesses[index];
-  const Walk& walk = chips_[chip].walks[index];
+  const Walk& walk = walks_[chip][index];
   const uint64_t top = held(chip, access.range).top;
   const bool is_ldr = access.bytes == 8 && !access.store;
   const int64_t inner = inner_ > 1 ? walk.inner : 0, outer = outer_ > 1 ? walk.outer : 0;
@@ -49,88 +50,91 @@ void Machine::check_alignment(int chip, int index) const {
   const bool starts_off = is_ldr && is_off(top + walk.start);
   if (top == 0 || (!starts_off && !((is_ldr || access.direct) && is_off(inner | outer)))) return;
   if (access.high_half >= 0) {
-    const Walk& high = chips_[chip].walks[access.high_half];
+    const Walk& high = walks_[chip][access.high_half];
     if (!access.direct || (high.start == walk.start + 8 && high.inner == walk.inner && high.outer == walk.outer))
       return;
   }
-  raise({"misaligned-access",
-         access.location,
-         fmt::format("this {} of {} bytes is not aligned at byte {} of '{}'", access.store ? "store" : "load",
-                     access.bytes,
-                     walk.start + (starts_off      ? 0
-                                   : is_off(inner) ? inner
-                                                   : outer),
-                     executable().window_names[access.range]),
-         {},
-         "align the array and its steps; an unaligned LDR needs a pair in one unit: address+8 into slot 1, the address "
-         "into slot 0"},
-        chip);
+  raise(misaligned(index, walk.start + (starts_off ? 0 : is_off(inner) ? inner : outer)), chip);
 }
 
-void Machine::bind_accesses(int chip) {
-  const std::vector<AccessPlan>& accesses = executable().accesses;
-  const size_t ranges = executable().ranges.size();
+Diagnostic Machine::misaligned(int index, int64_t byte) const {
+  const AccessPlan& access = executable().accesses[index];
+  return {"misaligned-access",
+          access.location,
+          fmt::format("this {} of {} bytes is not aligned at byte {} of '{}'", access.store ? "store" : "load",
+                      access.bytes, byte, executable().window_names[access.range]),
+          {},
+          "align the array and its steps; an unaligned LDR needs a pair in one unit: address+8 into slot 1, the "
+          "address into slot 0"};
+}
+
+/// Checks an affine access, and returns the bytes from the window's top that its code touches if it is direct.
+std::pair<int64_t, int64_t> Machine::bind_walk(int chip, int index) {
+  const AccessPlan& access = executable().accesses[index];
+  const kc_held& window = held(chip, access.range);
+  const auto top = static_cast<int64_t>(window.top);
+  // Nothing reads a null window's loads or keeps its stores, so they may start anywhere.
+  const Walk walk = top == 0 ? Walk{0, access.address.inner.constant().value_or(0), 0} : walks_[chip][index];
+  const auto rounded = [&](int64_t offset) {
+    return access.high_half < 0 ? ((top + offset) & -access.bytes) - top : offset;
+  };
+  const auto [lowest, highest] = walk.span(inner_, outer_);
+  if (access.checked && (((top + walk.start) | walk.inner | walk.outer) & (access.bytes - 1)) != 0)
+    check_alignment(chip, index);
+  if (access.checked && !access.conditional && (lowest < 0 || highest + access.bytes > window.bytes)) {
+    check_reach(chip, index, rounded(lowest), rounded(highest));
+  }
+  int64_t* parameter = &chips_[chip].parameters[index * parameters];
+  parameter[start_offset] = rounded(walk.start);
+  parameter[inner_stride] = walk.inner;
+  parameter[outer_stride] = walk.outer;
+  if (!access.direct || !access.checked) return {};
+  if (highest > longest_walk || lowest < -longest_walk) {
+    raise({"bad-window", access.location,
+           fmt::format("this access strays {} bytes from its window", std::max(highest, -lowest))},
+          chip);
+  }
+  return {rounded(lowest), highest + access.bytes};
+}
+
+void Machine::bind_range(int chip, int range) {
+  const std::vector<int>& accesses = block_->index.accesses_of_range[range];
+  if (accesses.empty()) return;
   Chip& own = chips_[chip];
-  own.walks.resize(accesses.size());
-  own.parameters.resize(accesses.size() * parameters);
-  own.findings.assign(accesses.size() * findings, 0);
-  own.buffers.resize(first_image + 2 * ranges);
-  // For each range, the bytes from its top that direct accesses touch.
-  std::pair<int64_t, int64_t> reach[kc_most_ranges];
-  std::fill_n(reach, ranges, std::pair(0, 0));
-  for (size_t i = 0; i < accesses.size(); ++i) own.walks[i] = walk_of(executable(), accesses[i], values_of(chip));
-  for (int i = 0; i < std::ssize(accesses); ++i) {
-    const AccessPlan& access = accesses[i];
-    if (!access.affine || executable().ranges[access.range].flags & kc_scratch) continue;
-    if (access.checked) check_alignment(chip, i);
-    const auto top = static_cast<int64_t>(held(chip, access.range).top);
-    const auto rounded = [&](int64_t offset) {
-      return access.high_half < 0 ? ((top + offset) & -access.bytes) - top : offset;
-    };
-    const auto [lowest, highest] = own.walks[i].span(inner_, outer_);
-    if (access.checked && !access.conditional) check_reach(chip, i, rounded(lowest), rounded(highest));
-    int64_t* parameter = &own.parameters[i * parameters];
-    parameter[start_offset] = rounded(own.walks[i].start);
-    // Nothing reads a null window's loads or keeps its stores, so they may stay in one place.
-    parameter[inner_stride] = top == 0 ? 0 : own.walks[i].inner;
-    parameter[outer_stride] = top == 0 ? 0 : own.walks[i].outer;
-    if (top == 0) parameter[start_offset] = 0;
-    if (!access.direct || !access.checked) continue;
-    const int64_t known_step = access.address.inner.constant().value_or(0) * inner_;
-    auto& [low, high] = reach[access.range];
-    low = std::min(low, top == 0 ? known_step : rounded(lowest));
-    high = std::max(high, (top == 0 ? known_step : highest) + access.bytes);
-    if (high - low > longest_walk)
-      raise({"bad-window", access.location, fmt::format("this access spreads over {} bytes", high - low)}, chip);
+  const int64_t bytes = executable().partition_bytes(range);
+  const auto bind_memory = [&](void* memory) {
+    own.buffers[first_image + 2 * range] = own.buffers[first_image + 2 * range + 1] = memory;
+  };
+  if (executable().ranges[range].flags & kc_scratch) return bind_memory(partition(chip, range, bytes - image_padding));
+  int64_t low = 0, high = 0;
+  for (const int index : accesses) {
+    const AccessPlan& access = executable().accesses[index];
+    const auto [lowest, highest] = access.affine ? bind_walk(chip, index) : std::pair<int64_t, int64_t>();
+    low = std::min(low, lowest);
+    high = std::max(high, access.direct ? highest : bytes);
   }
-  uint64_t origins[kc_most_ranges];
-  for (size_t range = 0; range < ranges; ++range) {
-    const uint64_t top = held(chip, static_cast<int>(range)).top;
-    const int64_t bytes = executable().partition_bytes(static_cast<int>(range));
-    const Snapshot* snapshot = own.snapshots[range];
-    origins[range] = snapshot ? top & -sizeof(Snapshot::Line) : (top + reach[range].first) & -bytes;
-    if (executable().ranges[range].flags & (kc_prefetches | kc_drains_late)) continue;
-    const int64_t length = std::max(static_cast<int64_t>(top + reach[range].second - origins[range]), bytes);
-    own.buffers[first_image + 2 * range] = own.buffers[first_image + 2 * range + 1] =
-        snapshot ? snapshot->data() : partition(chip, static_cast<int>(range), length);
-  }
-  for (size_t i = 0; i < accesses.size(); ++i) {
-    const int range = accesses[i].range;
-    int64_t* parameter = &own.parameters[i * parameters];
-    parameter[window_top] = static_cast<int64_t>(held(chip, range).top);
-    parameter[image_origin] = static_cast<int64_t>(origins[range]);
-    parameter[image_mask] =
-        (own.snapshots[range] ? own.snapshots[range]->capacity : executable().partition_bytes(range)) - 1;
-    parameter[start_offset] += parameter[window_top] - parameter[image_origin];
+  const uint64_t top = held(chip, range).top;
+  const Snapshot* snapshot = snapshot_of(chip, range);
+  const uint64_t first = snapshot ? top & -sizeof(Snapshot::Line) : (top + low) & -bytes;
+  bind_memory(snapshot ? snapshot->data() : partition(chip, range, static_cast<int64_t>(top + high - first)));
+  for (const int index : accesses) {
+    const AccessPlan& access = executable().accesses[index];
+    int64_t* parameter = &own.parameters[index * parameters];
+    // Up, so that an access which straddles the top shows as outside; but a pair may start there.
+    parameter[origin] = static_cast<int64_t>(top + (access.high_half < 0 ? access.bytes - 1 : 0)) & -access.bytes;
+    parameter[image_mask] = (snapshot ? snapshot->capacity : bytes) - access.bytes;
+    parameter[start_offset] =
+        static_cast<int64_t>((access.direct ? top + parameter[start_offset] : parameter[origin]) - first);
   }
 }
 
 void Machine::check_overlaps(int chip, int range) const {
-  for (int other = 0; other < executable().block.range_count; ++other) {
-    if (!(executable().ranges[other].flags & kc_writes)) continue;
-    for (int other_chip = executable().chips_differ ? 0 : chip; other_chip <= chip; ++other_chip) {
-      const kc_held &own = held(chip, range), &rival = held(other_chip, other);
-      if (&own == &rival || !kc_overlap(&own, &rival)) continue;
+  const kc_held own = held(chip, range);
+  for (int other_chip = executable().chips_differ ? 0 : chip; other_chip <= chip; ++other_chip) {
+    for (const int other : block_->index.written_ranges) {
+      if (other_chip == chip && other == range) break;
+      const kc_held& rival = held(other_chip, other);
+      if (!kc_overlap(&own, &rival)) continue;
       raise(
           {"overlapping-stores",
            executable().window_locations[range],
@@ -163,28 +167,30 @@ void Machine::judge(const Dependences& found, int chip, int range) const {
 }
 
 void Machine::check_dependences(int chip, int range, std::vector<OpenCheck>& open) {
-  check_overlaps(chip, range);
-  std::vector<Stream> streams = streams_into(executable(), *state_, values_, chip, range);
+  std::vector<Stream>& streams = streams_;
+  find_streams(executable(), block_->index, *state_, walks_, chip, range, streams);
   if (streams.size() == 1 && held(chip, range).source != kc_unfilled) return;
   const auto is_affine = [&](const Stream& stream) { return executable().accesses[stream.access].affine; };
   const auto is_traced = [&](const Stream& stream) { return executable().accesses[stream.access].trace >= 0; };
-  std::vector<Stream> known;
-  std::ranges::copy_if(streams, std::back_inserter(known), is_affine);
+
   uint64_t hash = mix(mix(mix(reinterpret_cast<uint64_t>(block_), inner_), outer_), held(chip, range).bytes);
-  for (const Stream& one : known) {
+  for (const Stream& one : streams) {
+    if (!is_affine(one)) continue;
     hash = mix(mix(mix(mix(hash, (one.access * most_chips + one.chip) * 2 + one.own), one.walk.start), one.walk.inner),
                one.walk.outer);
   }
   auto verdict = verdicts_.find(hash);
   if (verdict == verdicts_.end()) {
+    std::vector<Stream> known;
+    std::ranges::copy_if(streams, std::back_inserter(known), is_affine);
     verdict =
         verdicts_.emplace(hash, find_dependences(executable(), known, held(chip, range).bytes, inner_, outer_)).first;
   }
   int64_t& lanes = chips_[chip].indices[active_lanes];
   lanes = std::min(lanes, verdict->second.distance);
   // That took every conditional store to be made.
-  if (known.size() < streams.size() || (verdict->second.hazard && std::ranges::any_of(streams, is_traced))) {
-    open.push_back({chip, range, std::move(streams)});
+  if (!std::ranges::all_of(streams, is_affine) || (verdict->second.hazard && std::ranges::any_of(streams, is_traced))) {
+    open.push_back({chip, range, streams});
   } else {
     judge(verdict->second, chip, range);
   }
@@ -193,18 +199,14 @@ void Machine::check_dependences(int chip, int range, std::vector<OpenCheck>& ope
 void Machine::check_findings(int chip) const {
   for (int i = 0; i < std::ssize(executable().accesses); ++i) {
     const AccessPlan& access = executable().accesses[i];
-    if (!access.watched) continue;
-    const uint32_t* found = &chips_[chip].findings[i * findings];
-    const auto offset = static_cast<int32_t>(found[furthest]);
-    if (offset != 0 || !access.conditional) check_reach(chip, i, offset, offset);
-    if (found[address_bits] % 8 == 0 || held(chip, access.range).top == 0) continue;
-    raise({"misaligned-access",
-           access.location,
-           fmt::format("this load of 8 bytes from '{}' has addresses that are not multiples of 8",
-                       executable().window_names[access.range]),
-           {},
-           "an unaligned LDR needs a pair in one unit: address+8 into slot 1, the address into slot 0"},
-          chip);
+    const uint32_t found = chips_[chip].findings[i];
+    if (!access.watched || (found == 0 && access.conditional)) continue;
+    const auto top = static_cast<int64_t>(held(chip, access.range).top);
+    const auto distance = static_cast<int32_t>(access.is_lone_ldr() ? std::rotl(found, 3) : found);
+    const int64_t first = chips_[chip].parameters[i * parameters + origin] - top;
+    if (access.is_lone_ldr() && distance % 8 != 0 && top != 0) raise(misaligned(i, first + distance), chip);
+    const int64_t offset = first + (access.high_half < 0 ? distance & -access.bytes : distance);
+    check_reach(chip, i, offset, offset);
   }
 }
 
@@ -212,11 +214,16 @@ void Machine::run() {
   const int chips = executable().block.chips;
   std::vector<OpenCheck> open;
   for (int chip = 0; chip < chips; ++chip) {
-    bind_accesses(chip);
-    chips_[chip].indices[active_lanes] = executable().lanes;
-    for (int range = 0; range < executable().block.range_count; ++range) {
-      if (executable().ranges[range].flags & kc_writes && held(chip, range).bytes > 0)
-        check_dependences(chip, range, open);
+    Chip& own = chips_[chip];
+    own.parameters.resize(executable().accesses.size() * parameters);
+    own.findings.resize(executable().accesses.size());
+    own.buffers.resize(first_image + 2 * executable().ranges.size());
+    own.indices[active_lanes] = executable().lanes;
+    for (int range = 0; range < executable().block.range_count; ++range) bind_range(chip, range);
+    for (const int range : block_->index.written_ranges) {
+      if (held(chip, range).bytes == 0) continue;
+      check_overlaps(chip, range);
+      check_dependences(chip, range, open);
     }
   }
   if (!open.empty() && inner_ > most_traced_addresses / executable().traces / outer_) {
@@ -254,7 +261,8 @@ void Machine::run() {
       const AccessPlan& access = executable().accesses[stream.access];
       if (access.trace < 0) continue;
       stream.trace = &chips_[stream.chip].traces[access.trace * pitch];
-      stream.walk.start = static_cast<int64_t>(held(stream.chip, access.range).top - held(check.chip, check.range).top);
+      stream.walk.start = chips_[stream.chip].parameters[stream.access * parameters + origin] -
+                          static_cast<int64_t>(held(check.chip, check.range).top);
     }
     judge(find_dependences(executable(), check.streams, held(check.chip, check.range).bytes, inner_, outer_),
           check.chip, check.range);

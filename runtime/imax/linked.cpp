@@ -96,6 +96,7 @@ LinkedBlock& load(kc_imax_block& block) {
       LinkedBlock& fresh = process().blocks.emplace_back();
       deserialize({block.description, block.bytes}, fresh.executable, fresh.sources);
       fresh.code = block.code;
+      fresh.index = AccessIndex(fresh.executable);
       loaded = &fresh;
     }
   }

@@ -86,21 +86,21 @@ void Machine::check_window(int chip, int index) const {
 
 std::byte* Machine::partition(int chip, int index, int64_t length) {
   const kc_range& range = executable().ranges[index];
-  const Options& options = executable().options;
-  return memories_.view(chip, (range.row + turned_) % options.depth, options.lmm_bytes / columns * range.quarter,
+  return memories_.view(chip, (range.row + turned_) & (executable().options.depth - 1), range,
                         executable().partition_bytes(index), length + image_padding);
 }
 
 /// Where the LMM itself has a window.
 std::byte* Machine::contents(int chip, int range, uint64_t top, uint64_t bytes) {
-  const auto start = static_cast<int64_t>(top % executable().partition_bytes(range));
+  const auto start = static_cast<int64_t>(top & (executable().partition_bytes(range) - 1));
   return partition(chip, range, start + static_cast<int64_t>(bytes)) + start;
 }
 
 void Machine::write_back(int phase) {
   for (const kc_transfer& one : std::span(state_->transfers, state_->transfer_count)) {
-    if (one.to_host && one.phase == phase)
-      std::memcpy(at_address(one.top), contents(one.chip, one.range, one.top, one.bytes), one.bytes);
+    if (!one.to_host || one.phase != phase) continue;
+    const kc_entry& entry = executable().entries[one.entry];
+    std::memcpy(at_address(one.top), contents(entry.chip, entry.range, one.top, one.bytes), one.bytes);
   }
 }
 
@@ -111,12 +111,11 @@ void Machine::fill(int chip, int index) {
   if (keeps_stale_data_ || range.flags & kc_writes) {
     to = contents(chip, index, window.top, window.bytes);
   } else {
-    const int first_chip = range.flags & kc_per_chip ? chip : 0;
-    const int first = first_chip == chip ? range.twin : index;
-    Snapshot*& snapshot = chips_[chip].snapshots[index];
-    snapshot = held(first_chip, first).source == kc_filled ? chips_[first_chip].snapshots[first] : nullptr;
+    const int entry = kc_entry_of(&range, chip), twin = executable().entries[entry].twin;
+    Snapshot*& snapshot = snapshots_[entry];
+    if (!snapshot && state_->held[state_->current][twin].source == kc_filled) snapshot = snapshots_[twin];
     if (snapshot) return;
-    snapshot = snapshots_.take(window.top % line_bytes + window.bytes, launches_);
+    snapshot = pool_.take(window.top % line_bytes + window.bytes, launches_);
     to = snapshot->data() + window.top % line_bytes;
   }
   std::memcpy(to, at_address(window.top), mappings_.readable(window.top, window.bytes));
@@ -125,7 +124,7 @@ void Machine::fill(int chip, int index) {
 /// The library never compares contents, so a window that it keeps may no longer be what the host has.
 void Machine::check_freshness(int chip, int range) {
   const kc_held& window = held(chip, range);
-  Snapshot* snapshot = chips_[chip].snapshots[range];
+  Snapshot* snapshot = snapshot_of(chip, range);
   if (snapshot && snapshot->compared == launches_) return;
   const std::byte* kept =
       snapshot ? snapshot->data() + window.top % line_bytes : contents(chip, range, window.top, window.bytes);
@@ -135,10 +134,11 @@ void Machine::check_freshness(int chip, int range) {
     if (snapshot) snapshot->compared = launches_;
     return;
   }
-  for (const AccessPlan& access : executable().accesses) {
-    if (access.range != range || !access.checked) continue;
-    const auto [lowest, highest] = access.affine ? walk_of(executable(), access, values_of(chip)).span(inner_, outer_)
-                                                 : std::pair(int64_t{0}, bytes);
+  for (const int index : block_->index.accesses_of_range[range]) {
+    const AccessPlan& access = executable().accesses[index];
+    if (!access.checked) continue;
+    const auto [lowest, highest] =
+        access.affine ? walks_[chip][index].span(inner_, outer_) : std::pair(int64_t{0}, bytes);
     const int64_t end = std::clamp<int64_t>(highest + access.bytes, 0, bytes),
                   start = std::clamp<int64_t>(lowest, 0, end);
     const int64_t at = std::mismatch(kept + start, kept + end, fresh + start).first - kept;
@@ -156,14 +156,12 @@ void Machine::check_freshness(int chip, int range) {
 
 void Machine::prepare_windows() {
   const int ranges = executable().block.range_count;
-  for (int chip = 0; chip < executable().block.chips; ++chip) {
-    Chip& own = chips_[chip];
-    own.previous.swap(own.snapshots);
-    own.snapshots.assign(ranges, nullptr);
-    for (int range = 0; range < ranges; ++range) {
-      const int source = held(chip, range).source;
-      if (source >= 0 && (own.snapshots[range] = own.previous[source])) own.snapshots[range]->used = launches_;
-    }
+  previous_snapshots_.swap(snapshots_);
+  snapshots_.assign(executable().entries.size(), nullptr);
+  for (size_t entry = 0; entry < snapshots_.size(); ++entry) {
+    const int source = state_->held[state_->current][entry].source;
+    if (source >= 0) snapshots_[entry] = previous_snapshots_[source];
+    if (snapshots_[entry]) snapshots_[entry]->used = launches_;
   }
   const bool compares = !allows("stale-window");
   for (int chip = 0; chip < executable().block.chips; ++chip) {
@@ -193,7 +191,10 @@ void Machine::launch(LoadedBlock& block, const unsigned long long* values) {
   if (before != &block) drain();
   block_ = &block;
   for (int chip = 0; chip < protocol->chips; ++chip) {
-    for (int range = 0; range < protocol->range_count; ++range) check_window(chip, range);
+    for (int range = 0; range < protocol->range_count; ++range) {
+      if (chip == 0 || executable().ranges[range].flags & kc_per_chip) check_window(chip, range);
+    }
+    block.index.find_walks(values_of(chip), walks_[chip]);
   }
   // Only these faults can see what a partition holds beside its window, so only they need every fill made for real.
   keeps_stale_data_ = allows("outside-window") || allows("window-too-large") || allows("empty-window") ||

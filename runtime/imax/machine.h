@@ -15,6 +15,7 @@ namespace kc::imax {
 struct LoadedBlock {
   Executable executable;
   NativeCode code = nullptr;
+  AccessIndex index{executable};
 };
 
 /// An array of the program, where the runtime knows them.
@@ -43,9 +44,6 @@ class Machine {
  private:
   /// The arguments of the code on one chip.
   struct Chip {
-    std::vector<Snapshot*> snapshots;  ///< For each range; null where the LMM itself holds it.
-    std::vector<Snapshot*> previous;
-    std::vector<Walk> walks;
     std::vector<void*> buffers;
     std::vector<int64_t> parameters;
     std::vector<uint32_t> findings;
@@ -60,8 +58,11 @@ class Machine {
   };
 
   const Executable& executable() const { return block_->executable; }
-  const kc_held& held(int chip, int range) const { return state_->held[state_->current][chip][range]; }
+  const kc_held& held(int chip, int range) const { return executable().held(*state_, chip, range); }
   const unsigned long long* values_of(int chip) const { return values_ + chip * executable().block.values; }
+  Snapshot* snapshot_of(int chip, int range) const {
+    return snapshots_[kc_entry_of(&executable().ranges[range], chip)];
+  }
   bool allows(std::string_view code) const { return executable().options.allows(code); }
   /// Throws the fault, with the launch added, unless it is allowed.
   void raise(Diagnostic fault, int chip) const;
@@ -79,7 +80,9 @@ class Machine {
   // In launch.cpp: the accesses.
   void check_reach(int chip, int access, int64_t lowest, int64_t highest) const;
   void check_alignment(int chip, int access) const;
-  void bind_accesses(int chip);
+  Diagnostic misaligned(int access, int64_t byte) const;
+  std::pair<int64_t, int64_t> bind_walk(int chip, int access);
+  void bind_range(int chip, int range);
   void check_overlaps(int chip, int range) const;
   void judge(const Dependences& found, int chip, int range) const;
   void check_dependences(int chip, int range, std::vector<OpenCheck>& open);
@@ -92,7 +95,9 @@ class Machine {
   std::vector<HostArray> arrays_;
   std::unique_ptr<kc_state> state_ = std::make_unique<kc_state>();
   LocalMemories memories_;
-  Snapshots snapshots_;
+  Snapshots pool_;
+  std::vector<Snapshot*> snapshots_;  ///< For each entry; null where the LMM itself holds the window.
+  std::vector<Snapshot*> previous_snapshots_;
   HostMappings mappings_;
   std::map<const LoadedBlock*, Cycles> cycles_;
   std::unordered_map<uint64_t, Dependences> verdicts_;  ///< By a hash of the addresses, relative to the window.
@@ -104,6 +109,8 @@ class Machine {
   int turned_ = 0;  ///< Logical row 0 is this physical row.
   bool keeps_stale_data_ = false;
   Chip chips_[most_chips];
+  std::vector<Walk> walks_[most_chips];
+  std::vector<Stream> streams_;
 };
 
 }  // namespace kc::imax

@@ -23,24 +23,26 @@ LocalMemories::~LocalMemories() {
   if (file_ >= 0) close(file_);
 }
 
-std::byte* LocalMemories::view(int chip, int row, int start, int bytes, int64_t length) {
-  const int64_t offset = (chip * most_rows + row) * largest_lmm + start;
-  View& view = views_[offset * (largest_lmm + 1) + bytes];
-  if (view.length >= length) return view.address;
+std::byte* LocalMemories::view(int chip, int row, const kc_range& range, int bytes, int64_t length) {
+  views_.resize(most_chips * most_rows * 2 * columns);
+  View& view = views_[(chip * most_rows + row) * 2 * columns + ((columns + range.quarter) >> range.quarters / 2)];
+  if (view.length >= length && view.bytes == bytes) return view.address;
+  const int64_t offset = (chip * most_rows + row) * largest_lmm + bytes / range.quarters * range.quarter;
   if (file_ < 0) {
     file_ = memfd_create("lmm", MFD_CLOEXEC);
     if (file_ < 0 || ftruncate(file_, most_chips * most_rows * largest_lmm) != 0) throw std::bad_alloc();
   }
   length = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(length, bytes)));
   // The first mapping reserves the addresses, and the others replace its parts.
-  auto* address = static_cast<std::byte*>(mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, file_, offset));
+  const int flags = MAP_SHARED | (range.flags & kc_scratch ? MAP_POPULATE : 0);
+  auto* address = static_cast<std::byte*>(mmap(nullptr, length, PROT_READ | PROT_WRITE, flags, file_, offset));
   if (address == MAP_FAILED) throw std::bad_alloc();
   mappings_.push_back({address, length});
   for (int64_t at = bytes; at < length; at += bytes) {
     if (mmap(address + at, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_, offset) == MAP_FAILED)
       throw std::bad_alloc();
   }
-  view = {address, length};
+  view = {address, length, bytes};
   return address;
 }
 
@@ -60,9 +62,12 @@ Snapshot* Snapshots::take(uint32_t bytes, uint64_t launch) {
   return snapshot;
 }
 
-uint64_t HostMappings::known_end(uint64_t address) const {
+uint64_t HostMappings::known_end(uint64_t address) {
+  if (address >= last_start_ && address < last_end_) return last_end_;
   const auto found = starts_by_end_.upper_bound(address);
-  return found != starts_by_end_.end() && found->second <= address ? found->first : address;
+  if (found == starts_by_end_.end() || found->second > address) return address;
+  std::tie(last_end_, last_start_) = *found;
+  return last_end_;
 }
 
 uint64_t HostMappings::readable(uint64_t top, uint64_t bytes) {
@@ -70,6 +75,7 @@ uint64_t HostMappings::readable(uint64_t top, uint64_t bytes) {
   std::FILE* maps = std::fopen("/proc/self/maps", "re");
   if (!maps) return bytes;
   starts_by_end_.clear();
+  last_end_ = 0;
   uint64_t start = 0, end = 0;
   for (char access = 0; std::fscanf(maps, "%" SCNx64 "-%" SCNx64 " %c%*[^\n]", &start, &end, &access) == 3;) {
     if (access != 'r') continue;

@@ -6,6 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "ir/imax/protocol.h"
+
 namespace kc::imax {
 
 /// The LMMs of one lane. An LMM's index is the address modulo the size of the partition, so a view maps a partition
@@ -16,16 +18,17 @@ class LocalMemories {
   LocalMemories(const LocalMemories&) = delete;
   ~LocalMemories();
 
-  /// At least `length` bytes of the partition that has `bytes` from `start` in a physical row. It stays valid.
-  [[nodiscard]] std::byte* view(int chip, int row, int start, int bytes, int64_t length);
+  /// At least `length` bytes of the range's partition, which has `bytes`, in a physical row. It stays valid.
+  [[nodiscard]] std::byte* view(int chip, int row, const kc_range& range, int bytes, int64_t length);
 
  private:
   struct View {
     std::byte* address = nullptr;
     int64_t length = 0;
+    int bytes = 0;
   };
   int file_ = -1;
-  std::map<int64_t, View> views_;
+  std::vector<View> views_;  ///< By chip, row, and the partition's place in a binary tree of halves and quarters.
   std::vector<View> mappings_;
 };
 
@@ -63,9 +66,11 @@ class HostMappings {
   [[nodiscard]] uint64_t readable(uint64_t top, uint64_t bytes);
 
  private:
-  [[nodiscard]] uint64_t known_end(uint64_t address) const;
+  [[nodiscard]] uint64_t known_end(uint64_t address);
 
   std::map<uint64_t, uint64_t> starts_by_end_;
+  uint64_t last_start_ = 0;  ///< Of the mapping that was asked for last.
+  uint64_t last_end_ = 0;
 };
 
 }  // namespace kc::imax
