@@ -1,0 +1,227 @@
+#include "driver/imax/blocks.h"
+
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+#include <filesystem>
+#include <sstream>
+
+#include "tests/support/kernels.h"
+
+namespace kc::imax {
+namespace {
+
+using Catch::Contains;
+using Words = std::vector<std::string>;
+
+std::vector<std::string> files_in(const std::string& folder, const std::string& extension) {
+  std::vector<std::string> paths;
+  for (const auto& entry : std::filesystem::directory_iterator("tests/driver/imax/" + folder)) {
+    if (entry.path().extension() == extension) paths.push_back(entry.path());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::string from_hex(std::string_view digits) {
+  std::string bytes;
+  for (size_t i = 0; i < digits.size(); i += 2) bytes += static_cast<char>(std::stoi(std::string(digits.substr(i, 2)), nullptr, 16));
+  return bytes;
+}
+
+int64_t json_number(const std::string& json, const std::string& key) { return std::stoll(json.substr(json.find(':', json.find('"' + key + '"')) + 1)); }
+
+TEST_CASE("the good blocks give the recorded memory bit for bit", "[imax]") {
+  const Words settings = GENERATE(Words{"--repack"}, Words{"--target", "cpu"}, Words{"--rows", "16", "--lmm-kb", "32"});
+  for (const std::string& path : files_in("good", ".emax")) {
+    const TemporaryFolder folder;
+    Words command{"run", path};
+    command.insert(command.end(), settings.begin(), settings.end());
+    std::istringstream json(read_file(path.substr(0, path.size() - 5) + ".vectors.json"));
+    std::vector<std::pair<std::string, std::string>> outputs;
+    std::string side, between;
+    for (std::string name; std::getline(json, between, '"') && std::getline(json, name, '"');) {
+      if (name == "inputs" || name == "outputs") side = name;
+      if (name == side) continue;
+      std::string digits;
+      std::getline(std::getline(json, between, '"'), digits, '"');
+      const std::string file = folder / (side + name + ".bin");
+      side == "inputs" ? write_file(file, from_hex(digits)) : void(outputs.emplace_back(file, from_hex(digits)));
+      command.insert(command.end(), {side == "inputs" ? "--in" : "--out", fmt::format("{}={}", name, file)});
+    }
+    INFO(path);
+    REQUIRE(test::kc(command).err == "");
+    REQUIRE(!outputs.empty());
+    for (const auto& [file, bytes] : outputs) CHECK((read_file(file) == bytes));
+  }
+}
+
+TEST_CASE("the bad blocks are refused at their line, and write no code", "[imax]") {
+  for (const std::string& path : files_in("bad", ".emax")) {
+    const TemporaryFolder folder;
+    const ProcessResult result = test::kc({"compile", path, "-o", folder / "out"});
+    const std::string source = read_file(path), line = std::to_string(std::atoi(result.err.c_str() + path.size() + 1));
+    INFO(result.err);
+    CHECK(result.status == 1);
+    CHECK_THAT(source.substr(0, source.find(':', 11)), Contains(" " + line));
+    CHECK(!std::filesystem::exists(folder / "out"));
+  }
+}
+
+/// A stretch of a file in cases/, from one `// case:` line to the next. The file's text before the first belongs to all.
+struct Case {
+  std::string name;
+  std::string source;
+  Words options;
+  Words faults;   ///< As `:LINE:` and `error[code]`, from a `// fault: code` comment on the line.
+  Words reports;  ///< What the report holds.
+  bool is_static = true;
+  bool differs = false;
+};
+
+std::vector<Case> cases_in(const std::string& path) {
+  std::istringstream file(read_file(path));
+  std::vector<Case> cases(1);
+  for (std::string line; std::getline(file, line);) {
+    const auto after = [&](const std::string& key) { return line.find(key) == std::string::npos ? "" : line.substr(line.find(key) + key.size()); };
+    if (line.starts_with("// case: ")) cases.push_back({after("case: "), cases[0].source});
+    Case& one = cases.back();
+    one.source += line + "\n";
+    std::istringstream options(after("// options: "));
+    for (std::string word; options >> word;) one.options.push_back(word);
+    if (const std::string code = after("// fault: ") + after("// fault in the run: "); !code.empty()) {
+      one.faults.push_back(fmt::format("{} {}", std::ranges::count(one.source, '\n'), code));
+    }
+    if (!after("// report: ").empty()) one.reports.push_back(after("// report: "));
+    one.is_static &= after("// fault in the run: ").empty();
+    one.differs |= line == "// differs from C";
+  }
+  return {cases.begin() + 1, cases.end()};
+}
+
+Words faults_in(const std::string& messages) {
+  std::istringstream lines(messages);
+  Words faults;
+  for (std::string line; std::getline(lines, line);) {
+    const size_t code = line.find(": error["), place = line.find(".emax:");
+    if (code == std::string::npos) continue;
+    faults.push_back(fmt::format("{} {}", place == std::string::npos ? 0 : std::atoi(&line[place + 6]), line.substr(code + 8, line.find(']', code) - code - 8)));
+  }
+  std::ranges::sort(faults, {}, [](const std::string& fault) { return std::stoi(fault); });
+  return faults;
+}
+
+TEST_CASE("each idiom gives its known answer, and each fault its error", "[imax][cases]") {
+  const std::string prelude = std::filesystem::absolute("tests/driver/imax/cases");
+  for (const std::string& path : files_in("cases", ".emax")) {
+    for (Case& one : cases_in(path)) {
+      INFO(path << ": " << one.name);
+      one.options.insert(one.options.end(), {"-I", prelude});
+      if (!one.faults.empty()) {
+        const ProcessResult result = test::kc_on(one.is_static ? "compile" : "run", one.source, one.options, "case.emax");
+        INFO(result.err);
+        CHECK(faults_in(result.err) == one.faults);
+        for (const std::string& text : one.reports) CHECK_THAT(result.out + result.err, Contains(text));
+        continue;
+      }
+      if (!one.differs) one.options.emplace_back("--check");
+      one.options.insert(one.options.end(), {"--format", "json"});
+      const ProcessResult result = test::kc_on("run", one.source, one.options, "case.emax");
+      INFO(result.err);
+      CHECK(result.status == 0);
+      CHECK_THAT(result.out, Contains("u32[2], 0 to") && Contains(": [0, "));
+      CHECK_THAT(result.out, !Contains(": [0, 0]"));
+      for (const std::string& text : one.reports) CHECK_THAT(result.out, Contains(text));
+    }
+  }
+}
+
+TEST_CASE("a run counts the cycles that compile predicts", "[imax]") {
+  const std::string path = GENERATE("examples/tone.emax", "tests/driver/imax/good/tone_replicated.emax");
+  const ProcessResult compiled = test::kc({"compile", path, "--format", "json"}), run = test::kc({"run", path, "--format", "json"});
+  CHECK(json_number(compiled.out, "cycles") > 0);
+  CHECK(json_number(compiled.out, "cycles") == json_number(run.out, "cycles"));
+}
+
+TEST_CASE("the example turns a picture into a picture", "[imax]") {
+  const TemporaryFolder folder;
+  const ProcessResult result = test::kc({"run", "examples/tone.emax", "--in", "src=examples/hills.png", "--out", "dst=" + folder / "out.ppm",
+                                         "--out", "src=" + folder / "in.ppm", "--check"});
+  REQUIRE(result.err == "");
+  const std::string in = read_file(folder / "in.ppm"), out = read_file(folder / "out.ppm");
+  int wrong = 0;
+  for (size_t at = in.size() - 3 * 144 * 224; at < in.size(); at += 3) {
+    const auto colour = [&](const std::string& picture, int channel) { return static_cast<unsigned char>(picture[at + channel]); };
+    wrong += colour(out, 0) != colour(in, 0) * (510 - colour(in, 0)) / 255 || colour(out, 2) != colour(in, 2) * colour(in, 2) / 255;
+  }
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("a file gives the same placement however it was saved", "[imax]") {
+  const std::string clean = read_file("tests/driver/imax/good/stencil3.emax");
+  std::string saved = "\xef\xbb\xbf";
+  for (const char c : clean) saved += c == '\n' ? " /* \x93\xfa\xa4\xb3 */\t\r\n\t" : std::string(1, c);
+  saved.resize(saved.size() - 3);
+  const ProcessResult result = test::kc_on("compile", saved, {}, "a b.emax");
+  CHECK(result.err == "");
+  CHECK(result.out == test::kc_on("compile", clean, {}, "a b.emax").out);
+}
+
+TEST_CASE("every pass can be dumped", "[imax]") {
+  const ProcessResult result = test::kc({"compile", "examples/tone.emax", "--dump-after", "all"});
+  for (const char* pass : {"preprocess", "parse", "legalize", "place", "route", "decode", "lower"}) {
+    CHECK_THAT(result.out, Contains(fmt::format("// after {}\n", pass)));
+  }
+}
+
+/// The words and the graph that they were made from, for tests that spoil them.
+std::pair<Configuration, UnitGraph> words_of(const std::string& path) {
+  Compilation compilation;
+  compilation.sources.add(path, read_file(path));
+  const Launchable block = place_blocks(read_blocks(compilation, {}, {}), compilation, {}).blocks.at(0);
+  Configuration words = block.words;
+  std::ranges::fill(words.origins, std::array{-1, -1, -1});
+  return {words, block.graph};
+}
+
+TEST_CASE("the verifier objects to spoiled words", "[imax]") {
+  const auto [words, graph] = words_of("tests/driver/imax/good/store_if.emax");
+  const auto check = [&graph = graph](const Configuration& changed) {
+    const UnitGraph decoded = decode(changed, graph);
+    UnitGraph source = graph;
+    for (Operation& op : source.operations) op.location = {};
+    verify(changed, decoded, source);
+  };
+  CHECK_NOTHROW(check(words));
+  const Position store = graph.operations.back().pin;
+  for (const Field field : {field::table, field::offset, field::condition[0], field::lmm_mode, field::dma_reads, field::folded, field::mask[0]}) {
+    Configuration spoiled = words;
+    Unit& unit = spoiled.at(store.row, store.column);
+    unit.set(field, unit[field] ^ 1);
+    CHECK_THROWS_AS(check(spoiled), std::logic_error);
+  }
+  for (size_t i = 0; i < words.registers.size(); ++i) {
+    Configuration spoiled = words;
+    spoiled.registers.erase(spoiled.registers.begin() + static_cast<int>(i));
+    CHECK_THROWS_AS(check(spoiled), std::logic_error);
+  }
+}
+
+TEST_CASE("the fields lie where the machine has them", "[imax]") {
+  // A counter, an index, a load and an add with its store, as conv-c2c encodes them.
+  Unit counter, index, load, store;
+  counter.words = {0x220005, 0xffff0000, 0, 0};
+  index.words = {0x6240af, 0xffff0000, 0x6000000000, 0xffffffff};
+  load.words = {1, 0x60c82000ffff0000, 0x2805800200600, 0};
+  store.words = {0x202f, 0x20000c92ffff0000, 0x48000ab000000, 0};
+  CHECK(std::array{counter[field::op1], counter[field::self_loop], counter[field::input[1]]} == std::array<uint64_t, 3>{2, 1, 1});
+  CHECK(std::array{index[field::op2], index[field::input[0]], index[field::slot_source[2]], index[field::s4]} ==
+        std::array<uint64_t, 4>{1, 2, own_source, 0xffffffff});
+  CHECK(std::array{load[field::access[1]], load[field::mask[1]], load[field::offset], load[field::lane[2]], load[field::pass_source[2]],
+                   load[field::lmm_mode], load[field::dma_writes]} == std::array<uint64_t, 7>{2, 12, 6, 6, from_lane, 1, 1});
+  CHECK(std::array{store[field::access[0]], store[field::offset_flows[0]], store[field::store_source[3]], store[field::dma_reads]} ==
+        std::array<uint64_t, 4>{0x12, 1, from_alu, 1});
+}
+
+}  // namespace
+}  // namespace kc::imax
