@@ -158,6 +158,18 @@ std::string cycles_json(const std::optional<Cycles>& cycles) {
                      cycles->total(), phases, cycles->launches, cycles->bytes_loaded, cycles->bytes_drained);
 }
 
+/// An operation is one of an ALU, and each of a chip's ALUs makes one in four cycles.
+Roofline roofline_of(std::span<const BlockReport> blocks, const Cycles& total, const Options& options) {
+  Roofline roofline{.bytes = static_cast<double>(total.bytes_loaded + total.bytes_drained),
+                    .peak_bytes_per_second = link_bytes_per_cycle * array_hertz};
+  for (const BlockReport& block : blocks) {
+    if (block.cycles) roofline.operations += static_cast<double>(block.cycles->iterations) * block.alus * block.chips;
+    roofline.peak_operations_per_second =
+        std::max(roofline.peak_operations_per_second, options.depth * block.chips * array_hertz);
+  }
+  return roofline;
+}
+
 std::string verdict(const Cycles& total) {
   if (total.total() == 0) return "0 modelled cycles: no block is launched";
   const auto longest = std::ranges::max_element(total.phases);
@@ -169,18 +181,6 @@ std::string verdict(const Cycles& total) {
       "({:.0f}%).",
       total.total(), seconds_text(static_cast<double>(total.total()) / array_hertz), share(total.phases.back()),
       phase_names[longest - total.phases.begin()], share(*longest));
-}
-
-/// An operation is one unit's ALU at work on one iteration's words.
-Roofline roofline_of(std::span<const BlockReport> blocks, const Cycles& total, const Options& options) {
-  double operations = 0;
-  int chips = 1;
-  for (const BlockReport& block : blocks) {
-    if (block.cycles) operations += static_cast<double>(block.cycles->iterations) * block.alus * block.chips;
-    chips = std::max(chips, block.chips);
-  }
-  return {operations, static_cast<double>(total.bytes_loaded + total.bytes_drained),
-          chips * options.depth * columns * iterations_per_cycle() * array_hertz, link_bytes_per_cycle() * array_hertz};
 }
 
 /// Each block's total in each phase, end to end.
@@ -253,8 +253,8 @@ Report make_report(const std::string& name, std::span<const BlockReport> blocks,
   report.json = fmt::format(R"({{{}, "blocks": [{}]}})", cycles_json(total), list);
   if (total) {
     report.cycles = total->total();
-    report.roofline = roofline_of(blocks, *total, options);
     report.seconds = *report.cycles / array_hertz;
+    if (total->iterations > 0) report.roofline = roofline_of(blocks, *total, options);
   }
   return report;
 }

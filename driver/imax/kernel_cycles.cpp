@@ -72,7 +72,7 @@ class Counter {
       cycles += launch_cycles(block.executable, *state_, mapping.block.inner_count * mapping.block.outer_count);
     }
     kc_plan_drain(state_.get());
-    first += drain_cycles(*state_);
+    first += drain_cycles(block.executable, *state_);
     return planned == 1
                ? first
                : first += scaled(later, static_cast<double>(launches.count() - 1) / static_cast<double>(planned - 1));

@@ -36,7 +36,7 @@ std::string with_includes_from(const SourceFile& file, const fs::path& folder) {
     std::error_code ignored;
     const fs::path header = home / text.substr(open + 1, length);
     if (fs::is_regular_file(header, ignored))
-      text.replace(open + 1, length, fs::proximate(header, fs::absolute(folder), ignored).string());
+      text.replace(open + 1, length, fs::proximate(header, fs::current_path() / folder, ignored).string());
   }
   return text;
 }
@@ -71,7 +71,14 @@ class CompiledBlocks final : public BlockProgram {
 
   Report report(Detail detail) override {
     const std::string name = fs::path(request_.file).filename();
-    if (!on_cpu_) return make_report(name, placed_.reports, total_, options_, detail);
+    if (!on_cpu_) {
+      Report result = make_report(name, placed_.reports, total_, options_, detail);
+      if (detail == Detail::Everything && !compilation_.diagnostics.has_errors()) {
+        const OutputFile code = files()[0];
+        result.code.push_back({code.name, code.bytes});
+      }
+      return result;
+    }
     Report result{
         .title = name + " as plain C",
         .verdict = "The statements of each block run in their order on the host's memory, with no placement."};

@@ -55,7 +55,8 @@ class BlockReader {
           results.push_back(std::move(name));
       }
     }
-    for (size_t i = 0; i < headers_.size(); ++i) read_header(headers_[i], i + 1 == headers_.size(), i == 0);
+    for (size_t i = 0; i < headers_.size() && !lost_loop_; ++i)
+      read_header(headers_[i], i + 1 == headers_.size(), i == 0);
     if (graph_.inner_count < 0 && reader_.errors == errors) {
       reader_.error("loop-form", graph_.location, "this block has no loop, so the machine would never stop",
                     std::string(loop_forms));
@@ -112,7 +113,7 @@ class BlockReader {
       reader_.error("loop-form", (is_header && !statements_.empty() ? statements_[0] : item).offset,
                     "this stands outside the innermost loop, and the machine runs everything in every iteration",
                     "move it into the innermost loop, or out of the block");
-      lost_statement_ = true;
+      lost_statement_ = lost_loop_ = true;
     } else if (is_header) {
       scopes_.push_back(item.keyword);
       headers_.push_back(std::move(item));
@@ -218,6 +219,7 @@ class BlockReader {
   std::vector<Item> statements_;
   std::vector<std::string> scopes_;  ///< Open braces and loops.
   bool lost_statement_ = false;
+  bool lost_loop_ = false;
 };
 
 }  // namespace

@@ -13,13 +13,14 @@ namespace kc::imax {
 enum class Phase { Drain, Conf, Regv, Range, Load, Exec };
 constexpr std::string_view phase_names[] = {"DRAIN", "CONF", "REGV", "RANGE", "LOAD", "EXEC"};
 constexpr double array_hertz = 150e6;  ///< The FPGA's clock.
+constexpr int link_bytes_per_cycle = 32;
 
 struct Cycles {
   std::array<int64_t, std::size(phase_names)> phases{};
   int64_t launches = 0;
+  int64_t iterations = 0;
   int64_t bytes_loaded = 0;
   int64_t bytes_drained = 0;
-  int64_t iterations = 0;
 
   [[nodiscard]] int64_t& operator[](Phase phase) { return phases[static_cast<int>(phase)]; }
   [[nodiscard]] int64_t total() const;
@@ -28,9 +29,10 @@ struct Cycles {
 
 /// One DMA, from the host's start of it to its end.
 [[nodiscard]] int64_t transfer_cycles(int64_t bytes, bool to_host);
-/// The best rates, a cycle: of the link, and of one ALU's operations.
-[[nodiscard]] double link_bytes_per_cycle();
-[[nodiscard]] double iterations_per_cycle();
+/// The host's look at each window of each chip, in every launch, whether or not it then moves.
+[[nodiscard]] int64_t window_check_cycles(int64_t windows);
+/// The search for results at a drain_dirty_lmm.
+[[nodiscard]] int64_t drain_scan_cycles(int depth);
 /// Writing the words of a whole chip.
 [[nodiscard]] int64_t configuration_cycles(int depth);
 [[nodiscard]] int64_t turn_cycles(int mapdist);
@@ -42,7 +44,7 @@ struct Cycles {
 
 /// The cost of what kc_plan_launch or kc_plan_drain has just planned.
 [[nodiscard]] Cycles launch_cycles(const Executable& executable, const kc_state& state, int64_t iterations);
-[[nodiscard]] Cycles drain_cycles(const kc_state& state);
+[[nodiscard]] Cycles drain_cycles(const Executable& executable, const kc_state& state);
 
 /// As `DRAIN 10, CONF 20, ...`.
 [[nodiscard]] std::string to_string(const Cycles& cycles);

@@ -254,7 +254,7 @@ std::optional<Cycles> predict_cycles(const UnitGraph& graph, Executable& executa
   if (!run || run->inner > (int64_t{1} << 58) / run->outer) return std::nullopt;
   Cycles cycles = launch_cycles(executable, *run->state, run->inner * run->outer);
   kc_plan_drain(run->state.get());
-  return cycles += drain_cycles(*run->state);
+  return cycles += drain_cycles(executable, *run->state);
 }
 
 }  // namespace kc::imax

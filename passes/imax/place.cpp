@@ -155,14 +155,15 @@ class Search {
     }
   }
 
-  /// No more rows than the text has, and then the fewest cycles: one more transfer costs as much as dozens of rows.
+  /// No more rows than the text has, and then the fewest cycles: one more transfer costs as much as twenty rows.
   void keep_if_better(Outcome outcome) {
     const int rows = used_rows(graph_, outcome.row_of);
     std::set<std::pair<int, int>> transfers;
     for (const Partition& range : find_partitions(graph_, outcome.rows)) transfers.emplace(range.window, range.column);
     const auto cost = [&](int row_count, int64_t transfer_count) {
       return std::pair(options_.repack ? row_count : std::max(row_count, text_rows_),
-                       run_cycles(0, row_count, false) + transfer_count * transfer_cycles(0, false));
+                       run_cycles(0, row_count, false) + transfer_count * transfer_cycles(0, false) +
+                           window_check_cycles(transfer_count));
     };
     if (best_ && cost(rows, std::ssize(transfers)) > cost(best_rows_, best_transfers_)) return;
     best_ = std::move(outcome);

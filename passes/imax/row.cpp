@@ -14,6 +14,7 @@ class Packer {
 
   Misfit run(int loop_counters) {
     if (const Misfit misfit = count(loop_counters); misfit != Misfit::None) return misfit;
+    if (folded_ && loop_counters > 0) return Misfit::Fold;
     Units units;
     for (int column = 0; column < loop_counters; ++column) units[column].counts_loop = true;
     for (const int index : row_.operations) {

@@ -118,7 +118,10 @@ void Machine::fill(int chip, int index) {
     snapshot = pool_.take(window.top % line_bytes + window.bytes, launches_);
     to = snapshot->data() + window.top % line_bytes;
   }
-  std::memcpy(to, at_address(window.top), mappings_.readable(window.top, window.bytes));
+  // In rising order, since a window that is too large overwrites its own start.
+  const uint64_t bytes = mappings_.readable(window.top, window.bytes), lap = executable().partition_bytes(index);
+  for (uint64_t at = 0; at < bytes; at += lap)
+    std::memcpy(to + at, at_address(window.top + at), std::min(lap, bytes - at));
 }
 
 /// The library never compares contents, so a window that it keeps may no longer be what the host has.
@@ -215,7 +218,7 @@ void Machine::drain() {
   if (!state_->block) return;
   kc_plan_drain(state_.get());
   write_back(kc_before_turn);
-  cycles_[block_] += drain_cycles(*state_);
+  cycles_[block_] += drain_cycles(executable(), *state_);
 }
 
 void Machine::finish() const {

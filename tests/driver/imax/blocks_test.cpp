@@ -25,11 +25,14 @@ std::vector<std::string> files_in(const std::string& folder, const std::string& 
 
 std::string from_hex(std::string_view digits) {
   std::string bytes;
-  for (size_t i = 0; i < digits.size(); i += 2) bytes += static_cast<char>(std::stoi(std::string(digits.substr(i, 2)), nullptr, 16));
+  for (size_t i = 0; i < digits.size(); i += 2)
+    bytes += static_cast<char>(std::stoi(std::string(digits.substr(i, 2)), nullptr, 16));
   return bytes;
 }
 
-int64_t json_number(const std::string& json, const std::string& key) { return std::stoll(json.substr(json.find(':', json.find('"' + key + '"')) + 1)); }
+int64_t json_number(const std::string& json, const std::string& key) {
+  return std::stoll(json.substr(json.find(':', json.find('"' + key + '"')) + 1));
+}
 
 TEST_CASE("the good blocks give the recorded memory bit for bit", "[imax]") {
   const Words settings = GENERATE(Words{"--repack"}, Words{"--target", "cpu"}, Words{"--rows", "16", "--lmm-kb", "32"});
@@ -68,7 +71,8 @@ TEST_CASE("the bad blocks are refused at their line, and write no code", "[imax]
   }
 }
 
-/// A stretch of a file in cases/, from one `// case:` line to the next. The file's text before the first belongs to all.
+/// A stretch of a file in cases/, from one `// case:` line to the next. The file's text before the first belongs to
+/// all.
 struct Case {
   std::string name;
   std::string source;
@@ -83,7 +87,9 @@ std::vector<Case> cases_in(const std::string& path) {
   std::istringstream file(read_file(path));
   std::vector<Case> cases(1);
   for (std::string line; std::getline(file, line);) {
-    const auto after = [&](const std::string& key) { return line.find(key) == std::string::npos ? "" : line.substr(line.find(key) + key.size()); };
+    const auto after = [&](const std::string& key) {
+      return line.find(key) == std::string::npos ? "" : line.substr(line.find(key) + key.size());
+    };
     if (line.starts_with("// case: ")) cases.push_back({after("case: "), cases[0].source});
     Case& one = cases.back();
     one.source += line + "\n";
@@ -105,7 +111,8 @@ Words faults_in(const std::string& messages) {
   for (std::string line; std::getline(lines, line);) {
     const size_t code = line.find(": error["), place = line.find(".emax:");
     if (code == std::string::npos) continue;
-    faults.push_back(fmt::format("{} {}", place == std::string::npos ? 0 : std::atoi(&line[place + 6]), line.substr(code + 8, line.find(']', code) - code - 8)));
+    faults.push_back(fmt::format("{} {}", place == std::string::npos ? 0 : std::atoi(&line[place + 6]),
+                                 line.substr(code + 8, line.find(']', code) - code - 8)));
   }
   std::ranges::sort(faults, {}, [](const std::string& fault) { return std::stoi(fault); });
   return faults;
@@ -118,7 +125,8 @@ TEST_CASE("each idiom gives its known answer, and each fault its error", "[imax]
       INFO(path << ": " << one.name);
       one.options.insert(one.options.end(), {"-I", prelude});
       if (!one.faults.empty()) {
-        const ProcessResult result = test::kc_on(one.is_static ? "compile" : "run", one.source, one.options, "case.emax");
+        const ProcessResult result =
+            test::kc_on(one.is_static ? "compile" : "run", one.source, one.options, "case.emax");
         INFO(result.err);
         CHECK(faults_in(result.err) == one.faults);
         for (const std::string& text : one.reports) CHECK_THAT(result.out + result.err, Contains(text));
@@ -129,8 +137,8 @@ TEST_CASE("each idiom gives its known answer, and each fault its error", "[imax]
       const ProcessResult result = test::kc_on("run", one.source, one.options, "case.emax");
       INFO(result.err);
       CHECK(result.status == 0);
-      CHECK_THAT(result.out, Contains("u32[2], 0 to") && Contains(": [0, "));
-      CHECK_THAT(result.out, !Contains(": [0, 0]"));
+      const std::string outcome = result.out.substr(std::min(result.out.find("\"outcome"), result.out.size()), 40);
+      CHECK_THAT(outcome, Contains("= [0, ") && !Contains("= [0, 0]"));
       for (const std::string& text : one.reports) CHECK_THAT(result.out, Contains(text));
     }
   }
@@ -138,21 +146,25 @@ TEST_CASE("each idiom gives its known answer, and each fault its error", "[imax]
 
 TEST_CASE("a run counts the cycles that compile predicts", "[imax]") {
   const std::string path = GENERATE("examples/tone.emax", "tests/driver/imax/good/tone_replicated.emax");
-  const ProcessResult compiled = test::kc({"compile", path, "--format", "json"}), run = test::kc({"run", path, "--format", "json"});
+  const ProcessResult compiled = test::kc({"compile", path, "--format", "json"}),
+                      run = test::kc({"run", path, "--format", "json"});
   CHECK(json_number(compiled.out, "cycles") > 0);
   CHECK(json_number(compiled.out, "cycles") == json_number(run.out, "cycles"));
 }
 
 TEST_CASE("the example turns a picture into a picture", "[imax]") {
   const TemporaryFolder folder;
-  const ProcessResult result = test::kc({"run", "examples/tone.emax", "--in", "src=examples/hills.png", "--out", "dst=" + folder / "out.ppm",
-                                         "--out", "src=" + folder / "in.ppm", "--check"});
+  const ProcessResult result = test::kc({"run", "examples/tone.emax", "--in", "src=examples/hills.png", "--out",
+                                         "dst=" + folder / "out.ppm", "--out", "src=" + folder / "in.ppm", "--check"});
   REQUIRE(result.err == "");
   const std::string in = read_file(folder / "in.ppm"), out = read_file(folder / "out.ppm");
   int wrong = 0;
   for (size_t at = in.size() - 3 * 144 * 224; at < in.size(); at += 3) {
-    const auto colour = [&](const std::string& picture, int channel) { return static_cast<unsigned char>(picture[at + channel]); };
-    wrong += colour(out, 0) != colour(in, 0) * (510 - colour(in, 0)) / 255 || colour(out, 2) != colour(in, 2) * colour(in, 2) / 255;
+    const auto colour = [&](const std::string& picture, int channel) {
+      return static_cast<unsigned char>(picture[at + channel]);
+    };
+    wrong += colour(out, 0) != colour(in, 0) * (510 - colour(in, 0)) / 255 ||
+             colour(out, 2) != colour(in, 2) * colour(in, 2) / 255;
   }
   CHECK(wrong == 0);
 }
@@ -194,7 +206,8 @@ TEST_CASE("the verifier objects to spoiled words", "[imax]") {
   };
   CHECK_NOTHROW(check(words));
   const Position store = graph.operations.back().pin;
-  for (const Field field : {field::table, field::offset, field::condition[0], field::lmm_mode, field::dma_reads, field::folded, field::mask[0]}) {
+  for (const Field field : {field::table, field::offset, field::condition[0], field::lmm_mode, field::dma_reads,
+                            field::folded, field::mask[0]}) {
     Configuration spoiled = words;
     Unit& unit = spoiled.at(store.row, store.column);
     unit.set(field, unit[field] ^ 1);
@@ -214,13 +227,15 @@ TEST_CASE("the fields lie where the machine has them", "[imax]") {
   index.words = {0x6240af, 0xffff0000, 0x6000000000, 0xffffffff};
   load.words = {1, 0x60c82000ffff0000, 0x2805800200600, 0};
   store.words = {0x202f, 0x20000c92ffff0000, 0x48000ab000000, 0};
-  CHECK(std::array{counter[field::op1], counter[field::self_loop], counter[field::input[1]]} == std::array<uint64_t, 3>{2, 1, 1});
+  CHECK(std::array{counter[field::op1], counter[field::self_loop], counter[field::input[1]]} ==
+        std::array<uint64_t, 3>{2, 1, 1});
   CHECK(std::array{index[field::op2], index[field::input[0]], index[field::slot_source[2]], index[field::s4]} ==
         std::array<uint64_t, 4>{1, 2, own_source, 0xffffffff});
-  CHECK(std::array{load[field::access[1]], load[field::mask[1]], load[field::offset], load[field::lane[2]], load[field::pass_source[2]],
-                   load[field::lmm_mode], load[field::dma_writes]} == std::array<uint64_t, 7>{2, 12, 6, 6, from_lane, 1, 1});
-  CHECK(std::array{store[field::access[0]], store[field::offset_flows[0]], store[field::store_source[3]], store[field::dma_reads]} ==
-        std::array<uint64_t, 4>{0x12, 1, from_alu, 1});
+  CHECK(std::array{load[field::access[1]], load[field::mask[1]], load[field::offset], load[field::lane[2]],
+                   load[field::pass_source[2]], load[field::lmm_mode],
+                   load[field::dma_writes]} == std::array<uint64_t, 7>{2, 12, 6, 6, from_lane, 1, 1});
+  CHECK(std::array{store[field::access[0]], store[field::offset_flows[0]], store[field::store_source[3]],
+                   store[field::dma_reads]} == std::array<uint64_t, 4>{0x12, 1, from_alu, 1});
 }
 
 }  // namespace

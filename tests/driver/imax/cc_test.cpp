@@ -54,7 +54,9 @@ struct Project : TemporaryFolder {
 
 TEST_CASE("kc cc builds a program of several files, which reports its cycles and its faults", "[imax][cc]") {
   const Project project;
-  REQUIRE(project.shell("$kc cc -O2 -Wall -Werror -MMD -D SHIFT=2 -c scale.c && $kc cc main.c scale.o -o program").err == "");
+  REQUIRE(
+      project.shell("$kc cc -O2 -Wall -Werror -MMD -D SHIFT=2 -c scale.c && $kc cc main.c scale.o -o program").err ==
+      "");
   CHECK_THAT(read_file(project / "scale.d"), Contains("scale.o: scale.c") && Contains("size.h"));
   const ProcessResult run = project.shell("KC_REPORT=1 ./program");
   CHECK(run.out == "4 396\n");
@@ -62,7 +64,8 @@ TEST_CASE("kc cc builds a program of several files, which reports its cycles and
   const ProcessResult stale = project.shell("./program again");
   CHECK(stale.status == 1);
   CHECK_THAT(stale.err, Contains("scale.c:9:7: error[stale-window]") && Contains("launch 2") && Contains("address 0x"));
-  CHECK(project.shell("$kc cc --allow stale-window --arch=emax7 --rows 8 main.c scale.c && ./a.out again").out == "1 99\n");
+  CHECK(project.shell("$kc cc --allow stale-window --arch=emax7 --rows 8 main.c scale.c && ./a.out again").out ==
+        "1 99\n");
 }
 
 TEST_CASE("kc cc leaves no object after an error", "[imax][cc]") {
@@ -101,8 +104,9 @@ int emax6_kick_dma(int column) {
 TEST_CASE("the code for a board compiles elsewhere, and makes its transfers in order", "[imax][cc]") {
   const Project project;
   write_file(project / "emax6.h", mock_library);
-  const ProcessResult result =
-      project.shell("cat scale.c main.c > both.c && $kc compile both.c -D SHIFT=1 -o board > report && cc board/both-emax6.c && ./a.out");
+  const ProcessResult result = project.shell(
+      "cat scale.c main.c > both.c && $kc compile both.c -D SHIFT=1 -o board > report && cc board/both-emax6.c && "
+      "./a.out");
   CHECK(result.err == "");
   CHECK(result.out == "fill 100 words, chips 0 to 1, command 0\ndrain 100 words, chips 0 to 1, command 3\n0 0\n");
 }

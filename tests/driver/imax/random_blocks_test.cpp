@@ -19,7 +19,8 @@ class RandomProgram {
     text = "Ull k0 = 0x123456789abcdef1, k1 = 5, shift = 3, state = 1;\n";
     for (int i = 0; i < arrays_; ++i) text += fmt::format("Uint a{}[{}];\n", i, array_words);
     for (int i = 0; i < inputs; ++i) {
-      text += fmt::format("for (int i = 0; i < {}; i++) a{}[i] = (state = state * 6364136223846793005 + 1) >> 32;\n", array_words, i);
+      text += fmt::format("for (int i = 0; i < {}; i++) a{}[i] = (state = state * 6364136223846793005 + 1) >> 32;\n",
+                          array_words, i);
     }
     text += blocks + "//EMAX5A drain_dirty_lmm\n";
   }
@@ -36,18 +37,23 @@ class RandomProgram {
   }
   std::string fresh() { return values_.emplace_back(fmt::format("v{}", names_++)); }
   std::string value() { return values_[values_.size() - 1 - below(std::min<int>(std::ssize(values_), 5))]; }
-  std::string operand() { return below(4) > 0 ? value() : any<const char*>({"k0", "k1", "0", "7", "0xffff0000ff", "CHIP"}); }
+  std::string operand() {
+    return below(4) > 0 ? value() : any<const char*>({"k0", "k1", "0", "7", "0xffff0000ff", "CHIP"});
+  }
 
   /// Floats are left out, since the bits of a NaN depend on the order of the operands.
   std::string opcode(Family family) {
     for (;;) {
       const Opcode& one = opcodes(family)[below(static_cast<int>(opcodes(family).size()))];
-      if (family != Family::First || one.code == 0 || one.code >= static_cast<int>(Op1::Add3)) return std::string(one.name);
+      if (family != Family::First || one.code == 0 || one.code >= static_cast<int>(Op1::Add3))
+        return std::string(one.name);
     }
   }
 
-  void exe(const std::string& op, const std::string& result, const std::string& a, const std::string& b, const std::string& c = "0") {
-    body_ += fmt::format("exe({}, &{}, {}, EXP_H3210, {}, EXP_H3210, {}, EXP_H3210, OP_NOP, 0, OP_NOP, 0);\n", op, result, a, b, c);
+  void exe(const std::string& op, const std::string& result, const std::string& a, const std::string& b,
+           const std::string& c = "0") {
+    body_ += fmt::format("exe({}, &{}, {}, EXP_H3210, {}, EXP_H3210, {}, EXP_H3210, OP_NOP, 0, OP_NOP, 0);\n", op,
+                         result, a, b, c);
   }
 
   std::string top(int array, int launch = 0) const {
@@ -62,8 +68,8 @@ class RandomProgram {
   /// An offset that steps by this many bytes through all iterations.
   std::string offset(int bytes) {
     const std::string name = fmt::format("at{}", names_++);
-    body_ += fmt::format("exe(OP_ADD, &{}, step, EXP_H3210, 0, EXP_H3210, 0, EXP_H3210, OP_NOP, 0, OP_SLL, {});\n", name,
-                         std::countr_zero<unsigned>(bytes));
+    body_ += fmt::format("exe(OP_ADD, &{}, step, EXP_H3210, 0, EXP_H3210, 0, EXP_H3210, OP_NOP, 0, OP_SLL, {});\n",
+                         name, std::countr_zero<unsigned>(bytes));
     return name;
   }
 
@@ -72,33 +78,41 @@ class RandomProgram {
     const auto [op, bytes] = any<std::pair<const char*, int>>({{"OP_LDR", 8}, {"OP_LDWR", 4}, {"OP_LDBR", 1}});
     if (kind == 0 && !values_.empty()) {
       const std::string index = value();
-      body_ += fmt::format("mop({}, 1, &{}, a0, {}, MSK_B{}, a0, 64, 0, 0, 0, 0);\n", bytes == 1 ? op : "OP_LDWR", fresh(), index, below(8));
+      body_ += fmt::format("mop({}, 1, &{}, a0, {}, MSK_B{}, a0, 64, 0, 0, 0, 0);\n", bytes == 1 ? op : "OP_LDWR",
+                           fresh(), index, below(8));
     } else if (kind == 1) {
       const std::string at = offset(any({4, 8, 16}));
       const int start = below(16);
-      body_ += fmt::format("mop(OP_LDR, 1, &high{}, {} + {}, {}, {});\n", names_++, top(array), start + 8, at, window(array, false));
-      body_ += fmt::format("mop(OP_LDR, 1, &{}, {} + {}, {}, {});\n", fresh(), top(array), start, at, window(array, false));
+      body_ += fmt::format("mop(OP_LDR, 1, &high{}, {} + {}, {}, {});\n", names_++, top(array), start + 8, at,
+                           window(array, false));
+      body_ +=
+          fmt::format("mop(OP_LDR, 1, &{}, {} + {}, {}, {});\n", fresh(), top(array), start, at, window(array, false));
     } else if (kind == 2) {
       const int quad = names_++;
       body_ += fmt::format("mo4(OP_LDRQ, 1, q{}, {}, {}, {});\n", quad, top(array), offset(32), window(array, false));
       for (int word = 0; word < 4; ++word) values_.push_back(fmt::format("q{}[{}]", quad, word));
     } else {
       const std::string at = below(5) == 0 ? "0" : offset(std::min(bytes << below(4), 32));
-      body_ += fmt::format("mop({}, 1, &{}, {} + {}, {}, {});\n", op, fresh(), top(array), bytes * below(9), at, window(array, false));
+      body_ += fmt::format("mop({}, 1, &{}, {} + {}, {}, {});\n", op, fresh(), top(array), bytes * below(9), at,
+                           window(array, false));
     }
   }
 
   void compute() {
     const auto expansion = [&] { return below(3) > 0 ? "EXP_H3210" : opcode(Family::Expansion); };
-    const std::string a = value(), b = operand(), c = operand(), logic = below(2) > 0 ? "OP_NOP" : opcode(Family::Second);
-    const std::string s4 = logic == "OP_ROTS" ? "0x0b0d1f00020306" : operand(), shift = below(2) > 0 ? "OP_NOP" : opcode(Family::Third);
+    const std::string a = value(), b = operand(), c = operand(),
+                      logic = below(2) > 0 ? "OP_NOP" : opcode(Family::Second);
+    const std::string s4 = logic == "OP_ROTS" ? "0x0b0d1f00020306" : operand(),
+                      shift = below(2) > 0 ? "OP_NOP" : opcode(Family::Third);
     if (below(12) == 0) {
       const std::string sum = fresh();
       seeds_ += fmt::format(", {} = {}", sum, below(100));
       return exe(any<const char*>({"OP_ADD", "OP_MAUH", "OP_MMAX"}), sum, sum, a);
     }
-    const std::array<std::string, 5> parts{opcode(Family::First), expansion(), expansion(), expansion(), any<const char*>({"1", "9", "15", "shift"})};
-    body_ += fmt::format("exe({}, &{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {});\n", parts[0], fresh(), a, parts[1], b, parts[2], c, parts[3], logic, s4, shift, parts[4]);
+    const std::array<std::string, 5> parts{opcode(Family::First), expansion(), expansion(), expansion(),
+                                           any<const char*>({"1", "9", "15", "shift"})};
+    body_ += fmt::format("exe({}, &{}, {}, {}, {}, {}, {}, {}, {}, {}, {}, {});\n", parts[0], fresh(), a, parts[1], b,
+                         parts[2], c, parts[3], logic, s4, shift, parts[4]);
   }
 
   void store() {
@@ -112,11 +126,16 @@ class RandomProgram {
       condition = "ex0";
     } else if (kind == 2) {
       at = value();
-      body_ += fmt::format("exe(OP_NOP, &scattered, {}, EXP_H3210, 0, EXP_H3210, 0, EXP_H3210, OP_AND, 0xff8, OP_NOP, 0);\n", at);
+      body_ += fmt::format(
+          "exe(OP_NOP, &scattered, {}, EXP_H3210, 0, EXP_H3210, 0, EXP_H3210, OP_AND, 0xff8, OP_NOP, 0);\n", at);
       at = "scattered";
     } else if (kind == 3 || (kind == 0 && bytes > 1)) {
       condition = "3";
-      body_ += fmt::format("mop({}, 1, &old, {}, {}, {});\n", bytes == 8 ? "OP_LDR" : bytes == 4 ? "OP_LDWR" : "OP_LDBR", top(array), at, window(array, true));
+      body_ += fmt::format("mop({}, 1, &old, {}, {}, {});\n",
+                           bytes == 8   ? "OP_LDR"
+                           : bytes == 4 ? "OP_LDWR"
+                                        : "OP_LDBR",
+                           top(array), at, window(array, true));
       exe("OP_ADD", "old", "old", data);
       data = "old";
     } else if (kind == 4) {
@@ -138,10 +157,12 @@ class RandomProgram {
     if (outer > 0) exe("OP_ADD", "line", "line", fmt::format("INIT0 ? {} : 0", inner));
     exe("OP_ADD", "step", "column", outer > 0 ? "line" : "0");
     load();
-    for (int i = below(24); i > 0; --i) below(3) == 0 ? load() : below(8) == 0 && arrays_ < first_output_ + 2 ? store() : compute();
+    for (int i = below(24); i > 0; --i)
+      below(3) == 0 ? load() : below(8) == 0 && arrays_ < first_output_ + 2 ? store() : compute();
     store();
     const int launches = 1 + below(3), distance = any({0, 0, 1, 3}), chips = 1 + below(2);
-    return fmt::format(R"(for (int launch = 0; launch < {}; launch++) {{
+    return fmt::format(
+        R"(for (int launch = 0; launch < {}; launch++) {{
 //EMAX5A begin b{} mapdist={}
 for (CHIP = 0; CHIP < {}; CHIP++)
 {}
@@ -149,7 +170,10 @@ for (INIT0 = 1, LOOP0 = {}, column = -1{}; LOOP0--; INIT0 = 0) {{
 {}}}
 //EMAX5A end
 }}
-)", launches, index, distance, chips, outer > 0 ? fmt::format("for (INIT1 = 1, LOOP1 = {}, line = -{}; LOOP1--; INIT1 = 0)", outer + 1, inner) : "", inner, seeds_, body_);
+)",
+        launches, index, distance, chips,
+        outer > 0 ? fmt::format("for (INIT1 = 1, LOOP1 = {}, line = -{}; LOOP1--; INIT1 = 0)", outer + 1, inner) : "",
+        inner, seeds_, body_);
   }
 
   std::mt19937_64 random_;

@@ -47,7 +47,7 @@ Word meaning_of(const Vector& v, const std::array<Word, 5>& s) {
   const Expr zero = constant(s[0].lo->type, 0);
   if (v.kind == "mask") return {s[0].lo + masked_offset(v.code<Mask>(0, Family::Mask), s[1]), zero};
   if (v.kind == "cex") {
-    const auto bit = [&](Expr Word::*half) {
+    const auto bit = [&](Expr Word::* half) {
       return cast(Scalar::U32, condition_bit(v.s[4], {s[3].*half, s[2].*half, s[1].*half, s[0].*half}));
     };
     return {bit(&Word::lo) + bit(&Word::hi) * 2, zero};
@@ -84,7 +84,9 @@ TEST_CASE("every ALU operation, mask, cex and mex gives the vendor's results", "
   for (const Vector& v : vectors) {
     const Word result = meaning_of(v, s);
     const auto [entry, added] = distinct.try_emplace({result.lo, result.hi}, functions.size());
-    if (added) functions.push_back({"op", {in, out}, {}, {Assign{{}, {{out, integer(0), result.lo}, {out, integer(lanes), result.hi}}}}});
+    if (added)
+      functions.push_back(
+          {"op", {in, out}, {}, {Assign{{}, {{out, integer(0), result.lo}, {out, integer(lanes), result.hi}}}}});
     function_of.push_back(entry->second);
   }
   const NativeFunctions code(functions);
@@ -94,7 +96,8 @@ TEST_CASE("every ALU operation, mask, cex and mex gives the vendor's results", "
     void* const buffers[] = {operands.data(), results.data()};
     code[function_of[i]](buffers, nullptr);
     for (int at = 0; at < 2 * lanes; ++at) {
-      if (!agrees(vectors[i], results[at], at / lanes)) FAIL_CHECK(fmt::format("{} gave {:x}", vectors[i].line, results[at]));
+      if (!agrees(vectors[i], results[at], at / lanes))
+        FAIL_CHECK(fmt::format("{} gave {:x}", vectors[i].line, results[at]));
     }
   }
 }
@@ -106,11 +109,14 @@ std::string block_for(const std::string& kind, const std::string& opcode, size_t
   std::string body = "mo4(OP_LDRQ, 1, given, data, at, MSK_W0, data, 8 * N, 0, 0, 0, 0);\n";
   if (kind == "load") body += "mop(" + opcode + ", 1, &x, memory, address, " + memory + "mop(OP_STR, 3, &x, " + line;
   if (kind == "loadpair") {
-    body += "mop(OP_LDR, 1, &y, (Ull)memory + 8, address, " + memory + "mop(OP_LDR, 1, &x, memory, address, " + memory + "mop(OP_STR, 3, &x, " + line;
+    body += "mop(OP_LDR, 1, &y, (Ull)memory + 8, address, " + memory + "mop(OP_LDR, 1, &x, memory, address, " + memory +
+            "mop(OP_STR, 3, &x, " + line;
   }
   if (kind == "load4") body += "mo4(OP_LDRQ, 1, quad, memory, address, " + memory + "mo4(OP_STRQ, 1, quad, " + line;
   if (kind == "store4") body += "mo4(OP_STRQ, 1, given, memory, address, " + memory;
-  if (kind == "store") body += "cex(OP_CEXE, &ex0, 0, 0, 0, given[1], 0xaaaa);\nmop(" + opcode + ", ex0, &given[0], memory, address, " + memory;
+  if (kind == "store")
+    body += "cex(OP_CEXE, &ex0, 0, 0, 0, given[1], 0xaaaa);\nmop(" + opcode + ", ex0, &given[0], memory, address, " +
+            memory;
   return fmt::format(R"(#define N {}
 Ull memory[N + 1][4], data[N][4], line[N][4], addresses[N][4];
 //EMAX5A begin access mapdist=0
@@ -120,14 +126,16 @@ mop(OP_LDWR, 1, &address, addresses, at, MSK_W0, addresses, 8 * N, 0, 0, 0, 0);
 {}}}
 //EMAX5A end
 //EMAX5A drain_dirty_lmm
-)", count, body);
+)",
+                     count, body);
 }
 
 TEST_CASE("every load and store gives the vendor's results", "[imax]") {
   using Line = std::array<uint64_t, 4>;
   const std::string target = GENERATE("imax", "cpu");
   std::map<std::pair<std::string, std::string>, std::vector<Vector>> groups;
-  for (const Vector& v : vectors_of({"load", "loadpair", "store", "load4", "store4"})) groups[{v.kind, v.names[0]}].push_back(v);
+  for (const Vector& v : vectors_of({"load", "loadpair", "store", "load4", "store4"}))
+    groups[{v.kind, v.names[0]}].push_back(v);
   REQUIRE(groups.size() == 9);
   for (const auto& [key, vectors] : groups) {
     const auto& [kind, opcode] = key;
@@ -140,7 +148,8 @@ TEST_CASE("every load and store gives the vendor's results", "[imax]") {
     }
     arrays["memory"].emplace_back();
     const TemporaryFolder folder;
-    std::vector<std::string> options{"--target", target, "--out", (kind.starts_with("load") ? "line=" : "memory=") + folder / "out.bin"};
+    std::vector<std::string> options{"--target", target, "--out",
+                                     (kind.starts_with("load") ? "line=" : "memory=") + folder / "out.bin"};
     if (target == "imax" && kind == "load") options.insert(options.end(), {"--allow", "misaligned-access"});
     for (const auto& [name, lines] : arrays) {
       write_file(folder / (name + ".bin"), {reinterpret_cast<const char*>(lines.data()), lines.size() * sizeof(Line)});
