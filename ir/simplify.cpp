@@ -65,7 +65,7 @@ std::optional<Linear> with_constant_operand(Op op, const Linear& x, int64_t c) {
   if (op == Op::Shr && is_count) return divide(x, int64_t{1} << c);
   if (op == Op::Bitrev && is_count) return reverse_bits(x, static_cast<int>(c));
   if (op != Op::And && op != Op::Or && op != Op::Xor) return std::nullopt;
-  const std::optional<Linear> common = masked(x, c);
+  std::optional<Linear> common = masked(x, c);
   if (!common || op == Op::And) return common;
   return add(add(x, {{}, c}), *common, op == Op::Or ? -1 : -2);
 }

@@ -90,6 +90,7 @@ class Search {
 
   void explore(const Node& tile) {
     std::vector<Expr> offsets;
+    offsets.reserve(tile.writes.size());
     for (const Write& write : tile.writes) offsets.push_back(write.indices[0]);
     for (const Expr& e : find_all(expressions(tile), Op::Load)) offsets.push_back(e[0]);
     std::vector<std::vector<std::optional<int64_t>>> steps;

@@ -137,7 +137,7 @@ class TileSearch {
 
 }  // namespace
 
-Tiling with_register_tile(const Node& tile, Tiling tiling, const Machine& machine) {
+Tiling with_register_tile(const Node& tile, const Tiling& tiling, const Machine& machine) {
   return TileSearch(tile, tiling, machine).best();
 }
 
