@@ -3,6 +3,7 @@
 #include <tbb/global_control.h>
 
 #include <CLI/CLI.hpp>
+#include <ctime>
 #include <filesystem>
 #include <opencv2/objdetect.hpp>
 
@@ -23,6 +24,13 @@ int64_t matched(const std::vector<cv::Rect>& boxes, const std::vector<cv::Rect>&
   });
 }
 
+/// On one thread it is processor time, which other programs disturb less.
+double seconds(const std::function<void()>& work) {
+  const std::clock_t start = std::clock();
+  const double elapsed = kc::seconds_of(work);
+  return cv::getNumThreads() > 1 ? elapsed : static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+}
+
 struct Totals {
   int64_t boxes = 0;  ///< Of both detectors.
   int64_t matched = 0;
@@ -40,8 +48,8 @@ void race(const std::string& cascade_path, const std::string& picture_path, int 
   double our_time = INFINITY;
   double their_time = INFINITY;
   for (int turn = 0; turn < turns; ++turn) {
-    our_time = std::min(our_time, kc::seconds_of([&] { detection = detector.detect(grey.data()); }));
-    their_time = std::min(their_time, kc::seconds_of([&] { classifier.detectMultiScale(image, theirs); }));
+    our_time = std::min(our_time, seconds([&] { detection = detector.detect(grey.data()); }));
+    their_time = std::min(their_time, seconds([&] { classifier.detectMultiScale(image, theirs); }));
   }
   std::vector<cv::Rect> ours;
   ours.reserve(detection.boxes.size());
@@ -49,7 +57,7 @@ void race(const std::string& cascade_path, const std::string& picture_path, int 
   totals.boxes += std::ssize(ours) + std::ssize(theirs);
   totals.matched += matched(ours, theirs) + matched(theirs, ours);
   totals.ratios.push_back(their_time / our_time);
-  fmt::print("{:<32}{:<20}{:>5}x{:<5}{:5.2f}x  kc {:6.1f} ms  OpenCV {:6.1f} ms  {} and {} boxes, {} matched\n",
+  fmt::print("{:<40}{:<24}{:>5}x{:<5}{:5.2f}x  kc {:6.1f} ms  OpenCV {:6.1f} ms  {} and {} boxes, {} matched\n",
              std::filesystem::path(cascade_path).stem().string(),
              std::filesystem::path(picture_path).filename().string(), picture.height(), picture.width(),
              totals.ratios.back(), 1e3 * our_time, 1e3 * their_time, ours.size(), theirs.size(), matched(theirs, ours));
