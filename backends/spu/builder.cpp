@@ -10,7 +10,7 @@ namespace kc::spu {
 namespace {
 
 /// Much of what is built is never used, but not this much more than a local store holds.
-constexpr size_t max_registers = 400'000;
+constexpr size_t max_registers = 160'000;
 
 std::optional<uint32_t> repeated_word(const Quadword& value) {
   if (!std::equal(value.begin() + 4, value.end(), value.begin())) return std::nullopt;
@@ -151,8 +151,18 @@ Builder::Scope Builder::close_scope() {
   return scope;
 }
 
+std::optional<Reg> Builder::inverse_of(Reg r) const {
+  const Inst inst = definition(r);
+  return inst.op == Opcode::Nor && inst.in[0] == inst.in[1] ? std::optional(inst.in[0]) : std::nullopt;
+}
+
+Exit Builder::branch_unless(Reg condition) const {
+  const std::optional<Reg> inverse = inverse_of(condition);
+  return inverse ? Exit{Opcode::Brnz, *inverse} : Exit{Opcode::Brz, condition};
+}
+
 void Builder::open_if(Reg condition) {
-  current().exit = {Opcode::Brz, condition};
+  current().exit = branch_unless(condition);
   open_scope(false, current().weight);
 }
 
@@ -196,7 +206,7 @@ void Builder::step_inductions() {
 }
 
 void Builder::leave_unless(Reg condition) {
-  current().exit = {Opcode::Brz, condition};
+  current().exit = branch_unless(condition);
   scopes_.back().leavers.push_back(scopes_.back().block);
   start_block(current().weight);
 }

@@ -30,6 +30,8 @@ class Builder {
 
   /// The instruction that defines a register; a Nop for a home.
   [[nodiscard]] Inst definition(Reg r) const { return registers_[r].definition; }
+  /// The register that this one is the complement of.
+  [[nodiscard]] std::optional<Reg> inverse_of(Reg r) const;
   /// The word in all four slots of a constant.
   [[nodiscard]] std::optional<uint32_t> splat_value(Reg r) const { return registers_[r].splat; }
   /// The depth of the scope that a register belongs to.
@@ -89,6 +91,7 @@ class Builder {
     int level = 0;  ///< No load of it may move to a shallower scope.
   };
 
+  [[nodiscard]] Exit branch_unless(Reg condition) const;
   Reg fresh(int level);
   void append(int scope, Inst inst);
   void start_block(double weight);

@@ -95,7 +95,7 @@ class Linker {
         line.branch_name = label_at(start + 4 * placed.branch);
         line.instruction.branch = 4 * (placed.branch - static_cast<int>(i));
       }
-      if (inst.op == Opcode::Brnz) note_loop(f, placed.target, i);
+      if (inst.op == Opcode::Brnz && placed.target <= i) note_loop(f, placed.target, i);
     }
   }
 

@@ -19,6 +19,8 @@ constexpr int max_repairs = 10;
 /// the loop then has half an iteration to hide behind.
 constexpr int cuts[] = {8, 10, 6, 12, 4, 14, 2};
 constexpr size_t long_body = 150;
+/// Past this, the ends of an iteration are too small a part of it to be worth a second copy.
+constexpr size_t longest_body = 2400;
 
 /// The cycles of an iteration of scheduled code that follows others.
 int steady_length(const std::vector<Inst>& kernel) {
@@ -181,7 +183,7 @@ std::optional<Pipeline> pipeline(std::vector<Inst> body, const RegSet& carried, 
   const auto serial = [](const Inst& inst) {
     return info(inst.op).unit == Unit::Double || info(inst.op).unit == Unit::Channel;
   };
-  if (body.empty() || std::any_of(body.begin(), body.end(), serial)) return std::nullopt;
+  if (body.empty() || body.size() > longest_body || std::any_of(body.begin(), body.end(), serial)) return std::nullopt;
   const int least_interval = balance_pipes(body);
   lower_pressure(body, with_inputs(body, carried));
   return Pipeliner(body, carried, max_stages, max_count).search(least_interval);

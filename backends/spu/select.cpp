@@ -87,13 +87,8 @@ class Selector {
   Reg invert(Reg x) { return b_.pure(Nor, x, x); }
   Reg single_constant(float value) { return b_.splat(std::bit_cast<uint32_t>(value)); }
 
-  [[nodiscard]] std::optional<Reg> inverse_of(Reg x) const {
-    const Inst inst = b_.definition(x);
-    return inst.op == Nor && inst.in[0] == inst.in[1] ? std::optional(inst.in[0]) : std::nullopt;
-  }
-
   Reg choose(Reg mask, Reg then, Reg otherwise) {
-    if (const auto inverse = inverse_of(mask)) return choose(*inverse, otherwise, then);
+    if (const auto inverse = b_.inverse_of(mask)) return choose(*inverse, otherwise, then);
     if (b_.splat_value(otherwise) == 0U) return b_.pure(And, then, mask);
     if (b_.splat_value(then) == 0U) return b_.pure(Andc, otherwise, mask);
     return b_.pure(Selb, otherwise, then, mask);
@@ -161,12 +156,12 @@ class Selector {
       case Op::Max: return choose(is_greater(x, y), x, y);
       case Op::Abs: return e_[0]->range.lo >= 0 ? x : choose(is_greater(x, b_.splat(0)), x, subtract(b_.splat(0), x));
       case Op::And:
-        if (const auto inverse = inverse_of(y)) return b_.pure(Andc, x, *inverse);
-        if (const auto inverse = inverse_of(x)) return b_.pure(Andc, y, *inverse);
+        if (const auto inverse = b_.inverse_of(y)) return b_.pure(Andc, x, *inverse);
+        if (const auto inverse = b_.inverse_of(x)) return b_.pure(Andc, y, *inverse);
         return commute(conjunction, x, y);
       case Op::Or: return commute(disjunction, x, y);
       case Op::Xor: return commute(difference, x, y);
-      case Op::Not: return inverse_of(x) ? *inverse_of(x) : invert(x);
+      case Op::Not: return b_.inverse_of(x) ? *b_.inverse_of(x) : invert(x);
       case Op::Shl: return shift_up(x, y);
       case Op::Shr: return shift_down(x, y);
       case Op::Popcount: return width_ == 1 ? b_.pure(Cntb, x) : b_.pure(Sumb, b_.pure(Cntb, x), b_.splat(0));

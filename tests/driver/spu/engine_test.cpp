@@ -75,13 +75,17 @@ std::string divisions(int count) {
 }
 
 TEST_CASE("Large code takes room from the tiles, and code that cannot fit is refused where it is needed", "[spu]") {
-  CHECK(test::disagreement(divisions(60), on_cell("--engine spu --spes 1")) == "");
-  const ProcessResult refused = test::kc_on("run", divisions(800), on_cell("--engine spu --spes 1"));
+  CHECK(test::disagreement(divisions(25), on_cell("--engine spu --spes 1")) == "");
+  const ProcessResult refused = test::kc_on("run", divisions(400), on_cell("--engine spu --spes 1"));
   CHECK(refused.status == 1);
   CHECK_THAT(refused.err, Catch::Contains("error[cell-code-too-large]"));
-  const ProcessResult estimated = test::kc_on("compile", divisions(800), on_cell("--spes 1"));
-  CHECK(estimated.status == 0);
-  CHECK_THAT(estimated.err, Catch::Contains("warning[cell-code-too-large]"));
+}
+
+TEST_CASE("A report needs no machine code", "[spu]") {
+  const std::string source = "kernel last(x: u8[2147483664]) -> (y: u8) { y = x[2147483663]; }";
+  const ProcessResult estimated = test::kc_on("compile", source, on_cell(""));
+  CHECK_THAT(estimated.err, Catch::Contains("warning[cell-array-too-large]"));
+  CHECK_THAT(estimated.out, Catch::Contains("estimated from operation counts"));
 }
 
 TEST_CASE("An SPE can be traced, and its local store dumped", "[spu]") {
