@@ -6,6 +6,8 @@
 
 #include <catch2/catch.hpp>
 #include <filesystem>
+#include <numeric>
+#include <random>
 #include <sstream>
 
 #include "driver/kernel.h"
@@ -15,6 +17,7 @@
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "tests/support/kernels.h"
+#include "tests/support/random_kernel.h"
 
 namespace kc::test {
 namespace {
@@ -150,6 +153,50 @@ TEST_CASE("each mistake gets its diagnostic and no other", "[language]") {
       CHECK(std::erase_if(reported, [&](const std::string& one) { return one.starts_with(expected); }) == 1);
     }
     CHECK(reported == std::vector<std::string>());
+  }
+}
+
+/// Words, numbers and single other characters, without the comments.
+std::vector<std::string> pieces_of(const std::string& source) {
+  const auto is_word = [](char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_'; };
+  std::vector<std::string> pieces{"\n"};
+  for (const std::string& line : split(source, '\n')) {
+    for (const char c : line.substr(0, line.find("//")) + "\n") {
+      if (!is_word(c) || !is_word(pieces.back()[0])) pieces.emplace_back();
+      pieces.back() += c;
+    }
+  }
+  return pieces;
+}
+
+TEST_CASE("a damaged source gets a diagnostic or a sound graph", "[language]") {
+  std::vector<std::vector<std::string>> originals;
+  for (const std::string& path : files_in({"tests/frontend/kernel/answers", "tests/frontend/kernel/mistakes"})) {
+    originals.push_back(pieces_of(read_file(path)));
+  }
+  for (const uint64_t seed : random_kernel_seeds(1500)) {
+    std::mt19937 random(seed);
+    std::vector<std::string> pieces = originals[seed % originals.size()];
+    for (int changes = 1 + random() % 3; changes > 0; --changes) {
+      const std::vector<std::string>& donor =
+          originals[random() % 2 == 0 ? seed % originals.size() : random() % originals.size()];
+      // Mostly a word for a word, which keeps the syntax and so reaches the checker.
+      const bool any_kind = random() % 8 == 0;
+      const auto pick = [&](const std::vector<std::string>& from) {
+        size_t at = random() % from.size();
+        while (!any_kind && std::isalnum(static_cast<unsigned char>(from[at][0])) == 0) at = random() % from.size();
+        return at;
+      };
+      const size_t target = pick(pieces);
+      pieces[target] = donor[pick(donor)];
+    }
+    Sources sources;
+    sources.add("damaged.k", std::accumulate(pieces.begin(), pieces.end(), std::string()));
+    INFO(sources.file(0).text);
+    Diagnostics diagnostics;
+    std::optional<Graph> graph;
+    REQUIRE_NOTHROW(graph = build_kernel(sources, {}, diagnostics));
+    CHECK((graph ? verify(*graph).empty() : diagnostics.has_errors()));
   }
 }
 
