@@ -127,8 +127,8 @@ class SourceChecker {
     const Polynomial across = known(address.inner) * (count(graph_.inner_count) - 1);
     const Polynomial down = known(address.outer) * (count(graph_.outer_count) - 1);
     if (count(graph_.inner_count).is_zero() || count(graph_.outer_count).is_zero()) return;
-    // An address is rounded down to the size of its access.
-    const int beyond = op.joins_partner() ? op.bytes() : 1;
+    // An address is rounded down to the size of its access, but an LDR that needs rounding is wrong as well.
+    const int beyond = op.access == Access::Ldr ? op.bytes() : 1;
     for (const Polynomial& corner : {start + across + down, start + across, start + down, start}) {
       const bool below = is_surely_positive(0 - corner);
       if (!below && !is_surely_positive(corner + beyond - bytes)) continue;

@@ -105,7 +105,7 @@ void Machine::bind_range(int chip, int range) {
   const auto bind_memory = [&](void* memory) {
     own.buffers[first_image + 2 * range] = own.buffers[first_image + 2 * range + 1] = memory;
   };
-  if (executable().ranges[range].flags & kc_scratch) return bind_memory(partition(chip, range, bytes - image_padding));
+  if (executable().ranges[range].flags & kc_scratch) return bind_memory(scratch(chip, range));
   int64_t low = 0, high = 0;
   for (const int index : accesses) {
     const AccessPlan& access = executable().accesses[index];
@@ -115,8 +115,8 @@ void Machine::bind_range(int chip, int range) {
   }
   const uint64_t top = held(chip, range).top;
   const Snapshot* snapshot = snapshot_of(chip, range);
-  const uint64_t first = snapshot ? top & -sizeof(Snapshot::Line) : (top + low) & -bytes;
-  bind_memory(snapshot ? snapshot->data() : partition(chip, range, static_cast<int64_t>(top + high - first)));
+  const uint64_t first = snapshot ? top & -Arena::line_bytes : (top + low) & -bytes;
+  bind_memory(snapshot ? snapshot->data : partition(chip, range, static_cast<int64_t>(top + high - first)));
   for (const int index : accesses) {
     const AccessPlan& access = executable().accesses[index];
     int64_t* parameter = &own.parameters[index * parameters];

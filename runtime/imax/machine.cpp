@@ -9,7 +9,7 @@
 namespace kc::imax {
 namespace {
 
-constexpr uint64_t line_bytes = sizeof(Snapshot::Line);
+constexpr uint64_t line_bytes = Arena::line_bytes;
 
 std::byte* at_address(uint64_t address) {
   return reinterpret_cast<std::byte*>(address);
@@ -90,6 +90,15 @@ std::byte* Machine::partition(int chip, int index, int64_t length) {
                         executable().partition_bytes(index), length + image_padding);
 }
 
+/// Only its own block can see a scratch partition, unless a fault is allowed, so it needs no place in the LMMs.
+std::byte* Machine::scratch(int chip, int range) {
+  const int bytes = executable().partition_bytes(range);
+  if (keeps_stale_data_) return partition(chip, range, bytes - image_padding);
+  std::byte*& memory = scratches_[{block_, range * most_chips + chip}];
+  if (!memory) memory = arena_.take(bytes);
+  return memory;
+}
+
 /// Where the LMM itself has a window.
 std::byte* Machine::contents(int chip, int range, uint64_t top, uint64_t bytes) {
   const auto start = static_cast<int64_t>(top & (executable().partition_bytes(range) - 1));
@@ -115,8 +124,8 @@ void Machine::fill(int chip, int index) {
     Snapshot*& snapshot = snapshots_[entry];
     if (!snapshot && state_->held[state_->current][twin].source == kc_filled) snapshot = snapshots_[twin];
     if (snapshot) return;
-    snapshot = pool_.take(window.top % line_bytes + window.bytes, launches_);
-    to = snapshot->data() + window.top % line_bytes;
+    snapshot = pool_.take(window.top % line_bytes + window.bytes, launches_, arena_);
+    to = snapshot->data + window.top % line_bytes;
   }
   // In rising order, since a window that is too large overwrites its own start.
   const uint64_t bytes = mappings_.readable(window.top, window.bytes), lap = executable().partition_bytes(index);
@@ -130,7 +139,7 @@ void Machine::check_freshness(int chip, int range) {
   Snapshot* snapshot = snapshot_of(chip, range);
   if (snapshot && snapshot->compared == launches_) return;
   const std::byte* kept =
-      snapshot ? snapshot->data() + window.top % line_bytes : contents(chip, range, window.top, window.bytes);
+      snapshot ? snapshot->data + window.top % line_bytes : contents(chip, range, window.top, window.bytes);
   const std::byte* fresh = at_address(window.top);
   const auto bytes = static_cast<int64_t>(mappings_.readable(window.top, window.bytes));
   if (std::memcmp(kept, fresh, bytes) == 0) {

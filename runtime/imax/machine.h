@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstring>
 #include <map>
 #include <memory>
 #include <span>
@@ -29,7 +30,10 @@ struct HostArray {
 /// would part from the C reading.
 class Machine {
  public:
-  explicit Machine(std::vector<HostArray> arrays = {}) : arrays_(std::move(arrays)) {}
+  explicit Machine(std::vector<HostArray> arrays = {}) : arrays_(std::move(arrays)) {
+    // A first launch writes the rest of it before it reads any.
+    std::memset(state_.get(), 0, offsetof(kc_state, held));
+  }
 
   /// `values` has the host values of one chip after another. The block must outlive the machine.
   void launch(LoadedBlock& block, const unsigned long long* values);
@@ -71,6 +75,7 @@ class Machine {
   bool check_arguments();
   void check_window(int chip, int range) const;
   std::byte* partition(int chip, int range, int64_t length);
+  std::byte* scratch(int chip, int range);
   std::byte* contents(int chip, int range, uint64_t top, uint64_t bytes);
   void write_back(int phase);
   void fill(int chip, int range);
@@ -93,8 +98,10 @@ class Machine {
   void run_reading();
 
   std::vector<HostArray> arrays_;
-  std::unique_ptr<kc_state> state_ = std::make_unique<kc_state>();
+  std::unique_ptr<kc_state> state_ = std::make_unique_for_overwrite<kc_state>();
   LocalMemories memories_;
+  Arena arena_;
+  std::map<std::pair<const LoadedBlock*, int>, std::byte*> scratches_;
   Snapshots pool_;
   std::vector<Snapshot*> snapshots_;  ///< For each entry; null where the LMM itself holds the window.
   std::vector<Snapshot*> previous_snapshots_;

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cinttypes>
 #include <cstdio>
+#include <utility>
 
 #include "ir/imax/executable.h"
 
@@ -34,8 +35,8 @@ std::byte* LocalMemories::view(int chip, int row, const kc_range& range, int byt
   }
   length = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(length, bytes)));
   // The first mapping reserves the addresses, and the others replace its parts.
-  const int flags = MAP_SHARED | (range.flags & kc_scratch ? MAP_POPULATE : 0);
-  auto* address = static_cast<std::byte*>(mmap(nullptr, length, PROT_READ | PROT_WRITE, flags, file_, offset));
+
+  auto* address = static_cast<std::byte*>(mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, file_, offset));
   if (address == MAP_FAILED) throw std::bad_alloc();
   mappings_.push_back({address, length});
   for (int64_t at = bytes; at < length; at += bytes) {
@@ -46,16 +47,34 @@ std::byte* LocalMemories::view(int chip, int row, const kc_range& range, int byt
   return address;
 }
 
-Snapshot* Snapshots::take(uint32_t bytes, uint64_t launch) {
+Arena::~Arena() {
+  for (const std::span<std::byte> mapping : mappings_) munmap(mapping.data(), mapping.size());
+}
+
+std::byte* Arena::take(int64_t bytes) {
+  constexpr int64_t large_page = 2 << 20, skew = 5 * line_bytes;
+  const auto needed = static_cast<size_t>(round_up(bytes, line_bytes) + skew);
+  if (free_.size() < needed) {
+    const size_t length = needed + 8 * large_page;
+    void* address = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (address == MAP_FAILED) throw std::bad_alloc();
+    // A small program would spend longer on clearing one large page than on all its launches.
+    const size_t small_part = mappings_.empty() ? 64 << 10 : 0;
+    const size_t to_boundary = -(reinterpret_cast<uintptr_t>(address) + small_part) % large_page;
+    free_ = mappings_.emplace_back(static_cast<std::byte*>(address), length).subspan(to_boundary);
+    madvise(free_.data() + small_part, free_.size() - small_part, MADV_HUGEPAGE);
+  }
+  return std::exchange(free_, free_.subspan(needed)).data();
+}
+
+Snapshot* Snapshots::take(uint32_t bytes, uint64_t launch, Arena& arena) {
   const uint32_t capacity = std::bit_ceil(bytes);
   Shelf& shelf = shelves_[std::countr_zero(capacity)];
   if (shelf.launch != launch) shelf.next = 0;
   shelf.launch = launch;
   while (shelf.next < shelf.all.size() && shelf.all[shelf.next]->used == launch) ++shelf.next;
   if (shelf.next == shelf.all.size()) {
-    const size_t lines = ceil_div(capacity + image_padding, sizeof(Snapshot::Line));
-    shelf.all.push_back(
-        std::make_unique<Snapshot>(Snapshot{std::make_unique_for_overwrite<Snapshot::Line[]>(lines), capacity}));
+    shelf.all.push_back(std::make_unique<Snapshot>(Snapshot{arena.take(capacity + image_padding), capacity}));
   }
   Snapshot* snapshot = shelf.all[shelf.next].get();
   snapshot->used = snapshot->compared = launch;

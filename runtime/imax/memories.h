@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "ir/imax/protocol.h"
@@ -32,23 +33,35 @@ class LocalMemories {
   std::vector<View> mappings_;
 };
 
+/// Zeroed memory in large pages, which lasts as long as this does.
+class Arena {
+ public:
+  static constexpr uint64_t line_bytes = 64;
+
+  Arena() = default;
+  Arena(const Arena&) = delete;
+  ~Arena();
+
+  /// Starts on a line. Rows walk through their windows in step, so each piece starts in another set of the cache.
+  [[nodiscard]] std::byte* take(int64_t bytes);
+
+ private:
+  std::vector<std::span<std::byte>> mappings_;
+  std::span<std::byte> free_;
+};
+
 /// The contents of a window that the array only reads. Rows and chips that get the same fill share one.
 struct Snapshot {
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-  std::unique_ptr<Line[]> lines;  ///< From the multiple of 64 at or below the window's top.
-  uint32_t capacity = 0;          ///< A power of two.
-  uint64_t used = 0;              ///< The last launch that held it.
-  uint64_t compared = 0;          ///< The last launch that found it equal to the host's memory.
-
-  [[nodiscard]] std::byte* data() const { return lines[0].bytes; }
+  std::byte* data = nullptr;  ///< From the multiple of 64 at or below the window's top.
+  uint32_t capacity = 0;      ///< A power of two.
+  uint64_t used = 0;          ///< The last launch that held it.
+  uint64_t compared = 0;      ///< The last launch that found it equal to the host's memory.
 };
 
 class Snapshots {
  public:
   /// One that this launch does not hold yet, which it then does. Reusing them keeps them in the cache.
-  [[nodiscard]] Snapshot* take(uint32_t bytes, uint64_t launch);
+  [[nodiscard]] Snapshot* take(uint32_t bytes, uint64_t launch, Arena& arena);
 
  private:
   struct Shelf {
