@@ -85,6 +85,7 @@ class Lowering {
       }
     }
     std::vector<Set> sets;
+    sets.reserve(tile_.carries.size());
     for (const Carry& carry : tile_.carries) sets.push_back({carry.state, value(carry.next)});
     if (!sets.empty()) assign(std::move(sets));
   }

@@ -64,6 +64,18 @@ struct Cluster {
   }
 };
 
+/// Puts the counters of the loops around a stage somewhere in their ranges. They are the Vars that it does not bind.
+void pin_counters(const Stage& stage, int probe, Tile& tile) {
+  const std::vector<Expr> roots = expressions(stage.node);
+  std::vector<Expr> bound;
+  for (const Expr& e : find_all(roots, Op::Reduce)) bound.push_back(e[0]);
+  for (const Carry& carry : stage.node.carries) bound.push_back(carry.state);
+  for (const Expr& var : find_all(roots, Op::Var)) {
+    const Expr at = integer(static_cast<int64_t>(var->range.hi * (probe == 0 ? 15 : 5) / 16));
+    if (std::ranges::count(bound, var) == 0) tile.try_emplace(var, Span{at, at});
+  }
+}
+
 void add_to(std::vector<Cluster>& clusters, Cluster cluster) {
   for (size_t i = 0; i < clusters.size();) {
     if (clusters[i].is_near(cluster)) {
@@ -182,7 +194,8 @@ void Group::separate_distant_reads() {
       const Expr at = integer(one.axis.extent * ((std::ssize(point) * 3 + probe * 5 + 1) % 8) / 8);
       point.push_back({at, at});
     }
-    probes.push_back(infer(point));
+    Boxes& boxes = probes.emplace_back(infer(point));
+    for (size_t stage = 0; stage < stages.size(); ++stage) pin_counters(stages[stage], probe, boxes.stages[stage]);
   }
   for (size_t window = 0, count = windows.size(); window < count; ++window) {
     if (windows[window].kind == Window::Kind::In) separate_distant_reads(window, probes);

@@ -7,6 +7,7 @@
 #include <map>
 #include <unordered_map>
 
+#include "ir/dataflow.h"
 #include "ir/simplify.h"
 #include "passes/cell/emit.h"
 #include "passes/cell/phases.h"
@@ -40,6 +41,27 @@ std::pair<std::vector<TensorRef>, int64_t> resident_tables(const Graph& graph) {
     }
   }
   return {tables, bytes};
+}
+
+bool only_copies(const Node& node, const TensorRef& from) {
+  const Write& write = node.writes[0];
+  return node.writes.size() == 1 && !write.accumulate && write.tensor->shape == from->shape &&
+         write.value == read(from, write.indices);
+}
+
+/// Lets a loop leave a value in the array that it would otherwise only be copied to.
+void skip_copies_after_loops(std::vector<Step>& steps) {
+  for (size_t i = 0; i < steps.size(); ++i) {
+    auto* repeat = std::get_if<Repeat>(&steps[i]);
+    if (!repeat) continue;
+    for (Carried& carried : repeat->carried) {
+      const std::vector<int> readers = Dataflow(steps).consumers(carried.result);
+      const Node* reader = readers.size() == 1 ? std::get_if<Node>(&steps[readers[0]]) : nullptr;
+      if (carried.result->role != Role::Temporary || !reader || !only_copies(*reader, carried.result)) continue;
+      carried.result = reader->writes[0].tensor;
+      steps.erase(steps.begin() + readers[0]);
+    }
+  }
 }
 
 std::string summary_of(const Plan& plan) {
@@ -254,6 +276,7 @@ Machine machine_with(int spes) {
 }
 
 Schedule partition(Graph graph, const Options& options, Remarks& remarks) {
+  skip_copies_after_loops(graph.steps);
   split_into_digits(graph.steps);
   const auto [tables, table_bytes] = resident_tables(graph);
   const int64_t room = (top_of_buffers - options.code_bytes - table_bytes) / line_bytes * line_bytes;

@@ -114,6 +114,7 @@ class Grouper {
     }
     if (far_writes) return std::nullopt;
     std::vector<Stage> stages;
+    stages.reserve(members.size());
     for (const int member : members) stages.push_back(items_[member].stage);
     Group group(std::move(stages), planning_.resident, false);
     for (Window& window : group.windows) window.far = window.kind == Window::Kind::In && contains(far, window.storage);

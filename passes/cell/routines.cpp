@@ -10,6 +10,8 @@ namespace {
 
 /// A stage with more operations than this is not copied to spare its inner tiles the borders.
 constexpr size_t border_copy_operations = 400;
+/// A border that is met once for this many elements costs too little to be worth a copy.
+constexpr int64_t long_row_elements = 64;
 
 /// A stage to run on one tile.
 struct Task {
@@ -263,7 +265,9 @@ class StepWriter {
           {plan_.coordinates[g], index_variable("t", std::max<int64_t>(plan_.steps.counts[g] - 1, 2))}};
       for (const Bound& bound : context_.windows) {
         if (bound.window.far || !touches(task.stage.node, bound.window.view)) continue;
-        const Expr& origin = bound.placement.box[bound.placement.rows.dimension].origin;
+        const int run = bound.placement.rows.dimension;
+        if (bound.window.view->stride(run) >= long_row_elements) continue;
+        const Expr& origin = bound.placement.box[run].origin;
         const auto bends = [](const auto& term) { return term.first->op == Op::Min || term.first->op == Op::Max; };
         if (depends_on(origin, plan_.coordinates[g]) &&
             std::ranges::any_of(linear_form(simplify(origin, not_last)).terms, bends)) {

@@ -21,6 +21,7 @@ constexpr double step_cycles = 120;  ///< The control program's own work for eac
 constexpr double command_cycles = 40;
 constexpr double piece_cycles = 60;
 constexpr double ragged_commands = 5;  ///< For a row that starts and ends anywhere in a quadword.
+constexpr double shifted_share = 0.2;
 constexpr double idle_penalty = 1000;
 
 std::vector<int64_t> candidate_sizes(int64_t extent, int spes) {
@@ -77,6 +78,7 @@ class Search {
       return {best_sizes_, best_score_};
     }
     std::vector<std::vector<int64_t>> candidates;
+    candidates.reserve(group_.axes.size());
     for (const GridAxis& one : group_.axes) candidates.push_back(candidate_sizes(one.axis.extent, limits_.spes));
     const size_t axes = candidates.size();
     if (axes > 2) try_sizes(std::vector<int64_t>(axes, 1));
@@ -128,6 +130,7 @@ class Search {
 
   [[nodiscard]] std::vector<int64_t> whole_sizes() const {
     std::vector<int64_t> sizes;
+    sizes.reserve(group_.axes.size());
     for (const GridAxis& one : group_.axes) sizes.push_back(one.axis.extent);
     return sizes;
   }
@@ -235,6 +238,8 @@ class Search {
     const int64_t changes = steps.changes(period);
     const int64_t slack = window.kind == Window::Kind::Inner ? 0 : std::max<int64_t>(quadword - alignment, 0) / size;
     const Space& space = spaces_.emplace_back(group_, window, rows, slack, changes, limits_.buffers);
+    // Each halo along the rows shifts them within their quadwords, and triples its stage's code for the borders.
+    if (window.kind == Window::Kind::Inner && alignment < quadword) costs.control += shifted_share * costs.compute;
     if (window.far || window.kind == Window::Kind::Inner) return;
     if (space.list_bytes > max_list_elements * list_element_bytes) costs.unsuitable += static_cast<double>(rows.count);
     if (window.linked) return add_link(window, rows, steps, costs);

@@ -57,6 +57,7 @@ class MachineModel::Chip {
 
   [[nodiscard]] std::vector<SpeCounts> counts() const {
     std::vector<SpeCounts> all;
+    all.reserve(spes_.size());
     for (const Spe& spe : spes_) all.push_back(spe.counts);
     return all;
   }

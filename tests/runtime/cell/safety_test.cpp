@@ -51,6 +51,7 @@ class Subject {
   bool is_right(const Schedule& schedule, MachineModel::Options options) {
     Array output(*kernel_.outputs[0]);
     std::vector<void*> arguments;
+    arguments.reserve(inputs_.size());
     for (Array& input : inputs_) arguments.push_back(input.data());
     arguments.push_back(output.data());
     MachineModel(schedule, code_.all(), options).run(arguments);
