@@ -64,8 +64,8 @@ class Coalescer {
   /// Where the new value comes from the old by a chain of steps, as a sum does, every step may use the home.
   void update_in_place(int last, Reg home) {
     int step = last;
-    while (step >= 0 && !code_[step].reads(home)) {
-      if (--step >= 0 && code_[step].result == home) return;
+    for (; step >= 0 && !code_[step].reads(home); --step) {
+      if (step > 0 && code_[step - 1].result == home) return;
     }
     std::vector<int> chain;
     for (; step >= 0 && step < last; step = only_user(step)) chain.push_back(step);
