@@ -21,7 +21,8 @@ constexpr Pass<Preparing> preparation[] = {
     {"expand-transforms",
      [](Preparing& s, Compilation& c) { s.graph = expand_transforms(std::move(s.graph), s.machine, c.remarks); }, print,
      check},
-    {"fuse", [](Preparing& s, Compilation& c) { s.graph = fuse(std::move(s.graph), c.remarks, s.machine); }, print, check},
+    {"fuse", [](Preparing& s, Compilation& c) { s.graph = fuse(std::move(s.graph), c.remarks, s.machine); }, print,
+     check},
 };
 
 }  // namespace

@@ -38,14 +38,19 @@ class Repetitions {
     }
   }
 
+  /// A reduction has one operation fewer than it has terms.
   double of(const Expr& e) {
-    const uint64_t indices = indices_of_[e] | (e->op == Op::Reduce ? indices_of_[e[0]] : 0);
+    const double values = points(indices_of_[e]);
+    return e->op == Op::Reduce ? std::max(points(indices_of_[e] | indices_of_[e[0]]) - values, 0.0) : values;
+  }
+
+ private:
+  [[nodiscard]] double points(uint64_t indices) const {
     double count = 1;
     for (size_t i = 0; i < extents_.size(); ++i) count *= (indices >> i & 1) != 0 ? extents_[i] : 1;
     return count;
   }
 
- private:
   void add_index(const Expr& index, double extent) {
     if (extents_.size() == 64 || indices_of_.contains(index)) return;
     indices_of_[index] = uint64_t{1} << extents_.size();

@@ -5,6 +5,8 @@
 
 #include "backends/report/render.h"
 #include "backends/report/units.h"
+#include "backends/report/work.h"
+#include "frontend/kernel/build_kernel.h"
 #include "tests/support/kernels.h"
 
 namespace kc {
@@ -75,6 +77,13 @@ TEST_CASE("Figures have three digits", "[report]") {
   CHECK(bytes_text(96) == "96 bytes");
   CHECK(bytes_text(1536 << 10) == "1.50 MiB");
   CHECK(metric_text(2.9e11, "FLOP/s") == "290 GFLOP/s");
+}
+
+TEST_CASE("Work is counted as a person would count it", "[report]") {
+  const Work work = count_work(build_kernel(
+      "kernel k(a: f32[4, 15], s: f32) -> (y: f32[4]) { y[i] = s * s + sum[u < 3, v < 5](2 * a[i, 5 * u + v]); }"));
+  CHECK(work.operations == 1 + 4 * (15 + 14 + 1));
+  CHECK(work.argument_bytes == 4 * (60 + 1 + 4));
 }
 
 TEST_CASE("The text report has the verdict first, a timeline, and colour only when asked", "[report]") {
