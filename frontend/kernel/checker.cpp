@@ -151,6 +151,7 @@ ValueType Checker::element_type(const Word& name) {
 
 TensorRef Checker::declared_tensor(const Word& name, const syntax::TypeName& type, Role role) {
   std::vector<int64_t> shape;
+  shape.reserve(type.extents.size());
   for (const Expression& e : type.extents) shape.push_back(extent(e).value_or(0));
   return attempt([&]() -> TensorRef {
     const ValueType element = element_type(type.element);

@@ -218,6 +218,7 @@ Value Checker::evaluate_read(const Expression& e) {
                                    rank, rank == 1 ? "index" : "indices", given.size())});
   }
   std::vector<Expr> indices;
+  indices.reserve(rank);
   for (size_t d = 0; d < rank; ++d) indices.push_back(proved_index(given[d], e.word, *symbol->tensor, d));
   return element_of(symbol->tensor, indices, e.location);
 }
@@ -245,7 +246,7 @@ Expr Checker::proved_index(const Value& index, const Word& array, const Tensor& 
                              to_string(std::min(allowed.hi, full_range(given->type.scalar).hi)));
     report(fault);
   }
-  const Expr wide = convert(Scalar::I64, given);
+  Expr wide = convert(Scalar::I64, given);
   if (wide->range.within(allowed)) return wide;
   return wide->op == Op::Const ? integer(0) : clamp(wide, 0, allowed.hi);
 }

@@ -298,7 +298,7 @@ Value call_builtin(const Word& name, const Values& args) {
 
 Value reinterpret(const Word& name, ValueType type, const Value& value) {
   if (value.faulty()) return value;
-  const Value from = without_context(value);
+  Value from = without_context(value);
   const auto width = [](ValueType t) { return bits_of(t.scalar) * (t.complex ? 2 : 1); };
   if (width(type) != width(from.type())) {
     throw Error({"type-mismatch",

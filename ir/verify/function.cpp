@@ -80,6 +80,7 @@ class FunctionVerifier : public VerifierScope {
 
   void check_statement(const Assign& assign) {
     std::vector<Expr> roots;
+    roots.reserve(assign.sets.size() + 2 * assign.stores.size());
     for (const Set& set : assign.sets) roots.push_back(set.value);
     for (const Store& store : assign.stores) {
       roots.insert(roots.end(), {store.offset, store.value});

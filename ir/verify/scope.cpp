@@ -85,6 +85,7 @@ void VerifierScope::check_node(const Node& node) {
   }
   check_carries(node);
   std::vector<Expr> roots;
+  roots.reserve(node.carries.size());
   for (const Carry& carry : node.carries) roots.push_back(carry.initial);
   check_expressions(roots, false);
   roots.clear();

@@ -153,7 +153,7 @@ class RandomKernel : RandomExpressions {
 
   /// Often built on the latest array, so that little is dead.
   std::string body_of(const std::string& type) {
-    const std::string other = value(type, 1 + below(3));
+    std::string other = value(type, 1 + below(3));
     if (chance(35)) return other;
     return fill(type == "bool" ? "$0 ^ $1" : "$0 + $1", {element(variables.back(), type, 1), other});
   }

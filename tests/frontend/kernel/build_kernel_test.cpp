@@ -153,7 +153,7 @@ TEST_CASE("no read that leaves its array is ever proved", "[language]") {
       const char* join = term > 0 && random() % 4 == 0 ? "||" : "&&";
       guard = fmt::format("({} {} {} {} {})", guard, join, left, comparisons[random() % 6], right);
     }
-    if (random() % 4 == 0) guard = "!" + guard;
+    if (random() % 4 == 0) guard.insert(0, "!");
     const auto kernel = [&](const std::string& value) {
       return fmt::format("kernel k() -> (y: bool) {{ let a[n < 6] = false; y = any[i < 8, j < 8]({} && {}); }}", guard,
                          value);
@@ -177,7 +177,8 @@ TEST_CASE("random kernels are well typed, and their graphs sound", "[language]")
 TEST_CASE("random kernels give the interpreter's results on the cpu target", "[random-cpu]") {
   for (const uint64_t seed : random_kernel_seeds(40)) {
     // Large arrays reach the tiling and the threads. From seed 1,000,000 on, all are large.
-    const std::string source = random_kernel(seed, {.most_elements = seed % 4 == 3 || seed >= 1'000'000 ? 300'000 : 6000});
+    const std::string source =
+        random_kernel(seed, {.most_elements = seed % 4 == 3 || seed >= 1'000'000 ? 300'000 : 6000});
     const std::vector<std::string> options =
         seed % 3 == 0 ? std::vector<std::string>{"--cpu", narrower_processor()} : std::vector<std::string>{};
     INFO("seed " << seed << "\n" << source);

@@ -105,6 +105,7 @@ TEST_CASE("the cpu target gives the known answers", "[language-cpu]") {
   check_cases(
       [](const std::string& source, const KernelOptions& options, const Graph& graph, std::vector<Array>& inputs) {
         std::vector<Array> outputs;
+        outputs.reserve(graph.outputs.size());
         for (const TensorRef& output : graph.outputs) outputs.emplace_back(*output);
         std::vector<void*> arguments;
         for (auto* arrays : {&inputs, &outputs}) {
