@@ -41,7 +41,7 @@ struct Store {
   Expr offset;
   Expr value;
   uint64_t mask = ~uint64_t{0};
-  bool streaming = false;  ///< A hint that nothing reads it soon. The address is aligned to the vector.
+  bool streaming = false;  ///< A hint that nothing reads it soon. The offset is a whole number of vectors.
 };
 
 /// Gives a Var a value, which it keeps until the next Set of it. The first Set comes before any use.

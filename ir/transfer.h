@@ -82,6 +82,7 @@ struct Invoke {
 
   std::vector<Expr*> fields() {
     std::vector<Expr*> all;
+    all.reserve(places.size() + indices.size());
     for (Place& place : places) all.push_back(&place.offset);
     for (Expr& index : indices) all.push_back(&index);
     return all;
