@@ -14,16 +14,12 @@ const Action* first_race(const std::vector<Action>& earlier, const Action& actio
   return found == earlier.end() ? nullptr : &*found;
 }
 
-const Action* first_race(const std::map<int, Action>& earlier, const Action& action, const Clock& clock) {
-  const auto found = std::ranges::find_if(earlier, [&](const auto& one) { return races(one.second, action, clock); });
-  return found == earlier.end() ? nullptr : &found->second;
-}
-
-void summarise(std::map<int, Action>& summary, Action action) {
-  Action& known = summary.try_emplace(action.stream, action).first->second;
-  action.first = std::min(action.first, known.first);
-  action.end = std::max(action.end, known.end);
-  known = action;
+void summarise(std::vector<Action>& summary, Action action) {
+  const auto known = std::ranges::find(summary, action.stream, &Action::stream);
+  if (known == summary.end()) return summary.push_back(action);
+  action.first = std::min(action.first, known->first);
+  action.end = std::max(action.end, known->end);
+  *known = action;
 }
 
 }  // namespace
@@ -62,7 +58,7 @@ const Action* MemoryAccesses::race_of_writes(const Action& action, const Transfe
   if (const Action* other = first_race(overwritten_, action, clock)) return other;
   if (!written_.insert(bytes)) return nullptr;
 
-  if (std::ranges::all_of(writes_, [&](const auto& one) { return one.second.precedes(clock); })) {
+  if (std::ranges::all_of(writes_, [&](const Action& one) { return one.precedes(clock); })) {
     overwritten_ = writes_;
     recent_.clear();
     written_ = {};

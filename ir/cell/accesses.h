@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -63,7 +62,7 @@ class MemoryAccesses {
     std::vector<uint64_t> touched_;                ///< A bit for each quadword.
     std::unordered_map<int64_t, uint16_t> parts_;  ///< Which bytes of a quadword, unless it is all of them.
   };
-  using Summary = std::map<int, Action>;
+  using Summary = std::vector<Action>;  ///< The last action of each stream, with the span of them all.
 
   [[nodiscard]] const Action* race_of_writes(const Action& action, const Transfer& bytes, const Clock& clock);
 
