@@ -21,7 +21,7 @@ class Linker {
     }
     const uint32_t text_end = end_ = round_up(end_, 16);
     place_data();
-    if (end_ > local_store_bytes) return image_;
+    if (end_ > local_store_bytes) return {.program = {.end = end_}};
     image_.lines.resize(text_end / 4);
     for (size_t f = 0; f < functions_.size(); ++f) add_function(f);
     for (uint32_t at = 0; at < text_end; at += 4) {
