@@ -7,6 +7,7 @@
 
 #include "backends/report/units.h"
 #include "driver/data/values.h"
+#include "driver/imax/extents.h"
 #include "driver/timing.h"
 #include "ir/compare.h"
 #include "ir/interpret.h"
@@ -82,6 +83,9 @@ void Job::compile() {
          .message = "blocks name IMAX's own units and local memories, which the Cell does not have",
          .help = "use --target imax, or --target cpu for their plain C reading; a .k kernel runs on all three"});
   } else {
+    for (const auto& [name, data] : given_) {
+      imax::define_extents(compilation_.sources.file(0).text, name, data, compilation_.request);
+    }
     std::unique_ptr<BlockProgram> blocks = compile_blocks(compilation_);
     blocks_ = blocks.get();
     program_ = std::move(blocks);

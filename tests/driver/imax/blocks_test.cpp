@@ -169,6 +169,18 @@ TEST_CASE("the example turns a picture into a picture", "[imax]") {
   CHECK(wrong == 0);
 }
 
+TEST_CASE("the example takes its size from the picture, and goes through a large one in bands", "[imax]") {
+  const TemporaryFolder folder;
+  const std::string header = "P6\n320 241\n255\n";
+  write_file(folder / "in.ppm", header + std::string(3 * 320 * 241, 51));
+  const ProcessResult result =
+      test::kc({"run", "examples/tone.emax", "--in", "src=" + folder / "in.ppm", "--out", "dst=" + folder / "out.ppm"});
+  REQUIRE(result.err == "");
+  std::string expected = header;
+  for (int pixel = 0; pixel < 320 * 241; ++pixel) expected += {91, 26, 10};
+  CHECK((read_file(folder / "out.ppm") == expected));
+}
+
 TEST_CASE("a file gives the same placement however it was saved", "[imax]") {
   const std::string clean = read_file("tests/driver/imax/good/stencil3.emax");
   std::string saved = "\xef\xbb\xbf";
