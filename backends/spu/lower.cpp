@@ -57,6 +57,7 @@ void Lowering::lower(const Block& block) {
 void Lowering::lower(const Assign& assign) {
   if (assign.location.line > 0) builder.location = assign.location;
   std::vector<Evaluator::Binding> results;
+  results.reserve(assign.sets.size());
   for (const Set& set : assign.sets)
     results.push_back({evaluator.value(set.value), evaluator.known_multiple(set.value)});
   const auto address = [&](const Store& store) {

@@ -55,8 +55,8 @@ Paths::Paths(const Function& function) : indices_(function.indices) {
 }
 
 const std::vector<int64_t>& Paths::key(std::span<const int64_t> indices) {
-  std::vector<int64_t> relevant;
-  for (size_t i = 0; i < indices.size(); ++i) relevant.push_back(matters_[i] ? indices[i] : 0);
+  std::vector<int64_t> relevant(indices.size());
+  for (size_t i = 0; i < indices.size(); ++i) relevant[i] = matters_[i] ? indices[i] : 0;
   const auto [entry, fresh] = keys_.try_emplace(relevant);
   if (!fresh) return entry->second;
   ExprMap values;

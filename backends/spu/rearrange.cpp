@@ -19,7 +19,7 @@ Value pick_lanes(const Value& a, const Value& b, const std::vector<int64_t>& lan
 
 Value shuffle_value(Builder& builder, const Value& a, const Value& second, const std::vector<int64_t>& lanes) {
   const Value b = resize_mask(second, a.width);  // Only masks can differ in width.
-  const Value merged = pick_lanes(a, b, lanes);
+  Value merged = pick_lanes(a, b, lanes);
   if (!is_scattered(merged)) return merged;
   // Merging further would cost more than it saves: a transpose would take three shuffles a register for two.
   const Value staged = pick_lanes(packed(builder, a), packed(builder, b), lanes);

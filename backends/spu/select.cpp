@@ -43,6 +43,7 @@ class Selector {
     has_headroom_ = args[0].bytes.size() % 16 == 0;
     for (int lane = 0; lane < args[0].lanes(); ++lane) has_headroom_ &= args[0].lane(lane)[0] == Byte::of(0);
     std::vector<std::vector<Reg>> operands;
+    operands.reserve(args.size());
     for (size_t i = 0; i < args.size(); ++i) {
       operands.push_back(materialize(b_, e_[i]->type.scalar == Scalar::Bool ? resize_mask(args[i], width_) : args[i]));
     }

@@ -179,6 +179,7 @@ void Transfers::lower(const Receive& receive) {
 void Transfers::lower(const Invoke& invoke) {
   const Function& function = schedule_.routines[invoke.routine].function;
   std::vector<Reg> arguments;
+  arguments.reserve(invoke.places.size() + invoke.indices.size());
   for (const Invoke::Place& place : invoke.places) {
     arguments.push_back(evaluator_.memory.value_of(evaluator_.address(place.buffer, place.offset, 1)));
   }

@@ -191,6 +191,7 @@ std::vector<OutputFile> Binary::files(const std::function<void(std::span<void* c
   if (compilation_.request.has("self-test")) {
     std::vector<Array> arguments = self_test_arguments(schedule_);
     std::vector<void*> pointers;
+    pointers.reserve(arguments.size());
     for (Array& array : arguments) pointers.push_back(array.data());
     reference(pointers);
     source +=

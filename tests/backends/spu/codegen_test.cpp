@@ -140,12 +140,14 @@ void check_operation(Op op, Scalar result, Scalar operand, int lanes, std::optio
   }
   Buffer output(result, count, Role::Output);
   std::vector<Buffer*> buffers;
+  buffers.reserve(arity + 1);
   for (Buffer& input : inputs) buffers.push_back(&input);
   buffers.push_back(&output);
   const Expr value = op == Op::Cast ? cast(result, args[0]) : make(op, args);
   run({For{i, integer(0), integer(count / lanes), {Assign{{}, {{output.tensor, i * lanes, value}}}}}}, buffers);
   for (int n = 0; n < count; ++n) {
     std::vector<Bits> operands;
+    operands.reserve(arity);
     for (const Buffer& input : inputs) operands.push_back(input.get(n));
     const Bits expected = apply(op, result, operand, operands);
     if (agrees(op, result, output.get(n), expected)) continue;
@@ -263,8 +265,8 @@ TEST_CASE("Loops carry more values than there are registers, and swap them", "[s
     for (int n = 0; n < 4 * values; ++n)
       expected[n] = n < 4 ? old.at(4 * values - 4 + n) : old[n - 4] + (old[n] ^ input.get(4 * round + n));
   }
-  std::vector<Expr> carried;
-  for (int v = 0; v < values; ++v) carried.push_back(variable("v", {U32, 4}));
+  std::vector<Expr> carried(values);
+  for (Expr& one : carried) one = variable("v", {U32, 4});
   const Expr i = index_variable("i", rounds);
   Assign first, step, last;
   for (int v = 0; v < values; ++v) {
