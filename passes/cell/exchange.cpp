@@ -63,7 +63,7 @@ bool link(Plan& sender, Plan& receiver, Pair pair) {
 std::optional<Plan> with_links(const Plan& plan, const std::vector<size_t>& windows, const Limits& limits) {
   Group group = plan.group;
   for (const size_t window : windows) group.windows[window].linked = true;
-  if (plan.areas.inbox == 0) return best_plan(group, limits);
+  if (plan.areas.inbox == 0) return best_plan(std::move(group), limits);
   const Limits own{plan.steps.workers, limits.buffers, limits.room, limits.pieces};
   Plan same(group, plan.sizes, own);
   same.score = score_of(same, own);

@@ -50,7 +50,8 @@ struct Group {
   std::vector<GridAxis> axes;  ///< Outermost first, and the serial ones last.
   int serial_stage = 0;        ///< The one that the serial axes belong to.
   std::vector<Window> windows;
-  std::vector<Relay> relays;  ///< For each carry of the last stage.
+  std::vector<Relay> relays;     ///< For each carry of the last stage.
+  int64_t all_caches_bytes = 0;  ///< For the far windows together: a power of two.
 
   /// Takes stages in order, of which all but the last are read only by later ones. Routines read the `resident` tables
   /// where they are. With `far_writes` the last stage puts each element by itself, and can be cut along any axis.

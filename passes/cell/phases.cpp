@@ -118,7 +118,7 @@ class Grouper {
     for (const int member : members) stages.push_back(items_[member].stage);
     Group group(std::move(stages), planning_.resident, false);
     for (Window& window : group.windows) window.far = window.kind == Window::Kind::In && contains(far, window.storage);
-    return best_plan(group, planning_.limits);
+    return best_plan(std::move(group), planning_.limits);
   }
 
   Plan grow(int last) {

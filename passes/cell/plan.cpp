@@ -10,8 +10,6 @@
 namespace kc::cell {
 namespace {
 
-constexpr int64_t all_caches_bytes = 64 << 10;
-
 std::vector<int64_t> most_of(const std::vector<Interval>& box) {
   std::vector<int64_t> extents(box.size());
   std::ranges::transform(box, extents.begin(), &Interval::most);
@@ -62,7 +60,7 @@ void widen(const Tensor& view, std::vector<int64_t>& extents) {
 
 int64_t cache_bytes(const Group& group) {
   const auto caches = static_cast<uint64_t>(std::ranges::count(group.windows, true, &Window::far));
-  return std::max<int64_t>(all_caches_bytes / static_cast<int64_t>(std::bit_ceil(caches)), line_bytes);
+  return std::max<int64_t>(group.all_caches_bytes / static_cast<int64_t>(std::bit_ceil(caches)), line_bytes);
 }
 
 Space::Space(const Group& group, const Window& window, const Rows& rows, int64_t slack, int64_t changes, int buffers) {

@@ -128,7 +128,7 @@ struct Plan {
 
 /// The cheapest plan that fits and repeats little work, if there is one. A group with linked windows is cut along one
 /// axis only, into equal tiles.
-[[nodiscard]] std::optional<Plan> best_plan(const Group& group, const Limits& limits);
+[[nodiscard]] std::optional<Plan> best_plan(Group group, const Limits& limits);
 
 [[nodiscard]] double score_of(const Plan& plan, const Limits& limits);
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <set>
@@ -16,6 +17,7 @@ namespace {
 constexpr double infeasible = 1e30;
 constexpr double most_recomputation = 1.3;
 constexpr double most_duplicated = 0.04;
+constexpr int64_t most_cache_bytes = 64 << 10;
 constexpr int64_t most_linked_tiles = 32;
 constexpr double step_cycles = 120;  ///< The control program's own work for each step, and for each command.
 constexpr double command_cycles = 40;
@@ -335,7 +337,9 @@ class Search {
 
 }  // namespace
 
-std::optional<Plan> best_plan(const Group& group, const Limits& limits) {
+std::optional<Plan> best_plan(Group group, const Limits& limits) {
+  const auto for_caches = static_cast<uint64_t>(std::clamp(limits.room / 2, line_bytes, most_cache_bytes));
+  group.all_caches_bytes = static_cast<int64_t>(std::bit_floor(for_caches));
   Search search(group, limits);
   // The search measures a few tiles, and the plan proves a bound for all, which may be larger.
   for (int64_t margin = 2 << 10; margin < limits.room; margin *= 2) {
