@@ -44,7 +44,7 @@ struct kc_held {
   unsigned bytes; /* 0 if the entry holds nothing. */
   short source;   /* The entry of the last launch that had these contents, kc_filled or kc_unfilled. */
   unsigned char flags;
-  unsigned char valid : 1, dirty : 1, forced : 1;
+  unsigned char valid, dirty, forced;
 };
 
 struct kc_transfer {
@@ -52,13 +52,14 @@ struct kc_transfer {
   unsigned bytes;
   short entry;
   unsigned char column;
-  unsigned char phase : 2, to_host : 1;
-  unsigned char joined : 1; /* It goes on where the one before ends, as part of the same DMA. */
+  unsigned char phase, to_host;
+  unsigned char joined; /* It goes on where the one before ends, as part of the same DMA. */
 };
 
 struct kc_state {
   const struct kc_block* block;
   unsigned long long trigger;
+  unsigned long long results_start, results_end; /* They enclose the windows that this launch writes. */
   int current, configures, turns, transfer_count;
   unsigned joined_bytes;
   struct kc_held held[2][kc_most_entries];
@@ -115,6 +116,7 @@ static inline void kc_plan_drain(struct kc_state* state) {
 /* Whether a window of this launch, in a range that has one of the flags, overlaps `held`. */
 static inline int kc_meets(const struct kc_state* state, const struct kc_held* held, int flags) {
   int i;
+  if (flags == kc_writes && (held->top >= state->results_end || state->results_start >= held->top + held->bytes)) return 0;
   for (i = flags & kc_reads ? 0 : state->block->first_writer; i < state->block->entry_count; ++i) {
     const struct kc_held* other = &state->held[state->current][i];
     if (kc_overlap(held, other) && other->flags & flags && other != held) return 1;
@@ -142,6 +144,8 @@ static inline void kc_find_sources(struct kc_state* state, const unsigned long l
   const struct kc_entry* entry = block->entries;
   struct kc_held* held = state->held[state->current];
   int i;
+  state->results_start = ~0ULL;
+  state->results_end = 0;
   for (i = 0; i < block->entry_count; ++i, ++entry, ++held) {
     const struct kc_range* range = &block->ranges[entry->range];
     const unsigned long long* values = all_values + entry->chip * block->values;
@@ -152,6 +156,10 @@ static inline void kc_find_sources(struct kc_state* state, const unsigned long l
     held->valid = held->bytes != 0;
     held->dirty = 0;
     held->forced = values[range->force] != 0 && !(flags & (kc_prefetches | kc_drains_late));
+    if (flags & kc_writes && held->bytes) {
+      if (held->top < state->results_start) state->results_start = held->top;
+      if (held->top + held->bytes > state->results_end) state->results_end = held->top + held->bytes;
+    }
     if (!held->valid) {
       held->source = kc_unfilled;
     } else if (!held->forced && !state->configures && kc_left_in(before, natural, held)) {
@@ -217,17 +225,13 @@ static inline void kc_plan_fills(struct kc_state* state, int phase) {
 static inline void kc_mark_results(struct kc_state* state) {
   const struct kc_block* block = state->block;
   struct kc_held* now = state->held[state->current];
-  unsigned long long end = 0, start = ~0ULL;
   int i;
-  for (i = block->first_writer; i < block->entry_count; ++i) {
-    if (!now[i].bytes || !(now[i].flags & kc_writes)) continue;
-    now[i].dirty = 1;
-    if (now[i].top < start) start = now[i].top;
-    if (now[i].top + now[i].bytes > end) end = now[i].top + now[i].bytes;
-  }
   for (i = 0; i < block->entry_count; ++i) {
-    if (now[i].top >= end || start >= now[i].top + now[i].bytes || now[i].flags & kc_writes) continue;
-    if (kc_meets(state, &now[i], kc_writes)) now[i].valid = 0;
+    if (now[i].flags & kc_writes) {
+      now[i].dirty = now[i].valid;
+    } else if (kc_meets(state, &now[i], kc_writes)) {
+      now[i].valid = 0;
+    }
   }
 }
 
