@@ -112,8 +112,8 @@ class Lowering {
   void declare_arguments() {
     Function& function = code_.function;
     function.name = graph_.name;
-    const auto buffer = [&](std::string name, Scalar element) {
-      function.buffers.push_back(make_tensor({std::move(name), element, {int64_t{1} << 40}, Role::Input}));
+    const auto buffer = [&](const std::string& name, Scalar element) {
+      function.buffers.push_back(make_tensor({name, element, {int64_t{1} << 40}, Role::Input}));
     };
     buffer("values", Scalar::U32);
     buffer("parameters", Scalar::I64);

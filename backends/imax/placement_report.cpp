@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t cell_width = 21;
 
-std::string cut(std::string text, size_t width) {
+std::string cut(const std::string& text, size_t width) {
   return text.size() <= width ? text : text.substr(0, width - 1) + "~";
 }
 std::string plural(int64_t count, std::string_view noun) {

@@ -15,7 +15,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr std::string_view usage = R"(usage: kc cc [OPTIONS] CC-ARGUMENTS...
+constexpr const char* usage = R"(usage: kc cc [OPTIONS] CC-ARGUMENTS...
 
 Builds a C program whose //EMAX5A blocks run on the IMAX model, as in: make CC="kc cc"
 Its own options are --rows, --lmm-kb, --chips, --arch, --repack and --allow, as for kc compile. All else goes to the
@@ -175,7 +175,7 @@ class Build {
 
 int run_cc(const std::vector<std::string>& arguments) {
   if (arguments.empty()) throw UsageError(std::string(imax::usage));
-  if (arguments == imax::Words{"--help"}) return std::fputs(imax::usage.data(), stdout) < 0;
+  if (arguments == imax::Words{"--help"}) return std::fputs(imax::usage, stdout) < 0;
   return imax::Build(imax::parse(arguments)).run();
 }
 

@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 
 std::vector<std::string> preprocessor_flags(const Request& request) {
   std::vector<std::string> flags;
-  for (const auto& [name, value] : request.defines) flags.push_back(fmt::format("-D{}={}", name, value));
+  for (const auto& [name, value] : request.defines)
+    flags.insert(flags.end(), {"-D", fmt::format("{}={}", name, value)});
   for (const std::string& folder : request.include_folders) flags.insert(flags.end(), {"-I", folder});
   return flags;
 }
@@ -146,6 +147,7 @@ class CompiledBlocks final : public BlockProgram {
 
   std::vector<bool> given() const {
     std::vector<bool> flags;
+    flags.reserve(program_.arrays.size());
     for (const TensorRef& array : program_.arrays)
       flags.push_back(std::ranges::count(request_.inputs, array->name, &Binding::name) > 0);
     return flags;

@@ -151,7 +151,8 @@ class DeclarationReader {
                          : counted ? one.initializer->operands.size()
                                    : std::optional<uint64_t>();
       if (!value || (counted && *value == 0)) return {};
-      if (*value == 0 || *value > largest_array || (bytes *= static_cast<int64_t>(*value)) > largest_array) {
+      bytes *= static_cast<int64_t>(std::min<uint64_t>(*value, largest_array + 1));
+      if (bytes == 0 || bytes > largest_array) {
         reader_.error("array-size", one.offset,
                       fmt::format("'{}' has an extent of {}", one.name, static_cast<int64_t>(*value)),
                       "an array holds from one element to 1 GiB");

@@ -33,7 +33,7 @@ const Syntax& uncast(const Syntax& syntax) {
 std::string variable_name(const Syntax& syntax) {
   if (syntax.form == Form::Name) return syntax.text;
   const std::string array = syntax.form == Form::Index ? variable_name(syntax[0]) : "";
-  if (array.empty()) return array;
+  if (array.empty()) return {};
   const auto index = evaluate_constant(syntax[1]);
   return array + "[" + (index ? std::to_string(static_cast<int64_t>(*index)) : to_c(syntax[1])) + "]";
 }

@@ -37,7 +37,7 @@ Cycles transfers_of(const kc_state& state) {
   for (int i = 0; i < state.transfer_count;) {
     const kc_transfer& first = state.transfers[i];
     int64_t bytes = first.bytes;
-    while (++i < state.transfer_count && state.transfers[i].joined) bytes += state.transfers[i].bytes;
+    for (++i; i < state.transfer_count && state.transfers[i].joined; ++i) bytes += state.transfers[i].bytes;
     constexpr Phase phases[] = {Phase::Drain, Phase::Load, Phase::Exec};
     cycles[phases[first.phase]] += transfer_cycles(bytes, first.to_host);
     (first.to_host ? cycles.bytes_drained : cycles.bytes_loaded) += bytes;

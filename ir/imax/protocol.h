@@ -116,7 +116,8 @@ static inline void kc_plan_drain(struct kc_state* state) {
 /* Whether a window of this launch, in a range that has one of the flags, overlaps `held`. */
 static inline int kc_meets(const struct kc_state* state, const struct kc_held* held, int flags) {
   int i;
-  if (flags == kc_writes && (held->top >= state->results_end || state->results_start >= held->top + held->bytes)) return 0;
+  if (flags == kc_writes && (held->top >= state->results_end || state->results_start >= held->top + held->bytes))
+    return 0;
   for (i = flags & kc_reads ? 0 : state->block->first_writer; i < state->block->entry_count; ++i) {
     const struct kc_held* other = &state->held[state->current][i];
     if (kc_overlap(held, other) && other->flags & flags && other != held) return 1;

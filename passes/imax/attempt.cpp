@@ -69,7 +69,8 @@ class Attempt {
     auto& constants = boundaries_[row].constants;
     auto entry = std::ranges::find(constants, host, &std::pair<int, int>::first);
     if (entry == constants.end()) entry = constants.insert(entry, {host, 0});
-    if ((entry->second += change) == 0) constants.erase(entry);
+    entry->second += change;
+    if (entry->second == 0) constants.erase(entry);
   }
 
   bool leaves_row(int index, int part) const {

@@ -74,6 +74,7 @@ class Finder {
         windows.try_emplace((one.*place).row, std::array{-1, -1, -1, -1}).first->second[owner(one)] = one.window;
     }
     std::vector<int> quarters;
+    quarters.reserve(graph_.size());
     for (const Operation& one : graph_.operations) {
       quarters.push_back(counts(one) ? natural_quarters(windows[(one.*place).row])[owner(one)] : columns);
     }

@@ -53,7 +53,8 @@ class Packer {
       folded_stores += one.kind == Kind::Store && one.folded ? one.words() : 0;
       has_mex_ |= compares(one.step);
       const auto at = std::find(windows.begin(), windows.begin() + distinct, one.window) - windows.begin();
-      if (at == distinct && ++distinct > columns) return Misfit::Windows;
+      if (at == distinct) ++distinct;
+      if (distinct > columns) return Misfit::Windows;
       windows[at] = one.window;
       ports[at] += one.kind == Kind::Transfer ? 2 : 1;
       room[at] = std::max(room[at], demand(index).least_quarters);

@@ -12,8 +12,8 @@ namespace {
 constexpr uint64_t line_bytes = Arena::line_bytes;
 
 std::byte* at_address(uint64_t address) {
-  return reinterpret_cast<std::byte*>(address);
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<std::byte*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 }  // namespace
 
