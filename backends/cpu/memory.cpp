@@ -45,9 +45,10 @@ Value mask_vector(Emitter& emitter, uint64_t mask, int lanes) {
 /// A masked instruction pays where it exists, unless one plain access does as well, or it would keep a buffer out of
 /// registers.
 bool uses_mask(const Emitter& emitter, const Buffer& buffer, const Offset& offset, const std::vector<Piece>& pieces) {
+  constexpr int64_t register_file_bytes = 2048;
   const bool one_piece = pieces.size() == 1 && pieces[0].first == 0;
   return emitter.processor.machine.has_masked_access && !one_piece && !pieces.empty() &&
-         (!buffer.on_stack || offset.variable);
+         (!buffer.on_stack || offset.variable || buffer.tensor->bytes() > register_file_bytes);
 }
 
 Value load_stored(Emitter& emitter, const Buffer& buffer, Type type, const Offset& offset, uint64_t mask) {

@@ -18,7 +18,7 @@ double registers_for(Type type, const Machine& machine) {
 
 /// A vector that starts between two vector boundaries is two accesses.
 double access_cost(const Tensor& buffer, const Expr& offset, Type type, uint64_t mask, const Machine& machine) {
-  const int64_t unit = std::min(type.lanes, machine.vector_bytes / bytes_of(buffer.element));
+  const int64_t unit = std::clamp(machine.vector_bytes / bytes_of(buffer.element), 1, type.lanes);
   const bool aligned = linear_form(offset).offset % unit == 0;
   const bool slow_mask = (mask & all_lanes(type.lanes)) != all_lanes(type.lanes) && !machine.has_masked_access;
   return registers_for(type, machine) * (aligned ? 1 : 2) * (slow_mask ? 4 : 1);
@@ -68,8 +68,9 @@ double assign_cycles(const Stmt& stmt, const Machine& machine) {
     } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty()) {
       const double width = std::max(registers_for(e->type, machine), registers_for(e->args.back()->type, machine));
       const bool is_address = e->type == Scalar::I64 && !e->reads_memory;
-      arithmetic +=
-          is_address ? 0.05 : std::max(cost_of(e), 1.0) * width * (e->op == Op::Shuffle && crosses_blocks(e) ? 1.8 : 1);
+      arithmetic += is_address ? 0.05
+                               : std::max(cost_of(e), 1.0) * width *
+                                     (e->op == Op::Shuffle && crosses_blocks(e) ? 1.8 * width : 1);
     }
   }
   for (const Store& store : assign.stores) {

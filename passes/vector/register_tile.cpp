@@ -12,6 +12,8 @@ namespace {
 /// Independent additions that keep two pipes busy.
 constexpr int chains_wanted = 8;
 constexpr size_t max_unrolled_axes = 3;
+/// What comes before and after the reductions is unrolled with them, and has to be compiled too.
+constexpr double max_unrolled_size = 2000;
 
 /// The work of the innermost loop that depends on one set of axes.
 struct Work {
@@ -54,6 +56,7 @@ class TileSearch {
       unsigned mask = masks[e];
       for (const Expr& arg : e->args) mask |= masks[arg];
       masks[e] = mask;
+      size_ += cost_of(e);
       if (times.at(e->op == Op::Reduce ? e[3] : e) < hottest) continue;
       const bool varies = vector_axis == axes_.end() || (mask >> (vector_axis - axes_.begin()) & 1) != 0;
       const double width = varies ? std::max(1, bytes_of(e->type.scalar) * tiling_.lanes / machine.vector_bytes) : 1;
@@ -92,7 +95,8 @@ class TileSearch {
       needed += (mask >> outermost & 1) != 0 ? temporaries
                                              : (work.loads > 1 ? work.loads / 1.6 : work.loads) * copies(mask, unroll);
     }
-    return needed <= registers_ && total(unroll, &Work::arithmetic) <= 16.0 * registers_;
+    return needed <= registers_ && size_ * copies(~0U, unroll) <= max_unrolled_size &&
+           total(unroll, &Work::arithmetic) <= 16.0 * registers_;
   }
 
   /// The cycles of one step of the reduction over the whole tile, remainders included.
@@ -128,6 +132,7 @@ class TileSearch {
 
   Tiling tiling_;
   int registers_;
+  double size_ = 0;
   std::vector<int> axes_;
   std::vector<int64_t> extents_;  ///< In vectors, for the vector axis.
   std::map<unsigned, Work> work_;

@@ -140,7 +140,13 @@ class Router {
 }  // namespace
 
 std::vector<Expr> route(const std::vector<Expr>& sources, const std::vector<Selection>& wanted) {
-  return Router(sources).build(wanted);
+  if (sources[0]->type.scalar != Scalar::Bool) return Router(sources).build(wanted);
+  // No machine shuffles masks, and LLVM is very slow to find that out.
+  std::vector<Expr> bytes = sources;
+  for (Expr& source : bytes) source = cast(Scalar::U8, source);
+  std::vector<Expr> results = Router(bytes).build(wanted);
+  for (Expr& result : results) result = result->op == Op::Cast ? result[0] : cast(Scalar::Bool, result);
+  return results;
 }
 
 Expr pair_at(const Expr& position, int lanes, int bytes) {
