@@ -26,13 +26,17 @@ class Counter {
       : totals(blocks.size()), program_(program), blocks_(blocks) {}
 
   /// A loop's first iteration may configure a block that the others find in place.
-  void count(const std::vector<Stage>& stages, double times) {
+  void count(const std::vector<Stage>& stages, double times, bool drains = true) {
     for (const Stage& stage : stages) {
       if (const auto* loop = std::get_if<Loop>(&stage)) {
-        count(loop->body, times);
-        if (loop->counter.extent > 1) count(loop->body, times * static_cast<double>(loop->counter.extent - 1));
+        count(loop->body, times, !loop->drains_once());
+        for (const Carried& carried : loop->carried) std::swap(address_of(carried.current), address_of(carried.next));
+        if (loop->counter.extent > 1)
+          count(loop->body, times * static_cast<double>(loop->counter.extent - 1), !loop->drains_once());
+        if (loop->drains_once()) drain(std::get<Mapping>(loop->body[0]), times);
       } else if (const auto* mapping = std::get_if<Mapping>(&stage)) {
         totals[program_.launched.at(mapping).block] += scaled(launch_all(*mapping), times);
+        if (drains) drain(*mapping, times);
       }
     }
   }
@@ -40,10 +44,16 @@ class Counter {
   std::vector<Cycles> totals;
 
  private:
-  uint64_t address_of(const TensorRef& tensor) {
+  uint64_t& address_of(const TensorRef& tensor) {
     const auto [entry, added] = addresses_.try_emplace(tensor, next_address_);
     if (added) next_address_ += round_up(tensor->bytes() + 64, 64);
     return entry->second;
+  }
+
+  void drain(const Mapping& mapping, double times) {
+    const int index = program_.launched.at(&mapping).block;
+    kc_plan_drain(state_.get());
+    totals[index] += scaled(drain_cycles(blocks_[index].executable, *state_), times);
   }
 
   Cycles launch_all(const Mapping& mapping) {
@@ -71,8 +81,6 @@ class Counter {
       kc_plan_launch(state_.get(), block.executable.protocol(), values.data());
       cycles += launch_cycles(block.executable, *state_, mapping.block.inner_count * mapping.block.outer_count);
     }
-    kc_plan_drain(state_.get());
-    first += drain_cycles(block.executable, *state_);
     return planned == 1
                ? first
                : first += scaled(later, static_cast<double>(launches.count() - 1) / static_cast<double>(planned - 1));

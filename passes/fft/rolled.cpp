@@ -62,9 +62,10 @@ void StageBuilder::sorting_stage(int radix, int64_t length, const Expr& span, co
   add_butterflies(
       node, radix,
       [&](int digit) {
-        // The minimum changes nothing, but shows that the index is in range.
-        const Expr first = minimum(j + high * (radix - 1), integer(length - 1) - span * (radix - 1));
-        const Twiddled input = source(outer, first + span * digit);
+        // As bit fields, the index is seen to be in range.
+        const Expr first =
+            as_integer(span) ? j + high * (radix - 1) : make(Op::Or, {high * radix, make(Op::And, {j, span - 1})});
+        const Twiddled input = source(outer, make(as_integer(span) ? Op::Add : Op::Or, {first, span * digit}));
         return digit == 0 || as_integer(high) ? input
                                               : Twiddled{input.product(), factors.at({high, integer(digit - 1)})};
       },

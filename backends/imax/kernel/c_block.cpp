@@ -40,7 +40,6 @@ class BlockWriter {
     std::string code =
         fmt::format("  Ull CHIP, LOOP1, LOOP0, INIT1, INIT0, AR[{0}][4], BR[{0}][4][4];\n  Ull {1} = 1, unused{2};\n",
                     options.depth, first_launch, variables_);
-    if (options.emax7) code += "  int LANE = KC_IMAX_LANE;\n";
     std::string indent = "  ";
     for (const Axis& loop : launches_.loops) {
       code += indent + c_for(loop, names_);
@@ -55,7 +54,7 @@ class BlockWriter {
     code += fmt::format("//EMAX5A begin {} mapdist=0\n{}//EMAX5A end\n{}{} = 0;\n", name, loops(body, indent), indent,
                         first_launch);
     while (indent.size() > 2) code += (indent = indent.substr(2)) + "}\n";
-    return {code + "//EMAX5A drain_dirty_lmm\n", std::move(windows_)};
+    return {code, std::move(windows_)};
   }
 
  private:

@@ -20,7 +20,7 @@ struct CBlock {
 /// The variable that is 1 in the first launch, when no LMM holds anything that can be trusted.
 constexpr std::string_view first_launch = "first";
 
-/// The body of a function that launches the block and drains it. Only what conv-c2c also takes stands in the block.
+/// The body of a function that launches the block. Only what conv-c2c also takes stands in the block.
 [[nodiscard]] CBlock c_block(const Mapping& mapping, const std::string& name, CNames& names, const Options& options);
 
 }  // namespace kc::imax::kernel

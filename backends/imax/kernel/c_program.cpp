@@ -39,7 +39,9 @@ typedef unsigned long long Ull;
 
 )";
 
-constexpr std::string_view lane_setting = "#ifndef KC_IMAX_LANE\n#define KC_IMAX_LANE 0\n#endif\n";
+constexpr std::string_view lane_setting =
+    "#ifndef KC_IMAX_LANE\n#define KC_IMAX_LANE 0\n#endif\nstatic const int LANE = KC_IMAX_LANE;\n";
+constexpr std::string_view drain = "//EMAX5A drain_dirty_lmm\n";
 
 constexpr std::string_view buffer_helpers = R"(
 struct kc_buffer {
@@ -166,11 +168,12 @@ class ProgramWriter {
               indent + "  ");
     }
     counters_.push_back(loop.counter.index);
-    write_stages(loop.body, indent + "  ");
+    write_stages(loop.body, indent + "  ", !loop.drains_once());
     counters_.pop_back();
     for (const Carried& carried : loop.carried)
       body_ += fmt::format("{}  {} = {};\n", indent, names_.pointer(carried.current), names_.pointer(carried.next));
     body_ += indent + "}\n";
+    if (loop.drains_once()) body_ += drain;
   }
 
   void write_call(const Stage& stage, const std::string& indent) {
@@ -200,7 +203,7 @@ class ProgramWriter {
     body_ += fmt::format("{}{}({});\n", indent, function, joined(arguments));
   }
 
-  void write_stages(const std::vector<Stage>& stages, const std::string& indent) {
+  void write_stages(const std::vector<Stage>& stages, const std::string& indent, bool drains = true) {
     std::unordered_map<TensorRef, size_t> last_use;
     for (size_t i = 0; i < stages.size(); ++i) {
       for (const TensorRef& tensor : tensors_of(stages[i])) last_use[tensor] = i;
@@ -212,6 +215,7 @@ class ProgramWriter {
       }
       const auto* loop = std::get_if<Loop>(&stages[i]);
       loop ? write_loop(*loop, indent) : write_call(stages[i], indent);
+      if (drains && std::holds_alternative<Mapping>(stages[i])) body_ += drain;
       for (const TensorRef& tensor : owned) {
         if (last_use.at(tensor) == i) spare_.emplace(tensor->bytes(), places_.at(tensor));
       }

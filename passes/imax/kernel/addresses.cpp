@@ -252,6 +252,7 @@ void WordSelector::store_lanes(int index, Value data) {
   if (!bytes || !is_multiple(*bytes, 8)) throw Unmappable{Cause::Lanes};
   Instruction write = access(Access::Str, regions_.of_store[index], *bytes);
   write.operands[data_operand] = data;
+  write.copy = nest_.copy_of(index);
   std::ignore = assembler_.add(write);
 }
 
@@ -269,6 +270,7 @@ void WordSelector::store(int index) {
   Instruction write =
       access(kind, regions_.of_store[index], scaled(linear_form(store.offset), bytes_of(store.tensor->element)));
   write.operands[data_operand] = data;
+  write.copy = nest_.copy_of(index);
   std::ignore = assembler_.add(write);
   if (store.bytes() != 2) return;
   write.base = simplify(write.base + 1);

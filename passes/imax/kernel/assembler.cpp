@@ -100,9 +100,8 @@ class Chainer {
   std::vector<int> readers_;
 };
 
-/// Keeps what the stores need, depth first. An instruction that is not `shared` is made again for each reader.
-template <class Shared>
-void rebuild(Block& block, Shared shared) {
+/// Keeps what the stores need, depth first.
+void rebuild(Block& block, Sharing sharing) {
   const std::vector<Instruction> old = std::exchange(block.instructions, {});
   std::vector<int> heights(old.size());
   const auto height = [&](Value value) { return value.flows() ? heights[value.instruction] + 1 : 0; };
@@ -111,7 +110,7 @@ void rebuild(Block& block, Shared shared) {
   }
   std::vector<int> moved(old.size(), -1);
   const auto visit = [&](const auto& self, int index) -> int {
-    if (moved[index] >= 0 && shared(old[index])) return moved[index];
+    if (moved[index] >= 0 && (sharing != Sharing::NoLoads || old[index].kind != Kind::Load)) return moved[index];
     Instruction one = old[index];
     std::array order{0, 1, 2, 3, 4};
     std::ranges::sort(order, {}, [&](int operand) { return std::pair(-height(one.operands[operand]), operand); });
@@ -122,8 +121,11 @@ void rebuild(Block& block, Shared shared) {
     block.instructions.push_back(std::move(one));
     return moved[index] = std::ssize(block.instructions) - 1;
   };
-  for (int i = 0; i < std::ssize(old); ++i) {
-    if (old[i].kind == Kind::Store) visit(visit, i);
+  for (int i = 0, copy = 0; i < std::ssize(old); ++i) {
+    if (old[i].kind != Kind::Store) continue;
+    if (std::exchange(copy, old[i].copy) != old[i].copy && sharing == Sharing::WithinCopies)
+      std::ranges::fill(moved, -1);
+    visit(visit, i);
   }
 }
 
@@ -210,11 +212,11 @@ Value Assembler::plain(Value a) { return a.flows() && a.expand == Expand::H3210 
 void Assembler::finish() {
   Chainer(block_).run();
   give_stores_alus(block_);
-  rebuild(block_, [](const Instruction&) { return true; });
+  rebuild(block_, Sharing::All);
 }
 
-Block with_private_loads(Block block) {
-  rebuild(block, [](const Instruction& one) { return one.kind != Kind::Load; });
+Block with_sharing(Block block, Sharing sharing) {
+  rebuild(block, sharing);
   return block;
 }
 

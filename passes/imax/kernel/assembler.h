@@ -39,7 +39,9 @@ class Assembler {
   std::map<std::tuple<std::array<Value, 5>, std::array<int, 7>, const ExprNode*>, int> instructions_;
 };
 
-/// The block with a load of its own for each reader, so that fewer values cross the rows.
-[[nodiscard]] Block with_private_loads(Block block);
+enum class Sharing { All, NoLoads, WithinCopies };
+
+/// The block with what is not shared made again for each reader or copy, so that fewer values cross the rows.
+[[nodiscard]] Block with_sharing(Block block, Sharing sharing);
 
 }  // namespace kc::imax::kernel

@@ -68,6 +68,7 @@ struct Instruction {
   Access access = Access::Nop;
   Mask mask = Mask::W0;
   int region = -1;
+  int copy = 0;            ///< Of a store: which copy of the body makes it.
   Expr base;               ///< In bytes from the tensor's start.
   bool unaligned = false;  ///< It takes both ports of its unit.
 };

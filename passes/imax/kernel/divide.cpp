@@ -164,8 +164,7 @@ Nodes separate_reductions(const Node& node) {
   const std::vector<Expr> outer = outer_reductions(expressions(node));
   for (const Expr& reduction : outer) {
     Expr term = reduction[3];
-    while (term->op == Op::Reduce && term->data == reduction->data && reduction_of(term) <= Reduction::Any)
-      term = term[3];
+    while (term->op == Op::Reduce && term->data == reduction->data) term = term[3];
     const std::vector<Expr> inner = outer_reductions({term, reduction[1], reduction[2]});
     if (!inner.empty()) return store_parts(node, {inner[0]});
   }

@@ -45,14 +45,23 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
     for (const int host : hosts) chips = std::max(chips, chips_of(launches, block.hosts[host].low));
     registers += chips * ceil_div(std::ssize(hosts), 2);
   }
-  return register_cycles(registers) + range_cycles(bounds);
+  int64_t windows = 0;
+  for (const Region& region : block.regions) {
+    windows += chips_of(launches, region.top) * (region.has_gaps || region.other_top ? 2 : 1);
+  }
+  return register_cycles(registers) + range_cycles(bounds) + window_check_cycles(windows);
 }
 
 }  // namespace
 
+int64_t fixed_cycles(const Options& options) {
+  return configuration_cycles(options.depth) + drain_scan_cycles(options.depth);
+}
+
 int64_t estimate_cycles(const Launches& launches, const Block& block, const Options& options) {
   const int64_t count = launches.count(), iterations = block.inner_count * block.outer_count;
-  int64_t cycles = configuration_cycles(options.depth) + count * setup_cycles(launches, block);
+  // With the host's caches cold, the first launch takes about three times as long to set up.
+  int64_t cycles = fixed_cycles(options) + (count + 2) * setup_cycles(launches, block);
   std::map<int64_t, int64_t, std::greater<>> overlapped{{0, 0}};  // By the number of launches that have them.
   for (const Region& region : block.regions) {
     int64_t each = transfer_cycles(region.bytes, region.written);
@@ -92,7 +101,7 @@ int64_t link_cycles(const std::vector<TensorRef>& inputs, const std::vector<Tens
 
 int64_t ideal_cycles(const Node& node, const Options& options) {
   const double iterations = total_cost(node) / (2.0 * columns * options.depth * options.chips);
-  return configuration_cycles(options.depth) + link_cycles(inputs_of(node), outputs_of(node)) +
+  return fixed_cycles(options) + link_cycles(inputs_of(node), outputs_of(node)) +
          run_cycles(static_cast<int64_t>(std::min(iterations, 1e15)), 1, false);
 }
 

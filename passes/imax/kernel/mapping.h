@@ -19,6 +19,9 @@ struct Mapping {
   int64_t cycles = 0;  ///< Estimated.
 };
 
+/// What any block costs, however little it does.
+[[nodiscard]] int64_t fixed_cycles(const Options& options);
+
 /// The cycles of all launches. Of a block that has only its regions, it counts only the transfers.
 [[nodiscard]] int64_t estimate_cycles(const Launches& launches, const Block& block, const Options& options);
 

@@ -303,6 +303,7 @@ Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, bo
       }
     }
   }
+  nest.stores_per_copy = static_cast<int>(node.body.stores.size());
   if (node.trip) nest.digits.push_back(*node.trip);
   for (const ExprMap& point : points) append_copy(nest.body, node.body, point);
   return nest;

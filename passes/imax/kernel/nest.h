@@ -61,7 +61,10 @@ struct Nest {
   Launches launches;
   std::vector<Axis> digits;  ///< The array's loops, outermost first. All but the last share the outer hardware loop.
   Axis lane;                 ///< Along the node's last axis.
-  Body body;                 ///< Of all the copies.
+  Body body;                 ///< Of all the copies, one after another.
+  int stores_per_copy = 1;
+
+  [[nodiscard]] int copy_of(int store) const { return store / stores_per_copy; }
 };
 
 /// Tiles of one size, which overlap where they do not divide an axis. With `spread`, each copy walks through a part

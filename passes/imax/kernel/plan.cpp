@@ -19,7 +19,6 @@ using Mappings = std::vector<Mapping>;
 
 /// The blocks that one node may become.
 constexpr int most_blocks = 400;
-constexpr double most_searched_terms = 1000;
 
 int64_t cycles_of(const Mappings& mappings) {
   int64_t cycles = 0;
@@ -83,9 +82,7 @@ class Divider {
     if (const Nodes nodes = gather_from_pieces(node, options_.lmm_bytes); !nodes.empty()) return map_all(nodes);
     if (const Nodes nodes = separate_reductions(node); !nodes.empty()) return map_all(nodes);
     const std::vector<Expr> reductions = outer_reductions(expressions(node));
-    return reductions.empty() || reduction_of(reductions[0]) > Reduction::Any
-               ? Mappings{}
-               : in_runs(node, Terms(reductions[0]).count());
+    return reductions.empty() ? Mappings{} : in_runs(node, Terms(reductions[0]).count());
   }
 
   /// The best of the first few lengths whose runs fit one block.
@@ -116,12 +113,12 @@ class Divider {
     if (Mappings parts = regroup(node); !parts.empty()) return parts;
     const std::vector<Expr> roots = expressions(node), reductions = outer_reductions(roots);
     if (!reductions.empty()) {
-      if (unrolled_terms(reductions[0]) <= (reduction_of(reductions[0]) > Reduction::Any ? most_searched_terms : 4)) {
+      if (unrolled_terms(reductions[0]) <= columns) {
         return map(simplify(with_expressions(node, unroll_reductions(roots, options_.depth))));
       }
       const bool is_bare =
           reductions[0][3]->op == Op::Read || (reductions[0][3]->op == Op::Cast && reductions[0][3][0]->op == Op::Read);
-      if (is_bare || reduction_of(reductions[0]) > Reduction::Any) throw Unmappable(failure);
+      if (is_bare) throw Unmappable(failure);
       return map_all(reduce_in_runs(node, 1));
     }
     const bool by_writes = failure.cause != Cause::Length || outputs_of(node).size() > 1;
@@ -149,9 +146,7 @@ Diagnostic explain(const Node& node, const Unmappable& failure, const Options& o
   return {"imax-too-long",
           node.location(),
           fmt::format("this cannot be divided into blocks of {} rows", options.depth),
-          {fmt::format(
-              "kc makes at most {} blocks of one statement, and searches at most {:.0f} terms with argmin or argmax",
-              most_blocks, most_searched_terms)},
+          {fmt::format("kc makes at most {} blocks of one statement", most_blocks)},
           "raise --rows, or use --target cpu"};
 }
 
@@ -225,18 +220,19 @@ class Planner {
     Diagnostics faults;
     const Loop pairs = Planner(source_, options_, ignored, faults).plan_body(doubled, hottest);
     const auto* both = pairs.body.size() == 1 ? std::get_if<Mapping>(&pairs.body[0]) : nullptr;
-    const int64_t once = configuration_cycles(options_.depth);
+    const int64_t once = fixed_cycles(options_);
     if (!both || faults.has_errors() || both->cycles - once >= 2 * (alone->cycles - once)) return single;
     remarks_.push_back({repeat.location, "each pass through the array does two iterations of this loop"});
     return pairs;
   }
 
   void map(const Node& node, double hottest, std::vector<MappedNode>& nodes) {
+    const Node plain = simplify(with_expressions(node, without_searches(expressions(node))));
     const auto report = [&](const Diagnostic& fault) {
       if (std::ranges::count(diagnostics_.all(), fault.location, &Diagnostic::location) == 0) diagnostics_.add(fault);
     };
     try {
-      for (const auto& [part, missing] : set_aside_host_work(node, hottest, source_)) {
+      for (const auto& [part, missing] : set_aside_host_work(plain, hottest, source_)) {
         nodes.push_back({part, missing.empty() ? Divider(options_).map(part) : Mappings{}, missing});
       }
     } catch (const Error& error) {
@@ -321,6 +317,16 @@ std::vector<TensorRef> tensors_of(const Stage& stage) {
     for (auto region = block.regions.rbegin(); region != block.regions.rend(); ++region) add({region->tensor});
   }
   return tensors;
+}
+
+bool Loop::drains_once() const {
+  const auto* mapping = body.size() == 1 ? std::get_if<Mapping>(&body[0]) : nullptr;
+  const auto moves_on = [&](const Region& region) {
+    return !region.written || (!region.other_top && std::ranges::count(carried, region.tensor, &Carried::next) > 0);
+  };
+  const auto is_carried = [&](const Expr& e) { return std::ranges::count(carried, e->tensor, &Carried::current) > 0; };
+  return mapping && std::ranges::all_of(mapping->block.regions, moves_on) &&
+         std::ranges::none_of(find_all(mapping->block.host_expressions(), Op::Load), is_carried);
 }
 
 std::string describe(const Stage& stage) {

@@ -15,6 +15,9 @@ struct Loop {
   Axis counter;
   std::vector<Carried> carried;
   std::vector<Stage> body;
+
+  /// Whether one drain after the loop is enough, because each launch sends home the results of the one before.
+  [[nodiscard]] bool drains_once() const;
 };
 
 struct Stage : std::variant<Mapping, AssignedNode, Loop> {

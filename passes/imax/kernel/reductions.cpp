@@ -12,27 +12,6 @@ int64_t widest(const Expr& reduction) {
   return static_cast<int64_t>(std::clamp<Wide>(reduction[2]->range.hi - reduction[1]->range.lo, 1, Wide{1} << 40));
 }
 
-/// The first best term. NaN is better than any number.
-Expr search(const Expr& reduction) {
-  const auto first = static_cast<int64_t>(reduction[1]->range.lo);
-  Expr best, found = integer(0), seen = constant(Scalar::Bool, 0);
-  for (int64_t k = first; k < first + widest(reduction); ++k) {
-    const Range index = reduction[0]->range;
-    const Expr term = simplify(reduction[3], {{reduction[0], integer(std::clamp<Wide>(k, index.lo, index.hi))}});
-    if (!best) best = term;
-    Expr better = reduction_of(reduction) == Reduction::ArgMin ? less(term, best) : less(best, term);
-    if (is_float(term->type.scalar)) {
-      better = make(Op::Or, {better, make(Op::And, {make(Op::Ne, {term, term}), equal(best, best)})});
-    }
-    const Expr inside = make(Op::And, {make(Op::Le, {reduction[1], integer(k)}), less(integer(k), reduction[2])});
-    const Expr wins = make(Op::And, {inside, make(Op::Or, {better, make(Op::Not, {seen})})});
-    best = select(wins, term, best);
-    found = select(wins, integer(k), found);
-    seen = make(Op::Or, {seen, inside});
-  }
-  return found;
-}
-
 }  // namespace
 
 Terms::Terms(const Expr& reduction) {
@@ -75,20 +54,34 @@ Expr combine(Op op, const std::vector<Expr>& terms, int ways) {
   return chains.back();
 }
 
+std::vector<Expr> without_searches(const std::vector<Expr>& roots) {
+  return rewrite(roots, [](const Expr& old, const std::vector<Expr>& args) {
+    if (old->op != Op::Reduce || reduction_of(old) < Reduction::ArgMin) return Expr();
+    const Expr &index = args[0], &first = args[1], &end = args[2];
+    const Expr term = bits_of(args[3]->type.scalar) == 64 && args[3]->range.within(full_range(Scalar::I32)) &&
+                              is_integer(args[3]->type.scalar)
+                          ? cast(Scalar::I32, args[3])
+                          : args[3];
+    const Expr other = variable(index->name, index->type, index->range);
+    const Reduction kind = reduction_of(old) == Reduction::ArgMin ? Reduction::Min : Reduction::Max;
+    const Expr best = reduce(kind, other, first, end, {substitute(term, {{index, other}})});
+    // NaN is better than any number, and makes `best` NaN too.
+    const Expr is_best = make(Op::Or, {equal(term, best), make(Op::Ne, {term, term})});
+    const Expr position = cast(Scalar::I32, select(is_best, index, integer(index->range.hi)));
+    const Expr found = cast(Scalar::I64, reduce(Reduction::Min, index, first, end, {position}));
+    return select(less(first, end), clamp(found, old->range.lo, old->range.hi), integer(0));
+  });
+}
+
 std::vector<Expr> unroll_reductions(const std::vector<Expr>& roots, int longest_chain) {
   ExprMap unrolled;
   for (const Expr& reduction : outer_reductions(roots)) {
-    Expr& result = unrolled[reduction];
-    if (reduction_of(reduction) > Reduction::Any) {
-      result = search(reduction);
-    } else {
-      const Terms terms(reduction);
-      std::vector<Expr> values(terms.count());
-      for (int64_t k = 0; k < terms.count(); ++k) values[k] = terms.at(integer(k));
-      result = combine(combiner(reduction_of(reduction)), values,
-                       std::min<int64_t>(columns, ceil_div(terms.count(), longest_chain)));
-    }
-    result = unroll_reductions({result}, longest_chain)[0];
+    const Terms terms(reduction);
+    std::vector<Expr> values(terms.count());
+    for (int64_t k = 0; k < terms.count(); ++k) values[k] = terms.at(integer(k));
+    const int ways = std::min<int64_t>(columns, ceil_div(terms.count(), longest_chain));
+    unrolled[reduction] =
+        unroll_reductions({combine(combiner(reduction_of(reduction)), values, ways)}, longest_chain)[0];
   }
   return unrolled.empty() ? roots : substitute(roots, unrolled);
 }

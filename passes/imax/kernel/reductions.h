@@ -27,7 +27,10 @@ class Terms {
 /// Combines terms in `ways` interleaved chains.
 [[nodiscard]] Expr combine(Op op, const std::vector<Expr>& terms, int ways);
 
-/// The roots with every Reduce written out. Needs: no complex product.
+/// Each argmin or argmax as the least index whose term is the best.
+[[nodiscard]] std::vector<Expr> without_searches(const std::vector<Expr>& roots);
+
+/// The roots with every Reduce written out. Needs: no search or complex product.
 [[nodiscard]] std::vector<Expr> unroll_reductions(const std::vector<Expr>& roots, int longest_chain);
 
 /// How many terms that would write, counting the terms of each term.

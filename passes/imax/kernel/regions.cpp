@@ -161,7 +161,9 @@ class RegionFinder {
         return both.elements < a.elements + b.elements;
       };
       const auto adjoin = [&](const Group& a, const Group& b, const Group& both) {
-        return both.elements == a.elements + b.elements && both.ports <= columns &&
+        // A copy with several results could not hold them all until the next copy is done.
+        const bool are_ready = nest_.stores_per_copy == 1 || nest_.copy_of(a.members[0]) == nest_.copy_of(b.members[0]);
+        return are_ready && both.elements == a.elements + b.elements && both.ports <= columns &&
                both.elements * element <= preferred_bytes_;
       };
       for (const Group& group : cluster(cluster(std::move(accesses), overlap), adjoin)) {

@@ -295,10 +295,12 @@ std::vector<int> in_lockstep(const Block& block, std::vector<int> order) {
 
 }  // namespace
 
-Block assign_rows(Block block, const Options& options) {
-  const auto alus = std::ranges::count(block.instructions, Kind::Alu, &Instruction::kind);
-  for (int attempt = 0; attempt < 2 && alus + block.loops() <= columns * options.depth; ++attempt) {
-    if (attempt == 1) block = with_private_loads(std::move(block));
+Block assign_rows(const Block& shared, const Options& options) {
+  for (const Sharing sharing : {Sharing::All, Sharing::NoLoads, Sharing::WithinCopies}) {
+    const Block block = with_sharing(shared, sharing);
+    const auto alus = std::ranges::count(block.instructions, Kind::Alu, &Instruction::kind);
+    if (alus + block.loops() > columns * options.depth) break;
+    if (sharing != Sharing::All && block.instructions.size() == shared.instructions.size()) continue;
     std::vector<int> depth_first(block.instructions.size());
     std::iota(depth_first.begin(), depth_first.end(), 0);
     for (const std::vector<int>& order : {depth_first, in_lockstep(block, depth_first)}) {

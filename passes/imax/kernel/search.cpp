@@ -61,8 +61,7 @@ class Search {
         options_(options),
         flat_(flatten(node)),
         trips_(trip_choices(longest_reduction(flat_), options.depth)),
-        good_enough_((configuration_cycles(options.depth) + link_cycles(inputs_of(node), outputs_of(node))) * 103 /
-                     100) {
+        good_enough_((fixed_cycles(options) + link_cycles(inputs_of(node), outputs_of(node))) * 103 / 100) {
     const int packed = 8 / flat_.body.stores[0].bytes();
     const auto packs_alike = [&](const Store& store) { return store.bytes() * packed == 8; };
     if (packed > 1 && !flat_.axes.empty() && std::ranges::all_of(flat_.body.stores, packs_alike))

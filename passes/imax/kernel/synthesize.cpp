@@ -9,6 +9,7 @@
 namespace kc::imax::kernel {
 namespace {
 
+constexpr const char* wide_arithmetic = "arithmetic on more than 32 bits";
 constexpr uint32_t sign_bit = 0x80000000;
 constexpr uint32_t infinity = 0x7f800000;
 
@@ -239,11 +240,14 @@ std::optional<std::string> missing_operation(const Expr& e) {
   if (e->op == Op::Reduce && (reduction_of(e) == Reduction::ProdReal || reduction_of(e) == Reduction::ProdImag)) {
     return "a long complex product";
   }
+  const bool is_extreme =
+      e->op == Op::Reduce && (reduction_of(e) == Reduction::Min || reduction_of(e) == Reduction::Max);
+  if (is_extreme && is_integer(e->type.scalar) && !fits_word(e->range)) return wide_arithmetic;
   if (!is_lanewise(e->op)) return std::nullopt;
   const bool by_constant = e->args.back()->op == Op::Const;
   if ((e->op == Op::Div || e->op == Op::Mod) && !by_constant) return "division by a variable";
   if (!is_float(e->args.back()->type.scalar)) {
-    return needs_64_bits(e) ? std::optional("arithmetic on more than 32 bits") : std::nullopt;
+    return needs_64_bits(e) ? std::optional(wide_arithmetic) : std::nullopt;
   }
   if (e->op == Op::Mod) return "the remainder of floats";
   if (e->op == Op::Div && !std::isnormal(static_cast<float>(1 / *as_real(e[1])))) return "division by this constant";

@@ -179,6 +179,7 @@ Value WordSelector::select(const Expr& e) {
     const Linear form = linear_form(e);
     if (e->op == Op::Var || form.coefficient(e) == 0) return linear_value(form);
   }
+  if (missing_operation(e)) throw Unmappable{Cause::Form};
   if (const Expr simpler = synthesize(e)) return value(simpler);
   const bool on_floats = e->type == Scalar::F32;
   const auto binary = [&](Op1 op) { return assembler_.alu(op, value(e[0]), value(e[1])); };
