@@ -1,6 +1,7 @@
 #include "driver/imax/kernel_cycles.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "passes/imax/kernel/regions.h"
 
@@ -11,9 +12,7 @@ namespace {
 constexpr int64_t most_planned_launches = 4096;
 
 Cycles scaled(Cycles cycles, double factor) {
-  const auto scale = [&](int64_t& amount) {
-    amount = static_cast<int64_t>(static_cast<double>(amount) * factor + 0.5);
-  };
+  const auto scale = [&](int64_t& amount) { amount = std::llround(static_cast<double>(amount) * factor); };
   std::ranges::for_each(cycles.phases, scale);
   for (int64_t* amount : {&cycles.launches, &cycles.iterations, &cycles.bytes_loaded, &cycles.bytes_drained})
     scale(*amount);

@@ -30,11 +30,12 @@ bool Launches::varies(const Expr& e, const Axis& axis) const {
          });
 }
 
-ExprMap Launches::add_neighbour(int step, const std::vector<Origin>& own) {
+ExprMap Launches::add_neighbour(int step) {
+  const std::vector<Origin> own = origins;
   const auto add_origin = [&](const Expr& like, const Expr& value) {
     return origins
-        .emplace_back(
-            Origin{variable((step > 0 ? "next_" : "last_") + like->name, Scalar::I64, like->range), simplify(value)})
+        .emplace_back(Origin{variable((step > 0 ? "next_" : "last_") + like->name, Scalar::I64, like->range),
+                             simplify(value), true})
         .variable;
   };
   Expr launch = integer(0);
@@ -46,7 +47,7 @@ ExprMap Launches::add_neighbour(int step, const std::vector<Origin>& own) {
     moved[loop.index] = add_origin(loop.index, launch / (weight /= loop.extent) % loop.extent);
   for (const Origin& origin : own) {
     const Expr value = substitute(origin.value, moved);
-    if (value != origin.value) moved[origin.variable] = add_origin(origin.variable, value);
+    if (value != origin.value && !origin.of_neighbour) moved[origin.variable] = add_origin(origin.variable, value);
   }
   return moved;
 }

@@ -96,6 +96,7 @@ struct Block {
 struct Origin {
   Expr variable;
   Expr value;
+  bool of_neighbour = false;  ///< It belongs to the launch before or after.
 };
 
 /// The loops that the host runs, outermost first.
@@ -109,7 +110,7 @@ struct Launches {
   [[nodiscard]] bool varies(const Expr& e, const Axis& axis) const;
   /// The variables of the next launch (`step` is 1) or of the last (-1), as further origins. At that end of the loops
   /// they are those of the launch itself.
-  [[nodiscard]] ExprMap add_neighbour(int step, const std::vector<Origin>& own);
+  [[nodiscard]] ExprMap add_neighbour(int step);
 };
 
 }  // namespace kc::imax::kernel

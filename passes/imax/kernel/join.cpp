@@ -21,7 +21,9 @@ bool inline_into_readers(std::vector<MappedNode>& nodes, size_t index, const Opt
     const auto fused = nodes[i].mappings.size() == 1 ? inlined(producer.node, nodes[i].node) : std::nullopt;
     if (fused && ideal_cycles(*fused, options) > saved + nodes[i].cycles()) return false;
     const auto mapped = fused ? as_one_block(*fused, options) : std::nullopt;
-    if (!mapped || (saved += nodes[i].cycles() - mapped->cycles()) <= 0) return false;
+    if (!mapped) return false;
+    saved += nodes[i].cycles() - mapped->cycles();
+    if (saved <= 0) return false;
     changed.emplace_back(i, *mapped);
   }
   for (auto& [i, mapped] : changed) nodes[i] = std::move(mapped);

@@ -255,7 +255,7 @@ Regions find_regions(const Nest& nest, int64_t preferred_bytes, const Options& o
   return RegionFinder(nest, preferred_bytes, options).run();
 }
 
-bool overlap_transfers(std::vector<Region>& regions, Launches& launches, const Options& options) {
+bool overlap_transfers(Block& block, Launches& launches, bool written, const Options& options) {
   if (launches.count() == 1 || launches.count() > most_checked_launches) return false;
   std::vector<std::unordered_map<Expr, int64_t>> variables(launches.count());
   for (int64_t launch = 0; launch < launches.count(); ++launch) variables[launch] = variables_at(launches, launch, 0);
@@ -274,15 +274,16 @@ bool overlap_transfers(std::vector<Region>& regions, Launches& launches, const O
     }
     return moves;
   };
-  const std::vector<Origin> own = launches.origins;
-  ExprMap neighbours[2];
-  for (Region& region : regions) {
-    if (!stays_apart(region)) continue;
-    ExprMap& neighbour = neighbours[region.written];
-    if (neighbour.empty()) neighbour = launches.add_neighbour(region.written ? -1 : 1, own);
+  ExprMap neighbour;
+  for (int index = 0; index < std::ssize(block.regions); ++index) {
+    Region& region = block.regions[index];
+    const auto takes_both_ports = [&](const Instruction& one) { return one.region == index && one.unaligned; };
+    if (region.written != written || std::ranges::any_of(block.instructions, takes_both_ports) || !stays_apart(region))
+      continue;
+    if (neighbour.empty()) neighbour = launches.add_neighbour(written ? -1 : 1);
     region.other_top = substitute(region.top, neighbour);
   }
-  return launches.origins.size() > own.size();
+  return !neighbour.empty();
 }
 
 TileFitter::TileFitter(const FlatNode& node) : node_(node) {

@@ -14,6 +14,9 @@ constexpr int none = -1;
 /// How far above its first reader a load or a counter may stand.
 constexpr int longest_lead = 12;
 
+/// conv-c2c routes first fit, and refuses some blocks that need every slot of a row.
+constexpr int usable_slots = slots_per_row - 1;
+
 struct Seat {
   int alu = none;
   int region = none;
@@ -122,10 +125,25 @@ class Scheduler {
     }
   }
 
+  [[nodiscard]] bool prefetches(int region) const {
+    return region != none && block_.regions[region].other_top && !block_.regions[region].written;
+  }
+
+  /// conv-c2c passes no value through a unit that prefetches, and keeps a slot for each ALU, even one that only stores.
+  [[nodiscard]] int blocked_slots(int row) const {
+    int blocked = 0;
+    for (const Seat& seat : rows_[row].seats) {
+      const bool stores = seat.region != none && block_.regions[seat.region].written;
+      const bool counts = seat.alu == size();
+      blocked += prefetches(seat.region) ? slots_per_unit - 1 - (seat.alu != none && !counts) : stores || counts;
+    }
+    return blocked;
+  }
+
   [[nodiscard]] bool slots_suffice() const {
     for (int row = 0; row < options_.depth; ++row) {
-      const int above = row == 0 ? block_.loops() + 1 : rows_[row - 1].crossing;
-      if (above + rows_[row].constant_count > slots_per_row) return false;
+      const int above = row == 0 ? block_.loops() + 1 : rows_[row - 1].crossing + blocked_slots(row - 1);
+      if (above + rows_[row].constant_count > usable_slots) return false;
     }
     return true;
   }
@@ -148,7 +166,8 @@ class Scheduler {
   bool seat_access(int index, int row, int column) {
     const Instruction& one = at(index);
     Seat& seat = rows_[row].seats[column];
-    const int ports = seat.ports + (one.kind == Kind::Store || one.unaligned ? 2 : 1);
+    // A prefetch takes the second port.
+    const int ports = seat.ports + (one.kind == Kind::Store ? 2 : 1 + one.unaligned + prefetches(one.region));
     const int offset = one.operands[offset_operand].instruction;
     if (ports > 2 || (seat.region != none && seat.region != one.region)) return false;
     if (offset != none && seat.offset != none && seat.offset != offset) return false;

@@ -96,16 +96,11 @@ TEST_CASE("Ranges and patterns choose IMAX's own operations", "[imax][imax-kerne
 }
 
 TEST_CASE("A run counts the cycles that compiling predicts, with transfers overlapped", "[imax][imax-kernel]") {
-  const std::string code =
-      run_kc("compile", "examples/sgemm.k", "M=512 N=64 K=64 --rows 16 --lmm-kb 32 --dump-after emit").out;
-  CHECK_THAT(code, Catch::Contains("a_next0") && Catch::Contains("c_last0"));
-  const auto cycles = [](const std::string& command) {
-    return figure(
-        run_kc(command, "examples/sgemm.k",
-               "M=512 N=64 K=64 --rows 16 --lmm-kb 32 --format json" + std::string(command == "run" ? " --check" : "")),
-        "cycles");
-  };
-  CHECK(cycles("run") == cycles("compile"));
+  const std::string file = "examples/tone.k", settings = "H=96 W=1024 --rows 8 --lmm-kb 32";
+  const std::string code = run_kc("compile", file, settings + " --dump-after emit").out;
+  CHECK_THAT(code, Catch::Contains("src_next0") && Catch::Contains("dst_last0"));
+  CHECK(figure(run_kc("run", file, settings + " --check --format json"), "cycles") ==
+        figure(run_kc("compile", file, settings + " --format json"), "cycles"));
 }
 
 TEST_CASE("Blocks are few, and data crosses the link once", "[imax][imax-kernel]") {
