@@ -144,8 +144,7 @@ class BlockWriter {
   std::string mop(const Instruction& one, const std::string& value, const Expr& base) {
     const Region& region = block_.regions[one.region];
     const std::string start = address(region.tensor, "_at", base), top = window_variable(region, "_top", region.top);
-    const std::string other =
-        region.other_top ? window_variable(region, region.written ? "_last" : "_next", region.other_top) : "(Ull)0";
+    const std::string other = region.last_top ? window_variable(region, "_last", region.last_top) : "(Ull)0";
     // A table never changes, so an LMM that holds it from an earlier call may keep it.
     const std::string_view force = region.written                       ? (region.has_gaps ? "1" : "0")
                                    : region.tensor->role == Role::Table ? "0"

@@ -30,24 +30,22 @@ bool Launches::varies(const Expr& e, const Axis& axis) const {
          });
 }
 
-ExprMap Launches::add_neighbour(int step) {
+ExprMap Launches::add_last_launch() {
   const std::vector<Origin> own = origins;
   const auto add_origin = [&](const Expr& like, const Expr& value) {
-    return origins
-        .emplace_back(Origin{variable((step > 0 ? "next_" : "last_") + like->name, Scalar::I64, like->range),
-                             simplify(value), true})
+    return origins.emplace_back(Origin{variable("last_" + like->name, Scalar::I64, like->range), simplify(value)})
         .variable;
   };
   Expr launch = integer(0);
   for (const Axis& loop : loops) launch = launch * loop.extent + loop.index;
-  launch = clamp(launch + step, 0, count() - 1);
+  launch = maximum(launch - 1, integer(0));
   ExprMap moved;
   int64_t weight = count();
   for (const Axis& loop : loops)
     moved[loop.index] = add_origin(loop.index, launch / (weight /= loop.extent) % loop.extent);
   for (const Origin& origin : own) {
     const Expr value = substitute(origin.value, moved);
-    if (value != origin.value && !origin.of_neighbour) moved[origin.variable] = add_origin(origin.variable, value);
+    if (value != origin.value) moved[origin.variable] = add_origin(origin.variable, value);
   }
   return moved;
 }

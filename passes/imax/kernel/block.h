@@ -47,9 +47,7 @@ struct Region {
   int64_t bytes = 0;
   bool written = false;
   bool has_gaps = false;  ///< The stores may leave part of it as it was, so it is filled first.
-  /// The top of the next launch's region, which is prefetched while the array runs, or for a store the last launch's,
-  /// which is drained then. Empty if the host waits for its transfers.
-  Expr other_top;
+  Expr last_top;          ///< If there is one, the results of the launch before go home while the array runs.
 };
 
 constexpr int offset_operand = 0;  ///< Of an access.
@@ -96,7 +94,6 @@ struct Block {
 struct Origin {
   Expr variable;
   Expr value;
-  bool of_neighbour = false;  ///< It belongs to the launch before or after.
 };
 
 /// The loops that the host runs, outermost first.
@@ -108,9 +105,8 @@ struct Launches {
   [[nodiscard]] int64_t count() const;
   /// Whether the expression changes with a loop or with the chip.
   [[nodiscard]] bool varies(const Expr& e, const Axis& axis) const;
-  /// The variables of the next launch (`step` is 1) or of the last (-1), as further origins. At that end of the loops
-  /// they are those of the launch itself.
-  [[nodiscard]] ExprMap add_neighbour(int step);
+  /// The variables of the launch before, as further origins. In the first launch they are its own.
+  [[nodiscard]] ExprMap add_last_launch();
 };
 
 }  // namespace kc::imax::kernel

@@ -31,7 +31,7 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
     if (one.kind != Kind::Alu) {
       addresses[{one.unit.row, one.unit.column}] = chips_of(launches, one.base);
       const Region& region = block.regions[one.region];
-      ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.other_top ? 2 : 1);
+      ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.last_top ? 2 : 1);
     }
     for (int i = 0; i < std::ssize(one.operands); ++i) {
       if (block.takes_slot(one, i)) constants[one.unit.row].insert(one.operands[i].host);
@@ -47,7 +47,7 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
   }
   int64_t windows = 0;
   for (const Region& region : block.regions) {
-    windows += chips_of(launches, region.top) * (region.has_gaps || region.other_top ? 2 : 1);
+    windows += chips_of(launches, region.top) * (region.has_gaps || region.last_top ? 2 : 1);
   }
   return register_cycles(registers) + range_cycles(bounds) + window_check_cycles(windows);
 }
@@ -62,22 +62,16 @@ int64_t estimate_cycles(const Launches& launches, const Block& block, const Opti
   const int64_t count = launches.count(), iterations = block.inner_count * block.outer_count;
   // With the host's caches cold, the first launch takes about three times as long to set up.
   int64_t cycles = fixed_cycles(options) + (count + 2) * setup_cycles(launches, block);
-  std::map<int64_t, int64_t, std::greater<>> overlapped{{0, 0}};  // By the number of launches that have them.
+  int64_t overlapped = 0;
   for (const Region& region : block.regions) {
     int64_t each = transfer_cycles(region.bytes, region.written);
     if (region.has_gaps) each += transfer_cycles(region.bytes, false);
     each *= chips_of(launches, region.top);
-    const int64_t times = moves(launches, region);
-    cycles += each * (region.other_top ? 1 : times);
-    if (region.other_top) overlapped[times - 1] += each;
+    cycles += each * (region.last_top ? 1 : moves(launches, region));
+    if (region.last_top) overlapped += each;
   }
-  int64_t left = count, busy = 0;
-  for (const auto& [times, each] : overlapped) {
-    cycles += (left - times) * run_cycles(iterations, block.rows, false, busy);
-    left = times;
-    busy += each;
-  }
-  return cycles;
+  return cycles + run_cycles(iterations, block.rows, false) +
+         (count - 1) * run_cycles(iterations, block.rows, false, overlapped);
 }
 
 void order_loops(Launches& launches, const Block& block, const Options& options) {

@@ -121,10 +121,10 @@ class Divider {
       if (is_bare) throw Unmappable(failure);
       return map_all(reduce_in_runs(node, 1));
     }
-    const bool by_writes = failure.cause != Cause::Length || outputs_of(node).size() > 1;
+    const bool by_writes =
+        failure.cause != Cause::Length || outputs_of(node).size() > 1 || node.writes.size() > 2 * columns;
     Nodes halves = by_writes ? halve_writes(node) : Nodes{};
-    if (halves.empty() && (node.writes.size() <= 2 * columns || (halves = halve_writes(node)).empty()))
-      halves = halve_body(node);
+    if (halves.empty()) halves = halve_body(node);
     if (halves.empty()) halves = halve_writes(node);
     if (halves.empty()) throw Unmappable(failure);
     return map_all(halves);
@@ -218,7 +218,7 @@ class Planner {
     for (size_t i = 0; i < state.size(); ++i) doubled.carried[i].next = state[i];
     Remarks ignored;
     Diagnostics faults;
-    const Loop pairs = Planner(source_, options_, ignored, faults).plan_body(doubled, hottest);
+    Loop pairs = Planner(source_, options_, ignored, faults).plan_body(doubled, hottest);
     const auto* both = pairs.body.size() == 1 ? std::get_if<Mapping>(&pairs.body[0]) : nullptr;
     const int64_t once = fixed_cycles(options_);
     if (!both || faults.has_errors() || both->cycles - once >= 2 * (alone->cycles - once)) return single;
@@ -322,7 +322,7 @@ std::vector<TensorRef> tensors_of(const Stage& stage) {
 bool Loop::drains_once() const {
   const auto* mapping = body.size() == 1 ? std::get_if<Mapping>(&body[0]) : nullptr;
   const auto moves_on = [&](const Region& region) {
-    return !region.written || (!region.other_top && std::ranges::count(carried, region.tensor, &Carried::next) > 0);
+    return !region.written || (!region.last_top && std::ranges::count(carried, region.tensor, &Carried::next) > 0);
   };
   const auto is_carried = [&](const Expr& e) { return std::ranges::count(carried, e->tensor, &Carried::current) > 0; };
   return mapping && std::ranges::all_of(mapping->block.regions, moves_on) &&

@@ -35,7 +35,7 @@ Expr Terms::at(const Expr& k) const {
     counts = make(Op::And, {counts, substitute(inside, indices)});
     indices[level[0]] = clamp(index, level[0]->range.lo, level[0]->range.hi);
   }
-  const Expr term = simplify(levels_.back()[3], indices);
+  Expr term = simplify(levels_.back()[3], indices);
   counts = simplify(counts);
   if (as_integer(counts) == 1) return term;
   return select(counts, term, constant_bits(term->type, identity(kind, term->type.scalar)));

@@ -255,7 +255,7 @@ Regions find_regions(const Nest& nest, int64_t preferred_bytes, const Options& o
   return RegionFinder(nest, preferred_bytes, options).run();
 }
 
-bool overlap_transfers(Block& block, Launches& launches, bool written, const Options& options) {
+bool drain_late(std::vector<Region>& regions, Launches& launches, const Options& options) {
   if (launches.count() == 1 || launches.count() > most_checked_launches) return false;
   std::vector<std::unordered_map<Expr, int64_t>> variables(launches.count());
   for (int64_t launch = 0; launch < launches.count(); ++launch) variables[launch] = variables_at(launches, launch, 0);
@@ -265,25 +265,20 @@ bool overlap_transfers(Block& block, Launches& launches, bool written, const Opt
     const Linear top = linear_form(region.top);
     const auto is_variable = [](const auto& term) { return term.first->op == Op::Var; };
     if (region.has_gaps || partition > options.lmm_bytes || !std::ranges::all_of(top.terms, is_variable)) return false;
-    bool moves = false;
     for (size_t launch = 1; launch < variables.size(); ++launch) {
       const int64_t step = evaluate(region.top, variables[launch]) - evaluate(region.top, variables[launch - 1]);
       const auto apart = static_cast<int64_t>(floor_mod(step, partition));
-      if ((step != 0 || region.written) && std::min(apart, partition - apart) < region.bytes) return false;
-      moves |= step != 0;
+      if (std::min(apart, partition - apart) < region.bytes) return false;
     }
-    return moves;
+    return true;
   };
-  ExprMap neighbour;
-  for (int index = 0; index < std::ssize(block.regions); ++index) {
-    Region& region = block.regions[index];
-    const auto takes_both_ports = [&](const Instruction& one) { return one.region == index && one.unaligned; };
-    if (region.written != written || std::ranges::any_of(block.instructions, takes_both_ports) || !stays_apart(region))
-      continue;
-    if (neighbour.empty()) neighbour = launches.add_neighbour(written ? -1 : 1);
-    region.other_top = substitute(region.top, neighbour);
+  ExprMap last;
+  for (Region& region : regions) {
+    if (!region.written || !stays_apart(region)) continue;
+    if (last.empty()) last = launches.add_last_launch();
+    region.last_top = substitute(region.top, last);
   }
-  return !neighbour.empty();
+  return !last.empty();
 }
 
 TileFitter::TileFitter(const FlatNode& node) : node_(node) {

@@ -31,9 +31,9 @@ struct Regions {
 /// LMM, if a row cannot make all the stores of one, or if two that are written in one launch meet.
 [[nodiscard]] Regions find_regions(const Nest& nest, int64_t preferred_bytes, const Options& options);
 
-/// Lets the transfers of the written regions, or of the others, go on while the array runs, where a region moves and
-/// never meets its neighbour in the LMM. Returns whether there is any.
-bool overlap_transfers(Block& block, Launches& launches, bool written, const Options& options);
+/// Lets each written region that never meets the last launch's in the LMM drain that one while the array runs. Returns
+/// whether there is any. Loads get no prefetch, because the vendor's library cannot force a prefetched window.
+bool drain_late(std::vector<Region>& regions, Launches& launches, const Options& options);
 
 /// Chooses tiles, before the copies are made.
 class TileFitter {

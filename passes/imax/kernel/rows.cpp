@@ -125,19 +125,11 @@ class Scheduler {
     }
   }
 
-  [[nodiscard]] bool prefetches(int region) const {
-    return region != none && block_.regions[region].other_top && !block_.regions[region].written;
-  }
-
-  /// conv-c2c passes no value through a unit that prefetches, and keeps a slot for each ALU, even one that only stores.
+  /// conv-c2c keeps a slot for each ALU, even one that only counts or stores.
   [[nodiscard]] int blocked_slots(int row) const {
-    int blocked = 0;
-    for (const Seat& seat : rows_[row].seats) {
-      const bool stores = seat.region != none && block_.regions[seat.region].written;
-      const bool counts = seat.alu == size();
-      blocked += prefetches(seat.region) ? slots_per_unit - 1 - (seat.alu != none && !counts) : stores || counts;
-    }
-    return blocked;
+    return static_cast<int>(std::ranges::count_if(rows_[row].seats, [&](const Seat& seat) {
+      return seat.alu == size() || (seat.region != none && block_.regions[seat.region].written);
+    }));
   }
 
   [[nodiscard]] bool slots_suffice() const {
@@ -155,7 +147,7 @@ class Scheduler {
     for (int column = 0; column < columns; ++column) {
       if (seats[column].region == none) continue;
       const Region& region = block_.regions[seats[column].region];
-      if (region.bytes * (region.other_top ? 2 : 1) > options_.lmm_bytes / columns * quarters[column]) return false;
+      if (region.bytes * (region.last_top ? 2 : 1) > options_.lmm_bytes / columns * quarters[column]) return false;
       for (int other = 0; other < (column & -quarters[column]); ++other) {
         if (seats[other].region == seats[column].region) return false;
       }
@@ -166,8 +158,7 @@ class Scheduler {
   bool seat_access(int index, int row, int column) {
     const Instruction& one = at(index);
     Seat& seat = rows_[row].seats[column];
-    // A prefetch takes the second port.
-    const int ports = seat.ports + (one.kind == Kind::Store ? 2 : 1 + one.unaligned + prefetches(one.region));
+    const int ports = seat.ports + (one.kind == Kind::Store || one.unaligned ? 2 : 1);
     const int offset = one.operands[offset_operand].instruction;
     if (ports > 2 || (seat.region != none && seat.region != one.region)) return false;
     if (offset != none && seat.offset != none && seat.offset != offset) return false;

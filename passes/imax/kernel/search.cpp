@@ -186,17 +186,12 @@ class Search {
     const int64_t waiting = consider(mapping, block, shape);
     const int64_t computing = mapping.launches.count() * run_cycles(block.inner_count * block.outer_count, 0, false);
     const bool may_pay = 50 * computing > waiting && waiting - computing < best_->cycles;
-    int64_t least = waiting;
-    // A late drain is free, and a prefetch takes a port and slots.
-    for (const bool written : {true, false}) {
-      if (!may_pay || !overlap_transfers(block, mapping.launches, written, options_)) continue;
-      try {
-        least = std::min(least, consider(mapping, block, shape));
-      } catch (const Unmappable&) {
-        break;
-      }
+    if (!may_pay || !drain_late(block.regions, mapping.launches, options_)) return waiting;
+    try {
+      return std::min(waiting, consider(mapping, block, shape));
+    } catch (const Unmappable&) {
+      return waiting;
     }
-    return least;
   }
 
   int64_t consider(Mapping mapping, const Block& block, const Shape& shape) {

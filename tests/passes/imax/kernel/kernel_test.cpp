@@ -96,9 +96,9 @@ TEST_CASE("Ranges and patterns choose IMAX's own operations", "[imax][imax-kerne
 }
 
 TEST_CASE("A run counts the cycles that compiling predicts, with transfers overlapped", "[imax][imax-kernel]") {
-  const std::string file = "examples/tone.k", settings = "H=96 W=1024 --rows 8 --lmm-kb 32";
+  const std::string file = "examples/tone.k", settings = "H=400 W=1024 --rows 16 --lmm-kb 32";
   const std::string code = run_kc("compile", file, settings + " --dump-after emit").out;
-  CHECK_THAT(code, Catch::Contains("src_next0") && Catch::Contains("dst_last0"));
+  CHECK_THAT(code, Catch::Contains("dst_last0"));
   CHECK(figure(run_kc("run", file, settings + " --check --format json"), "cycles") ==
         figure(run_kc("compile", file, settings + " --format json"), "cycles"));
 }
