@@ -104,8 +104,8 @@ class RegionFinder {
     std::ranges::sort(groups, {}, [](const Group& group) { return std::pair(group.sample, group.members[0]); });
     std::vector<Group> clusters;
     for (Group& group : groups) {
-      if (Group both;
-          !clusters.empty() && belong_together(clusters.back(), group, both = joined(clusters.back(), group))) {
+      Group both = clusters.empty() ? Group{} : joined(clusters.back(), group);
+      if (!clusters.empty() && belong_together(clusters.back(), group, both)) {
         clusters.back() = std::move(both);
       } else {
         clusters.push_back(std::move(group));

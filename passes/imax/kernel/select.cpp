@@ -118,7 +118,8 @@ class PackedSelector {
     Wide most[2] = {};
     for (const auto& [term, factor] : terms) {
       const Wide size = factor < 0 ? -factor : factor, top = term->range.hi - floor_of(term);
-      if (term == e || (most[factor < 0] += top * size) > 0xffff) refuse();
+      most[factor < 0] += top * size;
+      if (term == e || most[factor < 0] > 0xffff) refuse();
       const Value value = fields(term, half);
       if (std::has_single_bit(static_cast<uint64_t>(size))) {
         sides[factor < 0].push_back(assembler_.shift(Op3::Sll, value, std::countr_zero(static_cast<uint64_t>(size))));
