@@ -117,6 +117,10 @@ class Packer {
       return refuse(one.kind == Kind::Store && op(unit.ports[0]).kind == Kind::Store ? Misfit::Stores : Misfit::Ports);
     if (unit.transfer >= 0 || (port == 0 && units[0].ports[0] >= 0 && op(units[0].ports[0]).access == Access::Strq))
       return refuse(Misfit::Ports);
+    // Without a turn, a window's prefetch comes in through port 0 of its own unit.
+    if (port == 0 && one.kind == Kind::Load && constraints_.graph.mapdist == 0 &&
+        constraints_.graph.windows[one.window].other_top >= 0)
+      return refuse(Misfit::Ports);
     if (!has_mex_ && unit.window >= 0 && unit.window != one.window) return refuse(Misfit::Windows);
     if (folded_ && port == 0 && (one.kind == Kind::Load ? column == 0 : one.step != Step::Nop))
       return refuse(Misfit::Fold);
