@@ -244,6 +244,7 @@ class Lowering {
   void add_store(int index) {
     const Operation& op = graph_.operations[index];
     std::vector<Word> data;
+    data.reserve(op.words());
     for (int i = 0; i < op.words(); ++i) data.push_back(word(op.inputs[data_inputs + i]));
     std::array<Expr, 4> lows, highs;
     for (int bit = 0; bit < 4; ++bit) {

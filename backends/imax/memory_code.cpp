@@ -221,6 +221,7 @@ void MemoryCode::store(int access, const Expr& address, const std::vector<Word>&
   values.push_back({located, located});
   const auto write = [&](const std::vector<Word>& parts, int lane) {
     std::vector<Word> own;
+    own.reserve(parts.size());
     for (const Word& part : parts)
       own.push_back(part.lo ? Word{lane_of(part.lo, lane), lane_of(part.hi, lane)} : Word());
     return store_scalars(access, offset_of(access, own.back().lo), own, own[data.size()]);
@@ -230,6 +231,7 @@ void MemoryCode::store(int access, const Expr& address, const std::vector<Word>&
     return;
   }
   std::vector<Word> waiting;
+  waiting.reserve(values.size());
   for (const Word& part : values) waiting.push_back({code_.carry(part.lo->type), code_.carry(part.hi->type)});
   append(code_.body, write(waiting, 0));
   append(code_.after, write(waiting, 0));

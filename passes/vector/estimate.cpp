@@ -70,7 +70,7 @@ double assign_cycles(const Stmt& stmt, const Machine& machine) {
       const bool is_address = e->type == Scalar::I64 && !e->reads_memory;
       arithmetic += is_address ? 0.05
                                : std::max(cost_of(e), 1.0) * width *
-                                     (e->op == Op::Shuffle && crosses_blocks(e) ? 1.8 * width : 1);
+                                     (e->op == Op::Shuffle && crosses_blocks(e) ? std::max(1.8, width) : 1);
     }
   }
   for (const Store& store : assign.stores) {

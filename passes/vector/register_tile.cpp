@@ -122,10 +122,10 @@ class TileSearch {
       if (cost < best_cycles_ * 0.999) std::tie(best_, best_cycles_) = std::pair(unroll, cost);
       return;
     }
-    // More rows than a cache has ways evict each other.
-    const int64_t most = std::min<int64_t>(extents_[unroll.size()], registers_ > 32               ? 16
-                                                                    : tiling_.spread.across_lanes ? 8
-                                                                                                  : 12);
+    // More rows than a cache has ways evict each other, but one long row is the best that a prefetcher can get.
+    const bool lone_row = axes_.size() == 1 && axes_[0] == tiling_.axis;
+    const int limit = registers_ > 32 ? 16 : lone_row ? registers_ : tiling_.spread.across_lanes ? 8 : 12;
+    const int64_t most = std::min<int64_t>(extents_[unroll.size()], limit);
     for (unroll.push_back(1); unroll.back() <= most; ++unroll.back()) search(unroll);
     unroll.pop_back();
   }

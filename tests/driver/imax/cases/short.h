@@ -10,7 +10,8 @@
 #define INNER(count, ...) for (INIT0 = 1, LOOP0 = count, ##__VA_ARGS__; LOOP0--; INIT0 = 0)
 #define EACH INNER(N, at = -4)
 #define STEP ADD(at, at, 4)
-#define EXPECT(count, holds) for (int i = 0; i < (count); i++) outcome[0] += !(holds), outcome[1]++
-#define ARRAYS                            \
+#define EXPECT(count, holds) \
+  for (int i = 0; i < (count); i++) outcome[0] += !(holds), outcome[1]++
+#define ARRAYS                             \
   Uint a[N], b[N], c[N], d[N], outcome[2]; \
   for (int i = 0; i < N; i++) a[i] = 3 * i + 1, b[i] = 100 + i * i, c[i] = 7
