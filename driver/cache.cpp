@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "driver/compilation.h"
 #include "driver/system.h"
-#include "ir/diagnostic.h"
+#include "ir/print.h"
 
 namespace kc {
 namespace {
@@ -55,6 +56,15 @@ void trim(const fs::path& home) {
 }
 
 }  // namespace
+
+std::string kernel_key(const Graph& kernel, const Compilation& compilation) {
+  std::string key = kernel.name;
+  for (const auto& [name, value] : compilation.request.defines)
+    key += fmt::format("\n{} {} {}", name, value.size(), value);
+  // Data files give their values to some constants.
+  for (const TensorRef& input : kernel.inputs) key += "\n" + type_string(*input);
+  return key + "\n\n" + compilation.sources.file(0).text;
+}
 
 std::optional<std::string> find_cached(const std::string& key) try {
   if (folder().empty()) return std::nullopt;

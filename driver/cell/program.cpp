@@ -5,6 +5,8 @@
 #include "backends/cell/diagrams.h"
 #include "backends/cell/listing.h"
 #include "backends/cell/report.h"
+#include "driver/cache.h"
+#include "driver/cell/code_facts.h"
 #include "driver/cell/native.h"
 #include "driver/spu/binary.h"
 #include "driver/target.h"
@@ -59,20 +61,21 @@ class CellProgram : public Program {
   CellProgram(Graph kernel, Compilation& compilation)
       : compilation_(compilation), kernel_(std::move(kernel)), simulates_(spu::uses_simulator(compilation.request)) {
     choose_schedule();
-    binary_.emplace(state_.schedule, compilation, [&](int64_t code_bytes) { return leave_room(code_bytes); });
+    const std::string key = cache_key();
+    if (!key.empty() && recall_code(key)) return;
+    generate_code([&](int64_t code_bytes) { return leave_room(code_bytes); });
+    // Without code there is a warning, which every run must give.
+    if (!key.empty() && !binary_->image().lines.empty()) store_code_facts(key, code_);
   }
 
   Report report(Detail detail) override {
-    const std::optional<Timing>& counted = simulated_ ? simulated_ : binary_->timing();
-    const Figures figures{count_work(state_.graph),
-                          binary_->image().program.end,
-                          counted.has_value(),
-                          simulated_.has_value(),
-                          seconds_,
-                          binary_->has_unknown_trips() && !simulated_};
+    if (detail != Detail::Summary && !binary_) generate_code([](int64_t) { return false; });
+    const std::optional<Timing>& counted = simulated_ ? simulated_ : code_.timing;
+    const Figures figures{count_work(state_.graph), code_.image_bytes, counted.has_value(),
+                          simulated_.has_value(),   seconds_,          code_.unknown_trips && !simulated_};
     Report report =
         make_report(state_.schedule, with_native_counts(counted ? *counted : state_.timing), figures, detail);
-    binary_->add_to(report, detail);
+    if (binary_) binary_->add_to(report, detail);
     if (detail == Detail::Summary) return report;
     report.dataflow = phase_diagram(state_.graph, state_.schedule);
     report.butterflies = butterfly_diagram(state_.graph, state_.schedule);
@@ -106,6 +109,29 @@ class CellProgram : public Program {
   }
 
  private:
+  /// Empty unless the cache may stand in for the SPU code.
+  [[nodiscard]] std::string cache_key() const {
+    const Request& request = compilation_.request;
+    if (!request.use_cache || simulates_ || !request.output_folder.empty()) return "";
+    std::string key = "cell";
+    for (const auto& option : request.options) {
+      if (option.first != "dma-seed") key += " --" + option.first + " " + request.text(option.first).value_or("");
+    }
+    return key + "\n" + kernel_key(kernel_, compilation_);
+  }
+
+  bool recall_code(const std::string& key) {
+    std::optional<CodeFacts> facts = find_code_facts(key);
+    if (!facts || (facts->room_bytes != state_.options.code_bytes && !leave_room(facts->room_bytes))) return false;
+    code_ = *std::move(facts);
+    return true;
+  }
+
+  void generate_code(const spu::Binary::Repartition& repartition) {
+    const spu::Binary& binary = binary_.emplace(state_.schedule, compilation_, repartition);
+    code_ = {state_.options.code_bytes, binary.image().program.end, binary.has_unknown_trips(), binary.timing()};
+  }
+
   void run_natively(std::span<void* const> arguments) { machine().run(arguments); }
 
   MachineModel& machine() {
@@ -181,7 +207,8 @@ class CellProgram : public Program {
   Graph kernel_;
   bool simulates_;
   Lowering state_;
-  std::optional<spu::Binary> binary_;
+  std::optional<spu::Binary> binary_;  ///< Absent while the cache tells all that is asked.
+  CodeFacts code_;
   std::optional<Timing> simulated_;
   std::optional<NativeFunctions> native_;
   std::optional<MachineModel> machine_;

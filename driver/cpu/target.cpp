@@ -56,13 +56,9 @@ struct Facts {
 
 std::string cache_key(const Graph& kernel, const Compilation& compilation, const Processor& processor) {
   const Machine& machine = processor.machine;
-  std::string key = fmt::format("{} {} {} {}\n", kernel.name, processor.name, machine.near_bytes, machine.far_bytes);
+  std::string key = fmt::format("{} {} {}\n", processor.name, machine.near_bytes, machine.far_bytes);
   for (const std::string& feature : processor.features) key += feature + " ";
-  for (const auto& [name, value] : compilation.request.defines)
-    key += fmt::format("\n{} {} {}", name, value.size(), value);
-  // Data files give their values to some constants.
-  for (const TensorRef& input : kernel.inputs) key += "\n" + type_string(*input);
-  return key + "\n\n" + compilation.sources.file(0).text;
+  return key + "\n" + kernel_key(kernel, compilation);
 }
 
 std::string first_lines(const std::string& text) {

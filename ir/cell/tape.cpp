@@ -1,6 +1,7 @@
 #include "ir/cell/tape.h"
 
 #include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 #include "ir/traverse.h"
@@ -21,6 +22,9 @@ int64_t evaluate(const Tape::Instruction& instruction, int64_t a, int64_t b, int
       case Op::Select: return a != 0 ? b : c;
       case Op::Div:
       case Op::Mod:
+        if (b > 0 && (b & (b - 1)) == 0 && a >= 0) {
+          return instruction.op == Op::Div ? a >> std::countr_zero(static_cast<Bits>(b)) : a & (b - 1);
+        }
         if (a >= 0 && b > 0) return instruction.op == Op::Div ? a / b : a % b;
         break;
       default: break;

@@ -10,7 +10,6 @@
 #include <mutex>
 #include <utility>
 
-#include "ir/array.h"
 #include "ir/cell/checker.h"
 #include "runtime/cell/queue.h"
 #include "runtime/host/runtime.h"
@@ -20,6 +19,8 @@ namespace {
 
 /// As a float it is a NaN, so that a value which was never fetched spoils every result that it reaches.
 constexpr int poison = 0xFF;
+/// Events are checked in batches, since each tile drives the checker's data out of the host's nearest cache.
+constexpr size_t batch_events = 128;
 
 }  // namespace
 
@@ -36,10 +37,10 @@ class MachineModel::Chip {
   }
 
   void run(std::span<void* const> arguments) {
-    const std::unique_ptr<void, void (*)(void*)> temporaries(kc_scratch_push(temporary_bytes()),
-                                                             [](void*) { kc_scratch_pop(); });
-    if (!temporaries) throw std::bad_alloc();
-    reset(arguments, static_cast<std::byte*>(temporaries.get()));
+    const std::unique_ptr<void, void (*)(void*)> scratch(kc_scratch_push(scratch_bytes()),
+                                                         [](void*) { kc_scratch_pop(); });
+    if (!scratch) throw std::bad_alloc();
+    reset(arguments, static_cast<std::byte*>(scratch.get()));
     tbb::task_arena arena(kc_threads());
     arena.execute([&] {
       tbb::flow::graph graph;
@@ -70,23 +71,27 @@ class MachineModel::Chip {
     Spe(uint64_t seed, std::function<void(const CommandQueue::Command&)> carry_out)
         : queue(seed, std::move(carry_out)) {}
 
-    Array local_store{Scalar::U8, {local_store_bytes}};
+    std::byte* local_store = nullptr;
+    std::vector<Event> events;
+    std::vector<void*> call_buffers;
     CommandQueue queue;
     std::atomic<uint32_t> signal_register = 0;
     Node* node = nullptr;
     SpeCounts counts;
   };
 
-  [[nodiscard]] int64_t temporary_bytes() const {
-    int64_t bytes = 0;
+  /// For the local stores, and then the temporaries.
+  [[nodiscard]] int64_t scratch_bytes() const {
+    int64_t bytes = schedule_.spes * local_store_bytes;
     for (const TensorRef& tensor : schedule_.memory) {
       if (tensor->role == Role::Temporary) bytes += round_up(tensor->bytes(), line_bytes);
     }
     return bytes;
   }
 
-  void reset(std::span<void* const> arguments, std::byte* temporaries) {
-    if (options_.seed != 0) std::memset(temporaries, poison, temporary_bytes());
+  void reset(std::span<void* const> arguments, std::byte* scratch) {
+    std::byte* temporaries = scratch + schedule_.spes * local_store_bytes;
+    std::memset(scratch, poison, options_.seed != 0 ? scratch_bytes() : temporaries - scratch);
     memory_.clear();
     for (const TensorRef& tensor : schedule_.memory) {
       if (memory_.size() < arguments.size()) {
@@ -101,8 +106,7 @@ class MachineModel::Chip {
     steppers_.clear();
     for (Spe& spe : spes_) {
       steppers_.emplace_back(control_, steppers_.size());
-      const int64_t first = std::max<int64_t>(schedule_.image_limit(), 0);
-      std::memset(spe.local_store.data() + first, poison, local_store_bytes - first);
+      spe.local_store = std::exchange(scratch, scratch + local_store_bytes);
       spe.counts = {};
     }
   }
@@ -110,23 +114,33 @@ class MachineModel::Chip {
   /// Runs an SPE until it finishes or needs a signal that has not come. Each signal wakes it again.
   void resume(int number) {
     Spe& spe = spes_[number];
-    for (Stepper& stepper = steppers_[number]; !stepper.finished(); stepper.advance()) {
-      const Event& event = stepper.event();
-      const auto* wait = std::get_if<SignalWait>(&event.what);
-      if (wait && (wait->bits & ~spe.signal_register) != 0) break;
+    while (look_ahead(spe, steppers_[number])) {
       if (options_.race_checks) {
         const std::lock_guard lock(checker_mutex_);
-        checker_->check(number, event);
+        for (const Event& event : spe.events) checker_->check(number, event);
       }
-      std::visit([&](const auto& what) { this->take(spe, what); }, event.what);
-      spe.queue.drift();
+      for (const Event& event : spe.events) {
+        std::visit([&](const auto& what) { this->take(spe, what); }, event.what);
+        spe.queue.drift();
+      }
     }
     spe.queue.complete(UINT32_MAX);
   }
 
+  /// Gathers the SPE's next events, if it can go on. A wait for signals can only be the first of them.
+  static bool look_ahead(Spe& spe, Stepper& stepper) {
+    spe.events.clear();
+    for (; !stepper.finished() && spe.events.size() < batch_events; stepper.advance()) {
+      const auto* wait = std::get_if<SignalWait>(&stepper.event().what);
+      if (wait && (!spe.events.empty() || (wait->bits & ~spe.signal_register) != 0)) break;
+      spe.events.push_back(stepper.event());
+    }
+    return !spe.events.empty();
+  }
+
   void take(Spe& spe, const Transfer& transfer) const {
     if (options_.seed != 0 && transfer.direction == Direction::Get && transfer.order == Order::Any) {
-      std::memset(spe.local_store.data() + transfer.local.address, poison, transfer.local.bytes);
+      std::memset(spe.local_store + transfer.local.address, poison, transfer.local.bytes);
     }
     ++spe.counts.commands;
     spe.counts.dma_bytes += transfer.local.bytes;
@@ -143,9 +157,9 @@ class MachineModel::Chip {
   static void take(Spe&, const Finish&) {}
 
   void take(Spe& spe, const RoutineCall& call) const {
-    std::vector<void*> buffers;
-    buffers.reserve(call.buffers.size());
-    for (const LocalRange& range : call.buffers) buffers.push_back(spe.local_store.data() + range.address);
+    std::vector<void*>& buffers = spe.call_buffers;
+    buffers.clear();
+    for (const LocalRange& range : call.buffers) buffers.push_back(spe.local_store + range.address);
     for (const Routine::Reach& reach : schedule_.routines[call.routine].reaches) {
       buffers.push_back(memory_[call.indices[reach.index] - first_memory_space]);
     }
@@ -159,8 +173,8 @@ class MachineModel::Chip {
 
   void carry_out(Spe& spe, const Transfer& transfer) {
     const int64_t number = transfer.space - first_memory_space;
-    std::byte* const far = number < 0 ? spes_[transfer.space].local_store.data() : memory_[number];
-    std::byte* const near = spe.local_store.data();
+    std::byte* const far = number < 0 ? spes_[transfer.space].local_store : memory_[number];
+    std::byte* const near = spe.local_store;
     if (transfer.direction == Direction::Put) {
       transfer.for_each_element([&](int64_t local, int64_t at, int64_t n) { std::memcpy(far + at, near + local, n); });
       return;

@@ -1,12 +1,16 @@
 #include "runtime/cell/queue.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace kc::cell {
 
-void CommandQueue::issue(Command command, int64_t tag, Order order) {
+void CommandQueue::issue(Command&& command, int64_t tag, Order order) {
   if (entries_.size() == queue_entries) complete_one(UINT32_MAX);
-  entries_.push_back({std::move(command), tag, order});
+  const int slot = std::countr_one(taken_slots_);
+  taken_slots_ |= 1U << slot;
+  slots_[slot] = std::move(command);
+  entries_.push_back({slot, tag, order});
 }
 
 void CommandQueue::complete(uint32_t tag_mask) {
@@ -32,7 +36,8 @@ bool CommandQueue::held_back(size_t entry) const {
 void CommandQueue::complete_one(uint32_t tag_mask) {
   size_t entry = shuffled_ ? random_() % entries_.size() : 0;
   while ((tag_mask >> entries_[entry].tag & 1) == 0 || held_back(entry)) entry = (entry + 1) % entries_.size();
-  carry_out_(entries_[entry].command);
+  carry_out_(slots_[entries_[entry].slot]);
+  taken_slots_ &= ~(1U << entries_[entry].slot);
   entries_.erase(entries_.begin() + static_cast<ptrdiff_t>(entry));
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <random>
 #include <vector>
@@ -17,7 +18,7 @@ class CommandQueue {
   CommandQueue(uint64_t seed, std::function<void(const Command&)> carry_out)
       : shuffled_(seed != 0), random_(seed), carry_out_(std::move(carry_out)) {}
 
-  void issue(Command command, int64_t tag, Order order);
+  void issue(Command&& command, int64_t tag, Order order);
   /// Carries out every command with a tag in the mask, and perhaps others.
   void complete(uint32_t tag_mask);
   /// Lets time pass, in which any commands or none may complete.
@@ -25,7 +26,7 @@ class CommandQueue {
 
  private:
   struct Entry {
-    Command command;
+    int slot;
     int64_t tag;
     Order order;
   };
@@ -36,7 +37,9 @@ class CommandQueue {
   bool shuffled_;
   std::minstd_rand random_;
   std::function<void(const Command&)> carry_out_;
-  std::vector<Entry> entries_;
+  std::vector<Entry> entries_;  ///< In order of issue.
+  std::array<Command, queue_entries> slots_;
+  uint32_t taken_slots_ = 0;
 };
 
 }  // namespace kc::cell

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <sstream>
 
+#include "driver/kernel.h"
 #include "tests/support/kernels.h"
 #include "tests/support/random_kernel.h"
 
@@ -156,6 +157,23 @@ TEST_CASE("A run counts what the compiler modelled", "[cell]") {
     CHECK(figures(counted, key) == figures(compiled, key));
     CHECK(figures(counted, key).at(0) > 0);
   }
+}
+
+TEST_CASE("A run from the cache reports the cycles that its own options compile to", "[cell]") {
+  for (const char* options : {"-D H=90 --spes 3", "-D H=90 --spes 3 --buffers 1", "-D H=91 --spes 3"}) {
+    INFO(options);
+    const std::string compiled = report(example("tone"), options);
+    const std::string verdict = compiled.substr(0, compiled.find("\n\n"));
+    CHECK_THAT(verdict, Contains("counted from machine code"));
+    for (int run = 0; run < 2; ++run) CHECK_THAT(report(example("tone"), options, "run"), Catch::StartsWith(verdict));
+  }
+}
+
+TEST_CASE("A kernel from the cache still gives its whole report", "[cell]") {
+  const auto whole_report = [] { return Kernel(example("gamma"), {.target = "cell"}).report(); };
+  const std::string first = whole_report();
+  CHECK_THAT(first, Contains("counted from machine code"));
+  CHECK(whole_report() == first);
 }
 
 }  // namespace
