@@ -18,7 +18,7 @@ struct CompileOptions {
   std::string target = "cpu";                    ///< "cell" and "imax" run on their models.
   std::map<std::string, std::string> options;    ///< The target's own, as {"spes", "6"}. A flag's value is empty.
   std::string path = "kernel.k";                 ///< What diagnostics call the text.
-  bool cache = true;                             ///< Keep and reuse cpu code on disk.
+  bool cache = true;                             ///< Keep and reuse what was compiled, on disk.
 };
 
 /// `what` has the diagnostics, as the command line prints them.
