@@ -15,7 +15,7 @@ namespace {
 
 // A step is one try at packing a row.
 constexpr int64_t steps_to_improve = 6'000;
-constexpr int64_t steps_to_repack = 200'000;
+constexpr int64_t steps_to_repack = 200'000;  // Since the last row was saved.
 constexpr int64_t steps_to_find_any = 250'000;
 
 int used_rows(const UnitGraph& graph, const std::vector<int>& row_of) {
@@ -38,7 +38,7 @@ class Search {
   /// Whether it found a placement.
   bool run(int depth, int64_t budget) {
     std::vector<int> delays(graph_.size());
-    for (int round = 0; steps_ < (!best_ ? budget : options_.repack ? steps_to_repack : steps_to_improve); ++round) {
+    for (int round = 0; steps_ < (best_ ? last_step() : budget); ++round) {
       Strategy strategy = choose(round);
       strategy.depth = depth;
       strategy.last_row = best_ && best_rows_ <= text_rows_
@@ -68,6 +68,8 @@ class Search {
   [[nodiscard]] Diagnostic explain_failure() const { return explain(*failure_.obstacle, failure_, graph_, options_); }
 
  private:
+  int64_t last_step() const { return options_.repack ? last_gain_ + steps_to_repack : steps_to_improve; }
+
   int fixed_row(int index) const {
     const Demand& demand = problem_.constraints.demands[index];
     const int base = problem_.constraints.body_rows[demand.body];
@@ -126,15 +128,17 @@ class Search {
   /// The first rounds try the plain orders, and later ones shake them, or the best placement so far.
   Strategy choose(int round) {
     constexpr int plain_orders = 4;
+    // To save a row, the longest chains must go first, and the gambles that fit a crowded block seldom pay.
+    const bool shortens = options_.repack && best_;
     Strategy strategy{.follows_text = round == 0,
-                      .optimistic = round == 0 || (round > plain_orders && uniform() < 0.3)};
-    strategy.sinks = round > 0 && (round <= plain_orders || uniform() < 0.8);
+                      .optimistic = round == 0 || (round > plain_orders && uniform() < (shortens ? 0.05 : 0.3))};
+    strategy.sinks = round > 0 && (round <= plain_orders || uniform() < (shortens ? 0.95 : 0.8));
     const int order = round <= plain_orders ? std::max(round - 1, 0)
                                             : static_cast<int>(random_() % (best_ ? 2 * plain_orders : plain_orders));
     const std::vector<int>& rows = order == 1 ? written_ : order == 3 ? latest_ : best_ ? best_->row_of : written_;
     strategy.priority = order == 2 ? depth_first() : std::vector<double>(rows.begin(), rows.end());
     const double shake = round <= plain_orders ? 0 : 4 * uniform() * uniform();
-    const double urgency = round <= plain_orders ? 0 : 2 * uniform() * uniform();
+    const double urgency = round <= plain_orders ? 0 : (shortens ? 6 : 2) * uniform() * uniform();
     for (int i = 0; i < graph_.size(); ++i) {
       if (order == 0) strategy.priority[i] = static_cast<double>(i) / columns;
       strategy.priority[i] += shake * uniform() + urgency * latest_[i];
@@ -167,6 +171,7 @@ class Search {
     };
     if (best_ && cost(rows, std::ssize(transfers)) > cost(best_rows_, best_transfers_)) return;
     best_ = std::move(outcome);
+    if (rows != best_rows_) last_gain_ = steps_;
     best_rows_ = rows;
     best_transfers_ = std::ssize(transfers);
   }
@@ -183,6 +188,7 @@ class Search {
   int pinned_rows_ = 0;
   bool has_freedom_ = false;
   int64_t steps_ = 0;
+  int64_t last_gain_ = 0;
   std::optional<Outcome> best_;
   int best_rows_ = 0;
   int64_t best_transfers_ = 0;
