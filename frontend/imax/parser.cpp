@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <unordered_map>
 
 #include "EmaxLexer.h"
 #include "EmaxParser.h"
@@ -27,6 +28,46 @@ std::string ascii_copy(std::string_view text) {
   std::string copy(text);
   std::ranges::replace_if(copy, [](char c) { return static_cast<unsigned char>(c) >= 0x80; }, '@');
   return copy;
+}
+
+struct Lexeme {
+  size_t type;
+  size_t offset;
+  size_t length;
+};
+
+/// How much of the text can be lexed without looking further: a separator, all up to the next one, or the rest of a
+/// line with a quote or a directive.
+size_t piece_length(std::string_view text) {
+  const auto ends_piece = [](char c) { return c <= ' ' || c == ',' || c == '(' || c == ')' || c == '[' || c == ']'; };
+  size_t length = 0;
+  for (; length < text.size() && !ends_piece(text[length]); ++length) {
+    if (text[length] == '"' || text[length] == '\'' || text[length] == '#') return text.find('\n');
+  }
+  return std::max<size_t>(length, 1);
+}
+
+/// The generated lexer is slow and a block repeats few words, so it sees each piece only once.
+std::vector<Lexeme> lex(std::string_view text) {
+  antlr4::ANTLRInputStream input;
+  grammar::EmaxLexer lexer(&input);
+  lexer.removeErrorListeners();
+  std::unordered_map<std::string_view, std::vector<Lexeme>> known;
+  std::vector<Lexeme> lexemes;
+  for (size_t at = 0; at < text.size();) {
+    const std::string_view piece = text.substr(at, piece_length(text.substr(at)));
+    const auto [entry, is_new] = known.try_emplace(piece);
+    if (is_new) {
+      input.load(ascii_copy(piece));
+      lexer.reset();
+      for (const auto& token : lexer.getAllTokens())
+        entry->second.push_back(
+            {token->getType(), token->getStartIndex(), token->getStopIndex() + 1 - token->getStartIndex()});
+    }
+    for (const Lexeme& one : entry->second) lexemes.push_back({one.type, at + one.offset, one.length});
+    at += piece.size();
+  }
+  return lexemes;
 }
 
 Syntax around(Form form, std::string text, Syntax operand) {
@@ -203,8 +244,7 @@ std::optional<size_t> find_excess(const std::vector<Token>& tokens, size_t at) {
 }  // namespace
 
 struct Parser::State {
-  explicit State(std::string_view text) : input(ascii_copy(text)) {
-    lexer.removeErrorListeners();
+  explicit State(std::vector<std::unique_ptr<antlr4::Token>> tokens) : source(std::move(tokens)) {
     parser.removeErrorListeners();
     parser.setErrorHandler(std::make_shared<antlr4::BailErrorStrategy>());
     stream.fill();
@@ -228,29 +268,29 @@ struct Parser::State {
     }
   }
 
-  antlr4::ANTLRInputStream input;
-  grammar::EmaxLexer lexer{&input};
-  antlr4::CommonTokenStream stream{&lexer};
+  antlr4::ListTokenSource source;
+  antlr4::BufferedTokenStream stream{&source};
   Grammar parser{&stream};
 };
 
-Parser::Parser(std::string_view text, size_t begin, size_t end)
-    : state_(std::make_unique<State>(text.substr(begin, end - begin))) {
-  const size_t count = state_->stream.size() - 1;
-  tokens_.reserve(count);
-  for (size_t i = 0; i < count; ++i) {
-    const antlr4::Token* token = state_->stream.get(i);
-    const size_t type = token->getType(), offset = begin + token->getStartIndex();
+Parser::Parser(std::string_view text, size_t begin, size_t end) {
+  const std::vector<Lexeme> lexemes = lex(text.substr(begin, end - begin));
+  tokens_.reserve(lexemes.size());
+  for (const auto& [type, offset, length] : lexemes) {
     tokens_.push_back({type == Grammar::NAME   ? Token::Kind::Name
                        : type == Grammar::TYPE ? Token::Kind::Type
                                                : Token::Kind::Other,
-                       text.substr(offset, token->getStopIndex() + 1 - token->getStartIndex()), offset});
+                       text.substr(begin + offset, length), begin + offset});
   }
-  for (size_t i = 0; i < count; ++i) {
-    if (!names_type(tokens_, i)) continue;
-    tokens_[i].kind = Token::Kind::Type;
-    static_cast<antlr4::CommonToken*>(state_->stream.get(i))->setType(Grammar::TYPE);
+  std::vector<std::unique_ptr<antlr4::Token>> input;
+  input.reserve(lexemes.size() + 1);
+  for (size_t i = 0; i < lexemes.size(); ++i) {
+    if (names_type(tokens_, i)) tokens_[i].kind = Token::Kind::Type;
+    const size_t type = tokens_[i].kind == Token::Kind::Type ? size_t{Grammar::TYPE} : lexemes[i].type;
+    input.push_back(std::make_unique<antlr4::CommonToken>(type));
   }
+  input.push_back(std::make_unique<antlr4::CommonToken>(size_t{antlr4::Token::EOF}));
+  state_ = std::make_unique<State>(std::move(input));
 }
 
 Parser::~Parser() = default;

@@ -53,13 +53,15 @@ class SourceChecker {
 
   /// The block runs only if its counts are at least 1, and nothing else is known of an unknown.
   bool is_surely_positive(const Polynomial& value) const {
-    bool bounded = true;
-    const Polynomial shifted = value.substituted([&](int index) {
-      const Polynomial unknown = Polynomial::unknown(index);
-      bounded &= unknown == count(graph_.inner_count) || unknown == count(graph_.outer_count);
-      return unknown + 1;
-    });
-    return bounded && shifted.constant_term() > 0 &&
+    if (const auto constant = value.constant()) return *constant > 0;
+    const Polynomial inner = count(graph_.inner_count), outer = count(graph_.outer_count);
+    for (const Polynomial::Term& term : value.terms) {
+      for (const int index : term.unknowns) {
+        if (const Polynomial unknown = Polynomial::unknown(index); unknown != inner && unknown != outer) return false;
+      }
+    }
+    const Polynomial shifted = value.substituted([](int index) { return Polynomial::unknown(index) + 1; });
+    return shifted.constant_term() > 0 &&
            std::ranges::all_of(shifted.terms, [](const Polynomial::Term& term) { return term.factor > 0; });
   }
 
