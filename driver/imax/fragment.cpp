@@ -15,6 +15,26 @@ struct Run {
   std::vector<LoadedBlock>& blocks;
 };
 
+/// Takes the place of the sanitizer's library. `site` is the compiler's record of where the division stands.
+constexpr const char* division_handler = R"(
+__attribute__((visibility("default"))) void (*kc_zero_divisor)(const char*, int);
+struct kc_site { const char* file; int line; };
+void __ubsan_handle_divrem_overflow(void* site, void* left, void* right) {
+  kc_zero_divisor(((struct kc_site*)site)->file, ((struct kc_site*)site)->line);
+}
+)";
+
+[[noreturn]] void refuse_division(const char* file, int line) {
+  // Functions are moved to the top of host.i, and lose their lines.
+  const bool has_line = !std::string_view(file).ends_with("host.i");
+  throw Error({"zero-divisor",
+               has_line ? Location{0, line, 1} : Location{},
+               has_line ? "the host divides by zero in the statement or block that starts here"
+                        : "the host divides by zero in a function",
+               {},
+               "correct the divisor, or test it first with ?:"});
+}
+
 void* const* array_addresses(void* library) { return static_cast<void* const*>(dlsym(library, fragment_arrays)); }
 
 }  // namespace
@@ -22,17 +42,19 @@ void* const* array_addresses(void* library) { return static_cast<void* const*>(d
 LoadedFragment::LoadedFragment(const HostProgram& program, std::vector<Launchable> blocks, const Sources& sources)
     : program_(program), library_(nullptr, dlclose) {
   const TemporaryFolder folder;
-  write_file(folder / "host.i", hosted_source(program, blocks));
+  write_file(folder / "host.i", hosted_source(program, blocks) + division_handler);
   // A fault in a launch unwinds through the host code.
   auto compiling = std::async(std::launch::async, [&] {
     return run_process({c_compiler(), "-O1", "-w", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden", "-fexceptions",
-                        "-ffp-contract=off", "-fno-strict-aliasing", "-o", folder / "host.so", folder / "host.i"});
+                        "-ffp-contract=off", "-fno-strict-aliasing", "-fsanitize=integer-divide-by-zero",
+                        "-nodefaultlibs", "-o", folder / "host.so", folder / "host.i", "-lc", "-lgcc"});
   });
   code_.emplace(lower_blocks(blocks));
   const ProcessResult compiled = compiling.get();
   if (compiled.status != 0) throw Error(compiler_fault("the C compiler", compiled.err, sources));
   library_.reset(dlopen((folder / "host.so").c_str(), RTLD_NOW));
   if (!library_) throw Error(compiler_fault("the loader", dlerror(), sources));
+  *static_cast<decltype(&refuse_division)*>(dlsym(library_.get(), "kc_zero_divisor")) = refuse_division;
   for (size_t i = 0; i < blocks.size(); ++i) blocks_.push_back({std::move(blocks[i].executable), (*code_)[i]});
   for (size_t i = 0; i < program.arrays.size(); ++i) {
     const auto* address = static_cast<const char*>(array_addresses(library_.get())[i]);

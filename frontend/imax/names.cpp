@@ -23,6 +23,18 @@ Syntax with_starts(const Syntax& syntax, const std::map<std::string, Syntax>& st
   return result;
 }
 
+/// A divisor of 0 in a part of the expression that is surely evaluated, or null.
+const Syntax* find_zero_divisor(const Syntax& syntax) {
+  if ((syntax.is(Form::Binary, "/") || syntax.is(Form::Binary, "%")) && evaluate_constant(syntax[1]) == 0U)
+    return &syntax[1];
+  if (syntax.form == Form::Conditional || syntax.is(Form::Binary, "&&") || syntax.is(Form::Binary, "||"))
+    return find_zero_divisor(syntax[0]);
+  for (const Syntax& operand : syntax.operands) {
+    if (const Syntax* found = find_zero_divisor(operand)) return found;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 const Syntax& uncast(const Syntax& syntax) {
@@ -77,6 +89,10 @@ Operand Names::intern(const Syntax& written, bool is_number) {
   const Syntax started = with_starts(written, starts_);
   if (const auto constant = evaluate_constant(started)) return graph.constant(*constant);
   const Syntax& syntax = uncast(started);
+  if (const Syntax* divisor = find_zero_divisor(syntax)) {
+    reader_.error("zero-divisor", divisor->offset, fmt::format("'{}' divides by zero", to_c(syntax)),
+                  "correct the divisor, or test it first with ?:");
+  }
   const std::string name = variable_name(syntax);
   const auto [entry, added] =
       hosts_.try_emplace(name.empty() ? to_c(syntax) : name, static_cast<int>(graph.hosts.size()));
