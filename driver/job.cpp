@@ -46,7 +46,7 @@ const Binding* binding_of(const std::vector<Binding>& bindings, const Tensor& te
 
 }  // namespace
 
-bool holds_kernels(const std::string& path) { return !path.ends_with(".emax") && !path.ends_with(".c"); }
+bool holds_kernels(const std::string& path) { return extension_of(path) != ".emax" && extension_of(path) != ".c"; }
 
 Job::Job(Request request, const Console& console) : console_(console), compilation_{std::move(request)} {}
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <filesystem>
@@ -183,6 +184,12 @@ std::string own_file() {
 
 std::string support_file(std::string_view name) {
   return fs::path(own_file()).parent_path().parent_path() / "lib" / "kc" / name;
+}
+
+std::string extension_of(const std::string& path) {
+  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
+  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
+  return extension;
 }
 
 }  // namespace kc

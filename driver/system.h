@@ -8,6 +8,8 @@
 // Files and other programs. A failure is thrown as an Error that names the path and the cause.
 namespace kc {
 
+/// With its dot, in lower case.
+[[nodiscard]] std::string extension_of(const std::string& path);
 /// Stops after `limit` bytes.
 [[nodiscard]] std::string read_file(const std::string& path, size_t limit = SIZE_MAX);
 void make_folders(const std::string& path);

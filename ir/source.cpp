@@ -5,6 +5,10 @@ namespace kc {
 int Sources::add(std::string path, std::string text) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
+  // A carriage return by itself ends a line too, as it does for a C compiler.
+  for (size_t at = text.find('\r'); at != std::string::npos; at = text.find('\r', at + 1)) {
+    if (text[at + 1] != '\n') text[at] = '\n';
+  }
   files_.push_back({std::move(path), std::move(text)});
   return size() - 1;
 }

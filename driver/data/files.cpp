@@ -12,12 +12,6 @@
 namespace kc {
 namespace {
 
-std::string extension_of(const std::string& path) {
-  std::string extension = path.substr(std::min(path.rfind('.'), path.size()));
-  std::ranges::transform(extension, extension.begin(), [](unsigned char c) { return std::tolower(c); });
-  return extension;
-}
-
 bool is_picture(const std::string& extension) {
   return extension == ".png" || extension == ".jpg" || extension == ".jpeg" || extension == ".ppm" ||
          extension == ".pgm" || extension == ".pnm";

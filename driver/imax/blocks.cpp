@@ -57,7 +57,7 @@ std::string preprocess(Compilation& compilation, const std::vector<std::string>&
   if (file.text.size() > most_source_bytes)
     throw Error({.code = "block-size", .message = file.path + " is larger than 16 MiB"});
   const TemporaryFolder folder;
-  const bool is_fragment = file.path.ends_with(".emax");
+  const bool is_fragment = extension_of(file.path) == ".emax";
   write_file(folder / "kc-marked.c", (is_fragment ? "#define NULL ((void *)0)\n" : "") +
                                          mark_blocks(compilation.sources, compilation.diagnostics));
   const size_t slash = file.path.rfind('/');
@@ -146,8 +146,8 @@ HostProgram read_blocks(Compilation& compilation, const Options& options, const 
   const auto parse = [&] {
     const Preprocessed source(std::move(text), compilation.sources);
     refuse_blocks_in_headers(source, compilation.diagnostics);
-    program =
-        read_program(source, compilation.sources.file(0).path.ends_with(".emax"), options, compilation.diagnostics);
+    program = read_program(source, extension_of(compilation.sources.file(0).path) == ".emax", options,
+                           compilation.diagnostics);
   };
   const auto print = [&] {
     std::string graphs;

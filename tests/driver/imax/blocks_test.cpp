@@ -189,6 +189,9 @@ TEST_CASE("a file gives the same placement however it was saved", "[imax]") {
   const ProcessResult result = test::kc_on("compile", saved, {}, "a b.emax");
   CHECK(result.err == "");
   CHECK(result.out == test::kc_on("compile", clean, {}, "a b.emax").out);
+  std::string returns = clean;
+  std::ranges::replace(returns, '\n', '\r');
+  CHECK(test::kc_on("compile", returns, {}, "a b.EMAX").out == "a b.EMAX" + result.out.substr(8));
 }
 
 TEST_CASE("every pass can be dumped", "[imax]") {
