@@ -185,7 +185,12 @@ class Fuser {
       }
       const auto* node = std::get_if<Node>(&step);
       position_ = static_cast<int>(&step - steps_.data());
-      if (node == nullptr || (!absorb(*node) && !share_loop(*node))) kept.push_back(std::move(step));
+      const size_t remarks_before = remarks_.size();
+      if (node != nullptr && (absorb(*node) || share_loop(*node))) {
+        remarks_.resize(remarks_before);  // It is not a stored node after all.
+      } else {
+        kept.push_back(std::move(step));
+      }
     }
     steps_ = std::move(kept);
   }
