@@ -34,6 +34,18 @@ Axis make_axis(std::string name, int64_t extent, AxisKind kind) {
   return {index_variable(std::move(name), extent), extent, kind};
 }
 
+std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
+  std::vector<Expr> indices(axes.size());
+  std::ranges::transform(axes, indices.begin(), &Axis::index);
+  return indices;
+}
+
+std::vector<int64_t> extents_of(const std::vector<Axis>& axes) {
+  std::vector<int64_t> extents(axes.size());
+  std::ranges::transform(axes, extents.begin(), &Axis::extent);
+  return extents;
+}
+
 int64_t Node::points() const {
   int64_t product = 1;
   for (const Axis& axis : axes) product *= axis.extent;
@@ -48,6 +60,10 @@ std::vector<Expr> expressions(const Node& node) {
   }
   for (const Carry& carry : node.carries) all.insert(all.end(), {carry.initial, carry.next});
   return all;
+}
+
+bool has_reduction(const Node& node) {
+  return std::ranges::any_of(expressions(node), [](const Expr& e) { return e->reduces; });
 }
 
 Node with_expressions(Node node, const std::vector<Expr>& replacements) {

@@ -22,6 +22,8 @@ struct Axis {
 };
 
 [[nodiscard]] Axis make_axis(std::string name, int64_t extent, AxisKind kind = AxisKind::Parallel);
+[[nodiscard]] std::vector<Expr> indices_of(const std::vector<Axis>& axes);
+[[nodiscard]] std::vector<int64_t> extents_of(const std::vector<Axis>& axes);
 
 struct Write {
   TensorRef tensor;
@@ -96,6 +98,7 @@ struct Graph {
 
 /// All of a node's expressions: the indices and value of each write, then each carry's initial and next value.
 [[nodiscard]] std::vector<Expr> expressions(const Node& node);
+[[nodiscard]] bool has_reduction(const Node& node);
 /// The node with those expressions replaced, in the same order.
 [[nodiscard]] Node with_expressions(Node node, const std::vector<Expr>& replacements);
 /// The node with every expression substituted and simplified. The axes are the caller's to update.

@@ -239,7 +239,7 @@ class Fuser {
     const std::vector<Node*> consumers = consumers_of(producer);
     const std::vector<Expr> body = postorder(expressions(producer));
     if (consumers.empty() || body.size() > largest_body(steps_.size())) return false;
-    if (is_pointwise(producer) && inlining_pays(producer, consumers, body)) {
+    if (is_pointwise(producer) && inlining_pays(producer, consumers)) {
       for (Node* consumer : consumers) *consumer = inline_into(producer, *consumer);
       return true;
     }
@@ -250,8 +250,8 @@ class Fuser {
     return fused.has_value();
   }
 
-  bool inlining_pays(const Node& producer, const std::vector<Node*>& consumers, const std::vector<Expr>& body) {
-    const bool reduces = std::ranges::any_of(body, [](const Expr& e) { return e->reduces; });
+  bool inlining_pays(const Node& producer, const std::vector<Node*>& consumers) {
+    const bool reduces = has_reduction(producer);
     const int unrolled_rows = machine_.has_caches && machine_.vector_registers > 16 ? 4 : 1;
     Demand demand;
     for (const Node* consumer : consumers) {
@@ -315,7 +315,7 @@ std::optional<Node> sink_into(const Node& producer, const Node& consumer) {
 }
 
 std::optional<Node> inlined(const Node& producer, const Node& consumer) {
-  const bool reduces = std::ranges::any_of(expressions(producer), [](const Expr& e) { return e->reduces; });
+  const bool reduces = has_reduction(producer);
   if (Demand demand; !is_pointwise(producer) || !add_demand(producer, consumer, reduces, 1, demand))
     return std::nullopt;
   return inline_into(producer, consumer);

@@ -54,9 +54,7 @@ class Scheduler {
         phase.code = emit_pipeline(*pipeline, phase.defines, parallel);
       } else if (const auto* node = std::get_if<Node>(&steps[last])) {
         phase.code = emit_node(*node, parallel);
-        if (!std::ranges::any_of(expressions(*node), [](const Expr& e) { return e->reduces; })) {
-          phase.may_overwrite = overwritable_input(*node);
-        }
+        if (!has_reduction(*node)) phase.may_overwrite = overwritable_input(*node);
       } else {
         phase.code = emit_loop(std::get<Repeat>(steps[last]), parallel);
       }
@@ -121,8 +119,7 @@ class Scheduler {
   /// Slabs are whole vectors, or leave room for a register tile.
   static int64_t slab_unit(const Node& node, const Axis& axis) {
     if (lies_along_memory(node, axis.index)) return 64;
-    const bool reduces = std::ranges::any_of(expressions(node), [](const Expr& e) { return e->reduces; });
-    if (reduces && axis.extent >= 96) return 24;
+    if (has_reduction(node) && axis.extent >= 96) return 24;
     return axis.extent >= 64 ? 16 : axis.extent >= 16 ? 4 : 1;
   }
 

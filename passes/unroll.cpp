@@ -75,8 +75,8 @@ Expr unroll_reduction(const Expr& reduction) {
   return total ? total : constant_bits(reduction->type, identity(kind, reduction->type.scalar));
 }
 
-Node copy_node(const TensorRef& from, const TensorRef& to) {
-  Node node{.name = to->name, .origins = {to->location}};
+Node copy_node(const TensorRef& from, const TensorRef& to, std::optional<Location> location) {
+  Node node{.name = to->name, .origins = {location.value_or(to->location)}};
   std::vector<Expr> indices;
   for (const int64_t extent : to->shape) indices.push_back(node.axes.emplace_back(make_axis("i", extent)).index);
   node.writes = {{to, indices, read(from, indices)}};

@@ -21,20 +21,6 @@ std::vector<Axis> axes_over(const std::vector<int64_t>& shape) {
   return axes;
 }
 
-std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
-  std::vector<Expr> indices;
-  indices.reserve(axes.size());
-  for (const Axis& axis : axes) indices.push_back(axis.index);
-  return indices;
-}
-
-std::vector<int64_t> extents_of(const std::vector<Axis>& axes) {
-  std::vector<int64_t> extents;
-  extents.reserve(axes.size());
-  for (const Axis& axis : axes) extents.push_back(axis.extent);
-  return extents;
-}
-
 std::vector<int64_t> shape_of(const Tensor& tensor) {
   return {tensor.shape.begin(), tensor.shape.end() - (tensor.complex ? 1 : 0)};
 }

@@ -8,8 +8,6 @@ namespace kc::lang {
 
 /// Gives an array new indices, as a node that runs over all of its elements has.
 [[nodiscard]] std::vector<Axis> axes_over(const std::vector<int64_t>& shape);
-[[nodiscard]] std::vector<Expr> indices_of(const std::vector<Axis>& axes);
-[[nodiscard]] std::vector<int64_t> extents_of(const std::vector<Axis>& axes);
 /// The shape and type of a tensor as the user sees them.
 [[nodiscard]] std::vector<int64_t> shape_of(const Tensor& tensor);
 [[nodiscard]] inline ValueType type_of(const Tensor& tensor) { return {tensor.element, tensor.complex}; }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "ir/cell/mfc.h"
+#include "passes/unroll.h"
 
 namespace kc::cell {
 namespace {

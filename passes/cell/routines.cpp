@@ -4,6 +4,7 @@
 #include "passes/cell/cache.h"
 #include "passes/cell/emit.h"
 #include "passes/cell/estimate.h"
+#include "passes/unroll.h"
 
 namespace kc::cell {
 namespace {

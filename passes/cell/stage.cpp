@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/simplify.h"
+#include "passes/unroll.h"
 
 namespace kc::cell {
 namespace {
@@ -254,28 +255,9 @@ std::vector<Stage> isolate_lookups(const Stage& stage, const std::vector<TensorR
   return {{locate}, {fetch}, {with_expressions(node, substitute(expressions(node), values))}};
 }
 
-std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
-  std::vector<Expr> indices(axes.size());
-  std::ranges::transform(axes, indices.begin(), &Axis::index);
-  return indices;
-}
-
-std::vector<int64_t> extents_of(const std::vector<Axis>& axes) {
-  std::vector<int64_t> extents(axes.size());
-  std::ranges::transform(axes, extents.begin(), &Axis::extent);
-  return extents;
-}
-
 TensorRef temporary_for(const Node& node, const std::string& suffix, Scalar element, std::vector<int64_t> shape) {
   return make_tensor(
       {.name = node.name + suffix, .element = element, .shape = std::move(shape), .location = node.location()});
-}
-
-Node copy_node(const TensorRef& from, const TensorRef& to, Location location) {
-  Node node{.name = to->name, .origins = {location}};
-  for (const int64_t extent : to->shape) node.axes.push_back(make_axis("i", extent));
-  node.writes.push_back({to, indices_of(node.axes), read(from, indices_of(node.axes))});
-  return node;
 }
 
 }  // namespace kc::cell

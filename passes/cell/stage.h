@@ -42,12 +42,8 @@ class View {
   std::vector<int64_t> shape_;
 };
 
-[[nodiscard]] std::vector<Expr> indices_of(const std::vector<Axis>& axes);
-[[nodiscard]] std::vector<int64_t> extents_of(const std::vector<Axis>& axes);
 /// A temporary of this shape, named and placed after a node.
 [[nodiscard]] TensorRef temporary_for(const Node& node, const std::string& suffix, Scalar element,
                                       std::vector<int64_t> shape);
-/// A node that defines `to` from a tensor of the same shape.
-[[nodiscard]] Node copy_node(const TensorRef& from, const TensorRef& to, Location location);
 
 }  // namespace kc::cell

@@ -164,13 +164,8 @@ class Blocker {
         partials_.push_back(read(node_.writes[i].tensor, node_.writes[i].indices));
         continue;
       }
-      std::vector<int64_t> shape;
-      std::vector<Expr> indices;
-      for (const Axis& axis : node_.axes) {
-        shape.push_back(axis.extent);
-        indices.push_back(axis.index);
-      }
-      partials_.push_back(read(scratch_.emplace_back(buffer(node_.name + ".partial", type, shape)), indices));
+      partials_.push_back(read(scratch_.emplace_back(buffer(node_.name + ".partial", type, extents_of(node_.axes))),
+                               indices_of(node_.axes)));
     }
   }
 

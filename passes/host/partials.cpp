@@ -27,12 +27,8 @@ std::optional<std::pair<Node, Node>> split_reductions(const Node& node) {
   const Axis part = make_axis("part", parts);
   Node first{node.name + ".partial", node.axes, {}, {}, node.origins};
   first.axes.insert(first.axes.begin(), part);
-  std::vector<int64_t> shape;
-  std::vector<Expr> point;
-  for (const Axis& axis : node.axes) {
-    shape.push_back(axis.extent);
-    point.push_back(axis.index);
-  }
+  const std::vector<int64_t> shape = extents_of(node.axes);
+  const std::vector<Expr> point = indices_of(node.axes);
   ExprMap totals;
   ExprMap steps;  // One new index for each old one, so that reductions which shared a loop still do.
   for (const Expr& e : postorder(expressions(node), [](const Expr& inner) { return inner->op != Op::Reduce; })) {

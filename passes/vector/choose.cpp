@@ -74,7 +74,7 @@ class Search {
   Search(const Machine& machine, const Node& tile) : machine_(machine) {
     const std::vector<Expr> body = postorder(expressions(tile));
     size_ = body.size();
-    reduces_ = std::ranges::any_of(body, [](const Expr& e) { return e->reduces; });
+    reduces_ = has_reduction(tile);
     int narrowest = 8;
     int widest = 1;
     for (const Write& write : tile.writes) narrowest = std::min(narrowest, bytes_of(write.tensor->element));

@@ -38,12 +38,6 @@ std::function<Expr(std::vector<Expr>)> add_temporary(Node& node, const Expr& val
   return [=](std::vector<Expr> at) { return cast(type, read(stored, std::move(at))); };
 }
 
-std::vector<Expr> indices_of(const std::vector<Axis>& axes) {
-  std::vector<Expr> indices(axes.size());
-  std::ranges::transform(axes, indices.begin(), &Axis::index);
-  return indices;
-}
-
 /// About how many ALUs the operation itself takes.
 int weight_of(const Expr& e) {
   if (!is_lanewise(e->op)) return 0;
