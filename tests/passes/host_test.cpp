@@ -4,36 +4,17 @@
 #include <catch2/catch.hpp>
 #include <random>
 
-#include "driver/native.h"
 #include "frontend/kernel/build_kernel.h"
-#include "ir/verify.h"
-#include "passes/math/expand_math.h"
 #include "passes/prepare.h"
-#include "passes/schedule.h"
-#include "passes/stream.h"
 #include "passes/vector/shuffles.h"
-#include "passes/vectorize.h"
-#include "tests/support/kernels.h"
 #include "tests/support/random_kernel.h"
+#include "tests/support/runners.h"
 
 using namespace kc;
 
 namespace {
 
-Machine small_machine(uint64_t kind) {
-  const int vector_bytes[] = {64, 32, 16};
-  return {.vector_bytes = vector_bytes[kind % 3],
-          .vector_registers = kind % 3 == 1 ? 16 : 32,
-          .has_masked_access = kind % 3 == 0,
-          .has_adder_pipes = kind % 2 == 0,
-          .near_bytes = 4 << 10,
-          .far_bytes = 16 << 10,
-          .workers = 2};
-}
-
-Graph prepared(const Graph& kernel, const Machine& machine, Remarks& remarks) {
-  return fuse(expand_transforms(specialize(kernel), machine, remarks), remarks, machine);
-}
+using test::small_machine;
 
 struct Outcome {
   std::string fault;
@@ -41,18 +22,10 @@ struct Outcome {
 };
 
 Outcome run_on(const Machine& machine, const std::string& source) try {
-  const Graph kernel = build_kernel(source);
+  const test::Trial trial(build_kernel(source));
   Remarks remarks;
-  const Graph graph = prepared(kernel, machine, remarks);
-  Function function = vectorize(schedule(graph, machine, remarks), machine, remarks);
-  if (machine.vector_bytes >= cpu::host_processor().machine.vector_bytes)
-    function = stream(std::move(function), machine);
-  for (const auto& faults : {verify(graph), verify(function)}) {
-    if (!faults.empty()) return {faults[0]};
-  }
-  const NativeFunctions code({expand_math(std::move(function))});
-  Outcome outcome{
-      test::disagreement(kernel, [&](const std::vector<void*>& arguments) { code[0](arguments.data(), nullptr); })};
+  const test::Runner runner = test::through_passes(trial.kernel, machine, remarks);
+  Outcome outcome{trial.judge(trial.run(runner, {test::Layout::AtEnd, test::Layout::AtStart})).fault};
   for (const Remark& remark : remarks) outcome.decisions += remark.text + "\n";
   return outcome;
 } catch (const std::exception& fault) {
@@ -61,7 +34,7 @@ Outcome run_on(const Machine& machine, const std::string& source) try {
 
 size_t nodes_after_fusion(const std::string& source, const Machine& machine = {.has_caches = false}) {
   Remarks remarks;
-  return prepared(build_kernel(source), machine, remarks).steps.size();
+  return fuse(expand_transforms(specialize(build_kernel(source)), machine, remarks), remarks, machine).steps.size();
 }
 
 std::string transform_kernel(const std::string& function, int n, int before, int after, bool wide) {
@@ -149,15 +122,6 @@ TEST_CASE("transforms of every kind, length and axis are right", "[passes][fft]"
     INFO(seed << ": " << source);
     const std::string fault = run_on(small_machine(random()), source).fault;
     INFO(fault);
-    CHECK(fault.empty());
-  }
-}
-
-TEST_CASE("random kernels are right with small caches", "[passes][random]") {
-  for (const uint64_t seed : test::random_kernel_seeds(30)) {
-    const std::string source = test::random_kernel(seed, {.most_elements = 20000});
-    const std::string fault = run_on(small_machine(seed), source).fault;
-    INFO(seed << ": " << source << fault);
     CHECK(fault.empty());
   }
 }

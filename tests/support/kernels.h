@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,10 +20,6 @@ namespace kc::test {
 /// end at guard pages, and compares it with the interpreter. Returns what went wrong, or nothing:
 /// `CHECK(disagreement(source) == "")`. Code for AArch64 runs under qemu-user.
 [[nodiscard]] std::string disagreement(const std::string& source, const std::vector<std::string>& options = {});
-
-/// The same for a kernel that `run` computes, given its inputs and then its outputs.
-using Runner = std::function<void(const std::vector<void*>&)>;
-[[nodiscard]] std::string disagreement(const Graph& kernel, const Runner& run, bool guard_both_ends = true);
 
 /// A `--cpu` name that runs here with shorter vectors than the host's may be: AVX2 where the host has it.
 [[nodiscard]] std::string narrower_processor();

@@ -29,6 +29,8 @@ class RandomExpressions {
   T one_of(const std::vector<T>& choices) {
     return choices[below(choices.size())];
   }
+  /// One of the patterns, filled.
+  std::string fill_one(const std::vector<std::string>& patterns, std::initializer_list<std::string> parts);
   std::string fresh(const std::string& prefix) { return prefix + std::to_string(names_++); }
 
   /// Always has that type, and is never untyped.
@@ -39,8 +41,8 @@ class RandomExpressions {
   std::string position(int64_t extent, int depth);
   /// One of the allowed types that start with one of these letters; empty if there is none.
   std::string type_among(std::string_view letters);
-  /// The tables of extreme values that the expressions so far read.
-  [[nodiscard]] std::string tables() const;
+  /// The tables of extreme values and the functions that the expressions so far use.
+  [[nodiscard]] std::string declarations() const;
 
   static std::string converted(const std::string& text, const std::string& from, const std::string& to);
 
@@ -55,6 +57,10 @@ class RandomExpressions {
   std::string operand(const std::string& type, int depth);
   std::string guarded_read(const std::string& type, int depth);
   std::string reduction(const std::string& type, int depth);
+  std::string bounds(const std::string& index, int64_t extent, bool may_be_empty, int depth);
+  std::string named(const std::string& type, int depth);
+  std::string call(const std::string& type, int depth);
+  std::string conversion(const std::string& type, int depth);
   std::string truth(int depth);
   std::string integer(const std::string& type, int depth);
   std::string real(const std::string& type, int depth);
@@ -63,7 +69,12 @@ class RandomExpressions {
   std::mt19937_64 random_;
   int names_ = 0;
   std::set<std::string> tables_;
+  std::string functions_;
 };
+
+/// The type of each part of a complex type, and the complex type of such parts.
+[[nodiscard]] inline std::string part_of(const std::string& complex) { return complex == "c64" ? "f32" : "f64"; }
+[[nodiscard]] inline std::string complex_of(const std::string& part) { return part == "f32" ? "c64" : "c128"; }
 
 /// The pattern with `$0`, `$1` and so on replaced.
 [[nodiscard]] std::string fill(std::string_view pattern, std::initializer_list<std::string> parts);

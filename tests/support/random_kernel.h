@@ -10,15 +10,10 @@ namespace kc::test {
 struct KernelFeatures {
   std::vector<std::string> types = {"bool", "u8",  "u16", "u32", "u64", "i8",  "i16",
                                     "i32",  "i64", "f32", "f64", "c64", "c128"};
-  bool math = true;          ///< exp, sin and the like.
-  bool non_finite = true;    ///< Infinities, NaN and subnormal numbers as constants.
-  bool division = true;      ///< Of values; indices are divided in any case.
-  bool data_indices = true;  ///< Indices and bounds that depend on data.
-  bool reductions = true;
-  bool sequences = true;  ///< cumsum, scan and scatter.
-  bool transforms = true;
-  bool loops = true;
-  int64_t most_elements = 6000;  ///< In one array. Above 100,000, many kernels are chains of stencils and products.
+  bool math = true;              ///< exp, sin and the like.
+  bool non_finite = true;        ///< Infinities, NaN and subnormal numbers as constants.
+  bool division = true;          ///< Of values; indices are divided in any case.
+  int64_t most_elements = 6000;  ///< In one array. Above 10,000, most kernels are chains of stencils and products.
 };
 
 /// The text of a kernel that is well typed and reads in range. It depends only on the arguments.

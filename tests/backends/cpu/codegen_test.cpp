@@ -3,7 +3,7 @@
 #include <bit>
 #include <catch2/catch.hpp>
 #include <cmath>
-#include <deque>
+#include <cstring>
 #include <numeric>
 #include <thread>
 
@@ -12,7 +12,6 @@
 #include "ir/print.h"
 #include "runtime/host/runtime.h"
 #include "tests/support/foreign.h"
-#include "tests/support/guarded.h"
 
 namespace kc::cpu {
 namespace {
@@ -39,12 +38,12 @@ void run(const Function& function, const Processor& processor, std::vector<Array
     write_file(folder / "f.o", Module({&function, 1}, processor).object());
     return test::run_on_aarch64(folder / "f.o", "int f(void**, void*);", "f(a, 0)", arrays);
   }
-  std::deque<test::Guarded> memory;
+  test::Arena arena;
   std::vector<void*> buffers;
   buffers.reserve(arrays.size());
-  for (const Array& array : arrays) buffers.push_back(memory.emplace_back(array, false).data());
+  for (const Array& array : arrays) buffers.push_back(arena.add(array));
   REQUIRE(NativeFunctions({function}, processor)[0](buffers.data(), nullptr) == 0);
-  for (size_t i = 0; i < arrays.size(); ++i) memory[i].copy_to(arrays[i]);
+  for (size_t i = 0; i < arrays.size(); ++i) std::memcpy(arrays[i].data(), buffers[i], arrays[i].bytes());
 }
 
 /// Many vector expressions in one function, each with the value that every element should have.

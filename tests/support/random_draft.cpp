@@ -1,0 +1,48 @@
+#include "tests/support/random_draft.h"
+
+namespace kc::test {
+namespace {
+
+std::string parameters(const std::vector<RandomExpressions::Variable>& variables) {
+  std::string text;
+  for (const auto& [name, type, shape] : variables) {
+    std::string extents;
+    for (const int64_t extent : shape) extents += (extents.empty() ? "[" : ", ") + std::to_string(extent);
+    text += fill("$0$1: $2$3$4", {text.empty() ? "" : ", ", name, type, extents, extents.empty() ? "" : "]"});
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string RandomDraft::input(const std::string& type, const std::vector<int64_t>& extents) {
+  inputs_.push_back({fresh("x"), type, extents});
+  variables.insert(variables.begin(), inputs_.back());
+  return inputs_.back().name;
+}
+
+std::string RandomDraft::open(const std::vector<int64_t>& extents, bool with_extents) {
+  std::string text;
+  for (const int64_t extent : extents) {
+    indices.push_back({std::string(1, "ijmnuvwz"[indices.size()]), extent});
+    text += (text.empty() ? "[" : ", ") + indices.back().name + (with_extents ? " < " + std::to_string(extent) : "");
+  }
+  return text + (text.empty() ? "" : "]");
+}
+
+void RandomDraft::add(const std::string& line) {
+  body_ += "  " + line + "\n";
+  indices.clear();
+}
+
+void RandomDraft::add(const std::string& line, const Variable& defined) {
+  add(line);
+  variables.push_back(defined);
+}
+
+std::string RandomDraft::finish(const std::vector<Variable>& outputs) const {
+  return fill("$0kernel generated($1) -> ($2) {\n$3}\n",
+              {declarations(), parameters(inputs_), parameters(outputs), body_});
+}
+
+}  // namespace kc::test

@@ -1,0 +1,54 @@
+#include <catch2/catch.hpp>
+#include <chrono>
+#include <cstdlib>
+
+#include "tests/support/random_kernel.h"
+#include "tests/support/survey.h"
+
+namespace kc::test {
+namespace {
+
+constexpr uint64_t quick_seeds = 32;
+
+/// The seeds take turns at what every target has, at what all but IMAX have, and at infinities and NaN.
+KernelFeatures features_for(uint64_t seed) {
+  KernelFeatures features{.non_finite = seed % 4 == 3, .most_elements = seed % 7 == 6 ? 40'000 : 6000};
+  if (seed % 23 == 22) features.most_elements = 300'000;
+  if (seed % 4 != 0) return features;
+  return {.types = {"bool", "u8", "u16", "u32", "i8", "i16", "i32", "f32", "c64"},
+          .math = false,
+          .non_finite = seed % 16 == 0,
+          .division = false,
+          .most_elements = seed % 7 == 6 ? 20'000 : 1500};
+}
+
+void check_seed(Survey& survey, uint64_t seed) {
+  const KernelFeatures features = features_for(seed);
+  const auto suits = [&](const Engine& engine) {
+    // IMAX refuses most kernels that use what it lacks, but some of it runs on its host.
+    if (engine.is_imax()) return !features.math || (seed % 8 == 1 && features.most_elements <= 6000);
+    return engine.floats != Floats::Spu || !features.non_finite;
+  };
+  const Case one{.source = random_kernel(seed, features), .suits = suits};
+  INFO("seed " << seed << "\n" << one.source);
+  CHECK(survey.run(one, seed) == "");
+}
+
+TEST_CASE("Random kernels are right on every engine", "[targets][random]") {
+  using Clock = std::chrono::steady_clock;
+  Survey survey(is_quick_run() ? 50 : 100);
+  const std::vector<uint64_t> seeds = random_kernel_seeds(quick_seeds);
+  if (const char* minutes = std::getenv("KC_MINUTES")) {
+    const auto end = Clock::now() + std::chrono::duration<double>(60 * std::atof(minutes));
+    uint64_t seed = seeds.at(0);
+    while (Clock::now() < end) check_seed(survey, seed++);
+    std::printf("seeds %s:%s\n", std::to_string(seeds[0]).c_str(), std::to_string(seed).c_str());
+  } else {
+    for (const uint64_t seed : seeds) check_seed(survey, seed);
+  }
+  survey.report();
+  CHECK(survey.passed() >= (is_quick_run() ? 2 * quick_seeds : 1));
+}
+
+}  // namespace
+}  // namespace kc::test
