@@ -22,9 +22,11 @@ find_package(TBB REQUIRED)
 find_package(Boost REQUIRED)
 
 include(cmake/library.cmake)
+include(cmake/sanitize.cmake)
 foreach(folder ir frontend passes backends runtime driver)
   add_subdirectory(${folder})
 endforeach()
+kc_instrument_libraries()
 include(cmake/kc_add_kernel.cmake)
 include(cmake/install.cmake)
 

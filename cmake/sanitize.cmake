@@ -1,0 +1,41 @@
+# KC_SANITIZE=address checks all code with ASan and UBSan, and prepares what the fuzzers reach for libFuzzer.
+# KC_SANITIZE=thread checks the runtimes with TSan. Both need clang.
+set(KC_SANITIZE "" CACHE STRING "Build with sanitizers: address or thread")
+
+if(KC_SANITIZE STREQUAL address)
+  # The check of function types reads the bytes before a function, which code from the JIT does not have.
+  set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize=function,vptr)
+  add_compile_options(${sanitizer_flags} -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+elseif(KC_SANITIZE STREQUAL thread)
+  set(sanitizer_flags -fsanitize=thread)
+elseif(KC_SANITIZE)
+  message(FATAL_ERROR "KC_SANITIZE is address or thread, and not '${KC_SANITIZE}'")
+endif()
+
+if(KC_SANITIZE)
+  add_link_options(${sanitizer_flags})
+  # kc and the tests link programs with the runtimes, which now need the sanitizer's. These stand first in PATH.
+  list(JOIN sanitizer_flags " " flags)
+  foreach(language IN ITEMS "cc;${CMAKE_C_COMPILER} -fsanitize-link-c++-runtime" "c++;${CMAKE_CXX_COMPILER}")
+    list(GET language 0 name)
+    list(GET language 1 compiler)
+    file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/compilers/${name}
+         CONTENT "#!/bin/sh\nexec ${compiler} -Qunused-arguments ${flags} \"$@\"\n"
+         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  endforeach()
+endif()
+
+# Gives single libraries their part. Call it once they exist.
+function(kc_instrument_libraries)
+  if(KC_SANITIZE STREQUAL address)
+    target_compile_options(kc_frontend PRIVATE -fsanitize=fuzzer-no-link)
+    # Tracing comparisons would slow the interpreter, and with it most tests.
+    target_compile_options(kc_ir PRIVATE -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth,indirect-calls)
+    file(GLOB readers ${PROJECT_SOURCE_DIR}/driver/data/*.cpp)
+    set_source_files_properties(${readers} TARGET_DIRECTORY kc_driver PROPERTIES COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  elseif(KC_SANITIZE STREQUAL thread)
+    foreach(library kc_host kc_runtime kc_kernel)
+      target_compile_options(${library} PRIVATE ${sanitizer_flags} -gline-tables-only)
+    endforeach()
+  endif()
+endfunction()
