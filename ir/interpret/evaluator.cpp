@@ -64,14 +64,16 @@ class Fold {
   std::optional<Bits> best_;
 };
 
-void run_lanewise(const Expr& e, const std::vector<Column*>& args, Column& result, int points) {
+void run_lanewise(const Expr& e, const std::vector<Column*>& args, Column& result, int points, Noise& noise) {
   const Op op = e->op;
   const Scalar type = e->type.scalar;
   const Scalar operand = e->args.back()->type.scalar;
   std::array<Bits, 3> values{};
   for (int point = 0; point < points; ++point) {
     for (size_t a = 0; a < args.size(); ++a) values[a] = (*args[a])[point];
-    result[point] = apply(op, type, operand, std::span<const Bits>(values.data(), args.size()));
+    const std::span<const Bits> operands(values.data(), args.size());
+    result[point] = apply(op, type, operand, operands);
+    if (noise.enabled()) result[point] = noise.disturb_result(e, operands, result[point]);
   }
 }
 
@@ -178,8 +180,7 @@ void Evaluator::run(const Program& program, int points) {
     } else if (e->op == Op::Read) {
       run_read(*e->tensor, instruction.data, instruction.args, *instruction.result, count);
     } else if (is_lanewise(e->op)) {
-      run_lanewise(e, instruction.args, *instruction.result, count);
-      if (noise_.enabled()) noise_.disturb_results(e, std::span(instruction.result->values).first(count));
+      run_lanewise(e, instruction.args, *instruction.result, count, noise_);
     } else {
       throw std::logic_error(fmt::format("'{}' has no place in a graph", info(e->op).name));
     }
