@@ -1,5 +1,6 @@
 // The kernel language. screen.cpp blanks the comments first, since they may hold bytes of any encoding.
-// Expressions are flat, so that a long one costs no stack: parse.cpp applies the precedences and finds the binders.
+// Expressions are flat, so that a long one costs no stack: tree_builder.cpp applies the precedences and finds the
+// binders. No rule has labels, since parse.cpp frees tokens and rules as it goes.
 grammar Kernel;
 
 file: (constant | function | kernel)* EOF;
@@ -14,13 +15,12 @@ parameter: Name ':' type;
 type: Name brackets?;
 
 block: '{' (constant | function | definition | loop)* '}';
-definition: keyword=('let' | 'var')? Name brackets? '=' expression Semicolon;
+definition: ('let' | 'var')? Name brackets? '=' expression Semicolon;
 loop: 'for' Name '<' expression block;
 
-expression: operand ((operators+=('||' | '&&' | '|' | '^' | '&' | '==' | '!=' | '<' | '<=' | '>' | '>=' | '<<' | '>>'
-                                  | '+' | '-' | '*' | '/' | '%')
-                      | operators+='?' arms+=expression ':') operand)*;
-operand: prefixes+=('-' | '!' | '~')* (Number | Name brackets? arguments? | '(' binding* expression ')' | brackets);
+expression: operand (('||' | '&&' | '|' | '^' | '&' | '==' | '!=' | '<' | '<=' | '>' | '>=' | '<<' | '>>'
+                      | '+' | '-' | '*' | '/' | '%' | '?' expression ':') operand)*;
+operand: ('-' | '!' | '~')* (Number | Name brackets? arguments? | '(' binding* expression ')' | brackets);
 binding: 'let' Name '=' expression Semicolon;
 brackets: '[' expression ((',' | Numbers) expression)* (',' | Numbers)? ']';
 arguments: '(' (argument ((',' | Numbers | Semicolon) argument)*)? ')';
@@ -28,9 +28,9 @@ argument: (Name '=')? expression;
 
 Semicolon: ';';
 Name: [a-zA-Z_] [a-zA-Z_0-9]*;
-// Takes in any suffix, so that parse.cpp can say what is wrong with it.
+// Takes in any suffix, so that number.cpp can say what is wrong with it.
 Number: ([0-9]+ ('.' [0-9]*)? | '.' [0-9]+) ([eE] [+-]? [0-9]+)? [a-zA-Z_0-9]*;
-// A long run of a table's entries, with the commas around it, is one token, which saves most of the time and memory.
+// A long run of a table's entries, with the commas around it, is one token, which saves most of the time.
 Numbers: Entry Entry Entry Entry Entry Entry Entry Entry Entry+ ',';
 fragment Entry: ',' [ \n]* '-'? Number [ \n]*;
 Space: [ \n]+ -> skip;

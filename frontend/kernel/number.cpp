@@ -31,16 +31,20 @@ Big power_of_two(const Big& exponent, Location where) {
   return Big(1) << exponent.convert_to<unsigned>();
 }
 
-Big reverse_bits(Big value, const Big& count, Location where) {
-  if (count > max_bits) too_large(where);
+Big reverse_bits(const Big& value, const Big& count, Location where) {
+  if (count <= 0) return 0;
+  const Big low = value & (power_of_two(count, where) - 1);
+  const auto bits = count.convert_to<unsigned>();
   Big reversed = 0;
-  for (int bit = 0; bit < count; ++bit, value = floor_divide(value, 2)) reversed = 2 * reversed + abs(value % 2);
+  for (unsigned bit = 0; bit < bits; ++bit) {
+    if (bit_test(low, bit)) bit_set(reversed, bits - 1 - bit);
+  }
   return reversed;
 }
 
-Big count_ones(Big value) {
+Big count_ones(const Big& value) {
   int ones = 0;
-  for (; value != 0; value &= value - 1) ++ones;
+  for (unsigned bit = 0, last = value == 0 ? 0 : msb(value); bit <= last; ++bit) ones += bit_test(value, bit) ? 1 : 0;
   return ones;
 }
 

@@ -156,7 +156,9 @@ Values Checker::scan_states(const Expression& e, Values& initial) {
     const Override silence(silent_, true);
     return scan_steps(e, states);
   };
-  for (size_t round = 0; round < initial.size() && !std::ranges::all_of(initial, &Value::typed); ++round) {
+  // A state that has just got its type may give one to another.
+  for (bool progress = true; progress && !std::ranges::all_of(initial, &Value::typed);) {
+    progress = false;
     Values states;
     for (size_t s = 0; s < initial.size(); ++s) {
       // An untyped state must not be computed with as if it kept its first value.
@@ -169,6 +171,7 @@ Values Checker::scan_states(const Expression& e, Values& initial) {
     for (size_t s = 0; s < initial.size(); ++s) {
       if (initial[s].typed() || !steps[s].typed()) continue;
       initial[s] = attempt([&] { return expect(initial[s], steps[s].type(), "the first state"); });
+      progress |= initial[s].typed();
     }
   }
   Values states;

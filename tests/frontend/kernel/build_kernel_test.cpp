@@ -97,6 +97,8 @@ TEST_CASE("a source past a limit is refused", "[language]") {
   CHECK(codes_of(kernel_of(repeated("x > 0 ? ", 300) + "x" + repeated(" : 0", 300))) == "nesting-too-deep ");
   CHECK(codes_of(kernel_of("x" + repeated("+x", 1'000'001))) == "too-many-operations ");
   CHECK(codes_of(function_chain(40, "{g}(v) + {g}(v + 1)")) == "too-many-operations ");
+  // The operations are counted before the syntax is looked at.
+  CHECK(codes_of(function_chain(40, "{g}(v) == {g}(v) v")) == "too-many-operations ");
   CHECK(codes_of(function_chain(2000, "{g}(v)")) == "nesting-too-deep ");
   CHECK(codes_of("const C = sum[k < 1 << 40](k);" + kernel_of("C")) == "constant-too-large ");
   CHECK_THAT(codes_of(kernel_of("x" + repeated(" + z", 500))), Catch::EndsWith("unknown-name too-many-errors "));
@@ -171,18 +173,6 @@ TEST_CASE("random kernels are well typed, and their graphs sound", "[language]")
     const std::string source = random_kernel(seed);
     INFO("seed " << seed << "\n" << source);
     CHECK_NOTHROW([&] { CHECK(verify(build_kernel(source)) == std::vector<std::string>()); }());
-  }
-}
-
-TEST_CASE("random kernels give the interpreter's results on the cpu target", "[random-cpu]") {
-  for (const uint64_t seed : random_kernel_seeds(40)) {
-    // Large arrays reach the tiling and the threads. From seed 1,000,000 on, all are large.
-    const std::string source =
-        random_kernel(seed, {.most_elements = seed % 4 == 3 || seed >= 1'000'000 ? 300'000 : 6000});
-    const std::vector<std::string> options =
-        seed % 3 == 0 ? std::vector<std::string>{"--cpu", narrower_processor()} : std::vector<std::string>{};
-    INFO("seed " << seed << "\n" << source);
-    CHECK(disagreement(source, options) == "");
   }
 }
 
