@@ -138,6 +138,52 @@ class NodeRunner {
   std::vector<Bits> states_;
 };
 
+/// Adds every tensor that a step makes, inside its loops too.
+void collect_made(const Step& step, std::vector<TensorRef>& made) {
+  std::ranges::copy(outputs_of(step), std::back_inserter(made));
+  if (const auto* loop = std::get_if<Repeat>(&step)) {
+    for (const Carried& carried : loop->carried) made.push_back(carried.current);
+    for (const Step& inner : loop->body) collect_made(inner, made);
+  }
+}
+
+/// For each step, the temporaries that no later one reads.
+std::vector<std::vector<TensorRef>> expiring_tensors(const Graph& graph) {
+  std::unordered_map<TensorRef, size_t> last_use;
+  for (size_t s = 0; s < graph.steps.size(); ++s) {
+    std::vector<TensorRef> made;
+    collect_made(graph.steps[s], made);
+    for (const TensorRef& tensor : made) last_use[tensor] = s;
+    for (const TensorRef& tensor : inputs_of(graph.steps[s])) {
+      if (last_use.contains(tensor)) last_use[tensor] = s;
+    }
+  }
+  for (const TensorRef& tensor : graph.outputs) last_use.erase(tensor);
+  std::vector<std::vector<TensorRef>> expiring(graph.steps.size());
+  for (const auto& [tensor, s] : last_use) expiring[s].push_back(tensor);
+  return expiring;
+}
+
+double bytes_of_all(const std::vector<TensorRef>& tensors) {
+  double bytes = 0;
+  for (const TensorRef& tensor : tensors) bytes += static_cast<double>(tensor->bytes());
+  return bytes;
+}
+
+/// What a step takes for a while, beside the tensors that it makes.
+double scratch_bytes(const Step& step) {
+  if (const auto* transform = std::get_if<Transform>(&step)) return reference_transform_bytes(*transform);
+  if (const auto* loop = std::get_if<Repeat>(&step)) {
+    // A tensor's value from the iteration before lives until the new one is whole.
+    double most = 0;
+    for (const Step& inner : loop->body) most = std::max(most, bytes_of_all(outputs_of(inner)) + scratch_bytes(inner));
+    return most;
+  }
+  const Write& write = std::get<Node>(step).writes.front();
+  const bool keeps_sums = write.accumulate && is_float(write.tensor->element);
+  return keeps_sums ? static_cast<double>(write.tensor->elements()) * sizeof(AccurateSum) : 0;
+}
+
 class Interpreter {
  public:
   explicit Interpreter(Noise noise) : noise_(noise) {}
@@ -151,14 +197,7 @@ class Interpreter {
       }
       inputs_[graph.inputs[i]] = inputs[i].data();
     }
-    std::unordered_map<TensorRef, size_t> last_reader;
-    for (size_t s = 0; s < graph.steps.size(); ++s) {
-      for (const TensorRef& tensor : inputs_of(graph.steps[s])) last_reader[tensor] = s;
-    }
-    for (const TensorRef& tensor : graph.outputs) last_reader.erase(tensor);
-    std::vector<std::vector<TensorRef>> expiring(graph.steps.size());
-    for (const auto& [tensor, s] : last_reader) expiring[s].push_back(tensor);
-
+    const std::vector<std::vector<TensorRef>> expiring = expiring_tensors(graph);
     for (size_t s = 0; s < graph.steps.size(); ++s) {
       run(graph.steps[s]);
       runners_.clear();
@@ -166,7 +205,7 @@ class Interpreter {
     }
     std::vector<Array> outputs;
     outputs.reserve(graph.outputs.size());
-    for (const TensorRef& tensor : graph.outputs) outputs.push_back(copy_of(tensor));
+    for (const TensorRef& tensor : graph.outputs) outputs.push_back(std::move(values_.at(tensor)));
     return outputs;
   }
 
@@ -226,6 +265,20 @@ class Interpreter {
 
 std::vector<Array> interpret(const Graph& graph, const std::vector<Array>& inputs) {
   return Interpreter(Noise()).run(graph, inputs);
+}
+
+double interpreter_bytes(const Graph& graph) {
+  const std::vector<std::vector<TensorRef>> expiring = expiring_tensors(graph);
+  double held = 0;
+  double most = 0;
+  for (size_t s = 0; s < graph.steps.size(); ++s) {
+    std::vector<TensorRef> made;
+    collect_made(graph.steps[s], made);
+    held += bytes_of_all(made);
+    most = std::max(most, held + scratch_bytes(graph.steps[s]));
+    held -= bytes_of_all(expiring[s]);
+  }
+  return most;
 }
 
 std::vector<Array> interpret_with_noise(const Graph& graph, const std::vector<Array>& inputs, int seed) {

@@ -14,4 +14,7 @@ namespace kc {
 /// The same with every rounding disturbed at random, which shows how much each result depends on them.
 [[nodiscard]] std::vector<Array> interpret_with_noise(const Graph& graph, const std::vector<Array>& inputs, int seed);
 
+/// About the most memory that either takes at one time, with its outputs and without its inputs.
+[[nodiscard]] double interpreter_bytes(const Graph& graph);
+
 }  // namespace kc

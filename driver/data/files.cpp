@@ -1,12 +1,14 @@
 #include "driver/data/files.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cstring>
 
 #include "driver/data/formats.h"
+#include "driver/data/memory.h"
 #include "ir/print.h"
 
 namespace kc {
@@ -109,6 +111,10 @@ InputData::InputData(std::string file_or_number) : name_(std::move(file_or_numbe
     return;
   }
   const std::string extension = extension_of(name_);
+  // The file's bytes and its array are both held for a moment.
+  if (struct stat file{}; stat(name_.c_str(), &file) == 0) {
+    require_memory(2 * static_cast<double>(file.st_size), fmt::format("reading '{}'", name_));
+  }
   const std::string bytes = read_file(name_);
   try {
     if (extension == ".bin") {

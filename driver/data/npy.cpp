@@ -13,6 +13,9 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr size_t most_dimensions = 32;
+/// The magic is followed by two bytes of version and by the header's length, which takes 2 bytes or later 4.
+constexpr size_t length_at = magic.size() + 2;
+constexpr size_t header_alignment = 64;
 
 struct Dtype {
   std::string_view code;
@@ -70,35 +73,55 @@ void reorder(std::string_view bytes, std::byte* to, const std::vector<int64_t>& 
 /// Takes the header off the front of the bytes.
 std::string_view take_header(std::string_view& bytes) {
   if (!bytes.starts_with(magic)) throw std::invalid_argument("it does not start as a .npy file does");
-  if (bytes.size() < 12) throw std::invalid_argument("it is truncated inside its header");
-  const int version = static_cast<unsigned char>(bytes[6]);
+  if (bytes.size() < length_at + sizeof(uint32_t)) throw std::invalid_argument("it is truncated inside its header");
+  const int version = static_cast<unsigned char>(bytes[magic.size()]);
   if (version < 1 || version > 3)
     throw std::invalid_argument(fmt::format("it is of version {}, and kc knows 1 to 3", version));
-  const size_t start = version == 1 ? 10 : 12;
+  const size_t start = length_at + (version == 1 ? sizeof(uint16_t) : sizeof(uint32_t));
   uint32_t length = 0;
-  std::memcpy(&length, bytes.data() + 8, start - 8);
+  std::memcpy(&length, bytes.data() + length_at, start - length_at);
   if (bytes.size() < start + length) throw std::invalid_argument("it is truncated inside its header");
   const std::string_view header = bytes.substr(start, length);
   bytes.remove_prefix(start + length);
   return header;
 }
 
+/// The quoted name of the elements' type, such as `<f4`.
+std::string_view type_name(std::string_view header) {
+  const std::string_view value = value_of(header, "descr");
+  if (value[0] == '[') throw std::invalid_argument("its elements are records; save each field as an array of its own");
+  const std::string_view name = value.substr(1, value.find(value[0], 1) - 1);
+  if (!std::ranges::all_of(name, [](char c) { return c > ' ' && c <= '~'; })) {
+    throw std::invalid_argument("its header names no type of element");
+  }
+  return name;
+}
+
+const Dtype& dtype_named(std::string_view name) {
+  const auto* dtype =
+      std::ranges::find(dtypes, name.substr(std::min(name.find_first_not_of("<>|="), name.size())), &Dtype::code);
+  if (dtype != std::end(dtypes)) return *dtype;
+  throw std::invalid_argument(fmt::format(
+      "its elements are '{:.16}', and kc takes bools, integers, float32, float64, complex64 and complex128", name));
+}
+
+bool is_in_fortran_order(std::string_view header) {
+  const std::string_view value = value_of(header, "fortran_order");
+  if (!value.starts_with("True") && !value.starts_with("False")) {
+    throw std::invalid_argument("its fortran_order is neither True nor False");
+  }
+  return value.starts_with("True");
+}
+
 }  // namespace
 
 Array decode_npy(std::string_view bytes) {
   const std::string_view header = take_header(bytes);
-  std::string_view descr = value_of(header, "descr");
-  descr = descr.substr(1, descr.find(descr[0], 1) - 1);
-  const size_t code_at = std::min(descr.find_first_not_of("<>|="), descr.size());
-  const auto* dtype = std::ranges::find(dtypes, descr.substr(code_at), &Dtype::code);
-  if (dtype == std::end(dtypes)) {
-    throw std::invalid_argument(
-        fmt::format("its elements are '{}', and kc takes bools, integers, float32, float64, complex64 and complex128",
-                    descr.substr(0, 16)));
-  }
+  const std::string_view name = type_name(header);
+  const Dtype& dtype = dtype_named(name);
   const std::vector<int64_t> shape = parse_shape(value_of(header, "shape"));
-  const int64_t part = bytes_of(dtype->element);
-  const int64_t size = dtype->complex ? 2 * part : part;
+  const int64_t part = bytes_of(dtype.element);
+  const int64_t size = dtype.complex ? 2 * part : part;
   double needed = static_cast<double>(size);
   for (const int64_t extent : shape) needed *= static_cast<double>(extent);
   if (needed > static_cast<double>(bytes.size())) {
@@ -106,14 +129,14 @@ Array decode_npy(std::string_view bytes) {
         fmt::format("it is truncated: its shape needs {:.0f} bytes, and it has {}", needed, bytes.size()));
   }
   std::vector<int64_t> stored = shape;
-  if (dtype->complex) stored.push_back(2);
-  Array array(dtype->element, stored, dtype->complex);
-  if (value_of(header, "fortran_order").starts_with("True")) {
+  if (dtype.complex) stored.push_back(2);
+  Array array(dtype.element, stored, dtype.complex);
+  if (is_in_fortran_order(header)) {
     reorder(bytes, array.data(), shape, size, array.bytes() / size);
   } else {
     std::memcpy(array.data(), bytes.data(), array.bytes());
   }
-  if (descr.starts_with('>')) {
+  if (name.starts_with('>')) {
     for (int64_t at = 0, end = array.bytes(); at < end; at += part)
       std::reverse(array.data() + at, array.data() + at + part);
   }
@@ -129,7 +152,8 @@ std::string npy_header(const Array& array) {
     shape += fmt::format("{}{}", array.shape[d], rank == 1 ? "," : d + 1 < rank ? ", " : "");
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                                    bytes_of(array.element) == 1 ? '|' : '<', dtype->code, shape);
-  header.resize(round_up(static_cast<int64_t>(header.size()) + 11, 64) - 11, ' ');
+  const size_t around = length_at + sizeof(uint16_t) + 1;  // With the line end.
+  header.resize(round_up(static_cast<int64_t>(header.size() + around), header_alignment) - around, ' ');
   header += '\n';
   return std::string(magic) +
          std::string{1, 0, static_cast<char>(header.size()), static_cast<char>(header.size() >> 8)} + header;

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "driver/data/formats.h"
+#include "driver/data/memory.h"
 
 // Both libraries report a fault by a call that must not return. Their frames hold nothing, so it may throw.
 namespace kc {
@@ -25,6 +26,8 @@ Array new_picture(size_t file_bytes, bool wide, int64_t height, int64_t width, i
   if (height < 1 || width < 1 || Wide{height} * width > Wide{most_pixels_per_byte} * file_bytes) {
     throw std::invalid_argument(fmt::format("it is truncated or corrupt: it claims {} by {} pixels", width, height));
   }
+  require_memory(static_cast<double>(height * width) * channels * (wide ? 2 : 1),
+                 fmt::format("a picture of {} by {} pixels", width, height));
   return {wide ? Scalar::U16 : Scalar::U8, {height, width, channels}};
 }
 
@@ -182,7 +185,11 @@ Array decode_pnm(std::string_view bytes) {
     if (sample > white)
       throw std::invalid_argument(fmt::format("it holds {}, above its largest value {}", sample, white));
     if (white != full) sample = (sample * full + white / 2) / white;
-    wide ? void(picture.as<uint16_t>()[i] = sample) : void(picture.as<uint8_t>()[i] = sample);
+    if (wide) {
+      picture.as<uint16_t>()[i] = sample;
+    } else {
+      picture.as<uint8_t>()[i] = sample;
+    }
   }
   return picture;
 }

@@ -1,5 +1,6 @@
 #include "ir/interpret/fourier.h"
 
+#include <algorithm>
 #include <bit>
 #include <complex>
 #include <numbers>
@@ -7,13 +8,15 @@
 namespace kc {
 namespace {
 
+size_t padded_length(size_t length) { return std::has_single_bit(length) ? length : std::bit_ceil(2 * length); }
+
 /// The forward transform of one length: radix 2, through Bluestein's convolution if it is no power of two.
 template <typename Real>
 class Dft {
  public:
   using Complex = std::complex<Real>;
 
-  explicit Dft(size_t length) : padded_(std::has_single_bit(length) ? length : std::bit_ceil(2 * length)) {
+  explicit Dft(size_t length) : padded_(padded_length(length)) {
     for (size_t k = 0; k < padded_ / 2; ++k) roots_.push_back(root(k, padded_));
     if (padded_ == length) return;
     filter_.resize(padded_);
@@ -101,6 +104,16 @@ void transform_lines(const Transform& transform, const Element* input, Element* 
 }
 
 }  // namespace
+
+double reference_transform_bytes(const Transform& transform) {
+  const size_t length =
+      std::max(transform.input->shape[transform.dimension], transform.output->shape[transform.dimension]);
+  const size_t padded = padded_length(length);
+  // The line and the roots, and then the chirp and the filter.
+  const size_t values = padded + padded / 2 + (padded == length ? 0 : length + padded);
+  const bool single = transform.output->element == Scalar::F32;
+  return static_cast<double>(values * (single ? sizeof(std::complex<double>) : sizeof(std::complex<long double>)));
+}
 
 Array reference_transform(const Transform& transform, const std::byte* input) {
   Array output(*transform.output);
