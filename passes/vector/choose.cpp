@@ -8,8 +8,8 @@
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
-#include "passes/vector/contract.h"
 #include "passes/vector/estimate.h"
+#include "passes/vector/multiply_add.h"
 #include "passes/vector/nest.h"
 #include "passes/vector/register_tile.h"
 #include "passes/vector/shuffles.h"

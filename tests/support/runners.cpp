@@ -10,10 +10,10 @@
 #include "driver/compilation.h"
 #include "driver/native.h"
 #include "ir/verify.h"
+#include "passes/host/schedule.h"
+#include "passes/host/stream.h"
 #include "passes/math/expand_math.h"
 #include "passes/prepare.h"
-#include "passes/schedule.h"
-#include "passes/stream.h"
 #include "passes/vectorize.h"
 #include "tests/support/kernels.h"
 

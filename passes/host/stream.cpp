@@ -1,4 +1,4 @@
-#include "passes/stream.h"
+#include "passes/host/stream.h"
 
 #include <algorithm>
 #include <set>

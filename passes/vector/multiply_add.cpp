@@ -1,4 +1,4 @@
-#include "passes/vector/contract.h"
+#include "passes/vector/multiply_add.h"
 
 #include <unordered_set>
 

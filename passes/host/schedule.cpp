@@ -1,4 +1,4 @@
-#include "passes/schedule.h"
+#include "passes/host/schedule.h"
 
 #include <fmt/core.h>
 
