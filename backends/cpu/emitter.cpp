@@ -37,7 +37,7 @@ llvm::Function* Emitter::new_function(const std::string& name, llvm::ArrayRef<ll
   auto* function =
       llvm::Function::Create(llvm::FunctionType::get(ir.getInt32Ty(), parameters, false), linkage, name, module);
   function->setDoesNotThrow();
-  function->setAlignment(llvm::Align(64));
+  function->setAlignment(llvm::Align(line_bytes));
   // Otherwise LLVM halves 512-bit vectors for processors that it thinks are better off without them.
   function->addFnAttr("prefer-vector-width", "512");
   function->addFnAttr("min-legal-vector-width", "512");
@@ -53,7 +53,7 @@ Value Emitter::take_scratch(Value bytes) {
   llvm::Type* size = ir.getInt64Ty();
   llvm::CallInst* memory =
       processor.foreign ? ir.CreateCall(module.getOrInsertFunction("aligned_alloc", ir.getPtrTy(), size, size),
-                                        {ir.getInt64(64), bytes})
+                                        {ir.getInt64(line_bytes), bytes})
                         : ir.CreateCall(module.getOrInsertFunction("kc_scratch_push", ir.getPtrTy(), size), {bytes});
   llvm::BasicBlock* failed = new_block("failed");
   llvm::BasicBlock* taken = new_block("taken");

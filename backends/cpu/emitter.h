@@ -5,7 +5,6 @@
 
 #include <map>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "backends/cpu/processor.h"
 #include "ir/loops.h"
@@ -15,6 +14,9 @@ namespace kc::cpu {
 
 using Value = llvm::Value*;
 using Values = llvm::ArrayRef<Value>;
+
+/// What kc's own buffers are aligned to, and padded with.
+constexpr int64_t line_bytes = 64;
 
 /// A module being built, and the place in it where instructions go.
 struct Emitter {
@@ -49,14 +51,14 @@ struct Emitter {
 struct Buffer {
   TensorRef tensor;
   Value address = nullptr;
-  bool padded = false;    ///< 64 bytes past its end may be read.
+  bool padded = false;    ///< A line past its end may be read.
   bool on_stack = false;  ///< So it may turn into registers.
   /// If nothing writes it, the point of the function's entry where loads from it may go.
   llvm::Instruction* unchanged_since = nullptr;
   /// Whole vectors of it that are loaded there, by first element and count.
   std::map<std::pair<int64_t, int>, Value> preloaded;
 
-  [[nodiscard]] int64_t readable_bytes() const { return tensor->bytes() + (padded ? 64 : 0); }
+  [[nodiscard]] int64_t readable_bytes() const { return tensor->bytes() + (padded ? line_bytes : 0); }
 };
 
 /// Any operation that does not touch memory or name a Var.

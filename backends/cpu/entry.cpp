@@ -1,3 +1,5 @@
+#include <llvm/IR/MDBuilder.h>
+
 #include "backends/c_interface.h"
 #include "backends/cpu/emitter.h"
 
@@ -10,7 +12,7 @@ constexpr int outputs_overlap = 2;
 class Signature {
  public:
   Signature(Emitter& emitter, const Function& kernel, size_t inputs) : emitter_(emitter) {
-    int float_registers = 8;
+    int float_registers = 8;  // That x86-64 has left for arguments.
     for (size_t i = 0; i < kernel.buffers.size(); ++i) {
       const Tensor& tensor = *kernel.buffers[i];
       const bool by_value = i < inputs && is_scalar(tensor);
@@ -111,11 +113,7 @@ class CFunction {
   void return_if(Value condition, const std::function<Value()>& result) {
     llvm::BasicBlock* leave = emitter_.new_block("overlap");
     llvm::BasicBlock* stay = emitter_.new_block("apart");
-    const auto weight = [&](int value) { return llvm::ConstantAsMetadata::get(ir_.getInt32(value)); };
-    llvm::LLVMContext& context = ir_.getContext();
-    ir_.CreateCondBr(
-        condition, leave, stay,
-        llvm::MDNode::get(context, {llvm::MDString::get(context, "branch_weights"), weight(1), weight(1000)}));
+    ir_.CreateCondBr(condition, leave, stay, llvm::MDBuilder(ir_.getContext()).createUnlikelyBranchWeights());
     ir_.SetInsertPoint(leave);
     ir_.CreateRet(result());
     ir_.SetInsertPoint(stay);
@@ -153,7 +151,7 @@ class CFunction {
         return ir_.CreateSelect(overlaps, ir_.getInt64(bytes), ir_.getInt64(0));
       };
       moved.push_back({signature_.position(i), overlaps, total, if_needed(kernel_.buffers[i]->bytes())});
-      total = ir_.CreateAdd(total, if_needed(round_up(kernel_.buffers[i]->bytes(), 64)));
+      total = ir_.CreateAdd(total, if_needed(round_up(kernel_.buffers[i]->bytes(), line_bytes)));
     }
     const Value scratch = emitter_.take_scratch(total);
     std::vector<Value> arguments = arguments_of(fallback);

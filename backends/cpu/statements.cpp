@@ -2,9 +2,11 @@
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <deque>
+#include <unordered_set>
 
 #include "backends/cpu/emitter.h"
 #include "backends/cpu/order.h"
+#include "backends/cpu/parts.h"
 
 namespace kc::cpu {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 /// Callers' threads may have small stacks.
 constexpr int64_t stack_limit = 48 << 10;
 
-int64_t padded_bytes(const Tensor& tensor) { return round_up(tensor.bytes(), 64) + 64; }
+int64_t padded_bytes(const Tensor& tensor) { return round_up(tensor.bytes(), line_bytes) + line_bytes; }
 
 /// Splits an offset into a part that varies, which may be empty, and a number.
 std::pair<Expr, int64_t> split_offset(const Expr& offset) {
@@ -23,11 +25,12 @@ std::pair<Expr, int64_t> split_offset(const Expr& offset) {
   return {offset, 0};
 }
 
-/// Emits one LLVM function: a kc function, or the body of a parallel loop in it.
+/// Emits one LLVM function: a kc function, a part of one, or the body of a parallel loop.
 class Frame {
  public:
-  /// A body takes what it uses from `outer` through its closure.
-  Frame(Emitter& emitter, Frame* outer) : emitter_(emitter), ir_(emitter.ir), outer_(outer) {
+  /// A part or a body takes what it uses from `outer` through its closure.
+  Frame(Emitter& emitter, const Parts& parts, Frame* outer)
+      : emitter_(emitter), ir_(emitter.ir), parts_(parts), outer_(outer) {
     llvm::BasicBlock* start = emitter.new_block("start");
     prologue_ = ir_.CreateBr(start);
     ir_.SetInsertPoint(start);
@@ -49,14 +52,24 @@ class Frame {
   }
 
   void emit(const Block& block) {
-    for (const Stmt& stmt : block) std::visit([this](const auto& one) { this->emit(one); }, stmt);
+    for (size_t next = 0; next < block.size();) {
+      const auto part = parts_.find(&block[next]);
+      if (part == parts_.end()) {
+        emit_statement(block[next++]);
+      } else {
+        emit_part(std::span(block).subspan(next, part->second));
+        next += part->second;
+      }
+    }
   }
 
   /// Returns the status, and settles the scratch memory now that its size is known.
   void finish() {
-    if (streams_ && !emitter_.arm()) ir_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
-    if (scratch_) emitter_.release_scratch(scratch_);
-    ir_.CreateRet(status_ ? static_cast<Value>(ir_.CreateLoad(ir_.getInt32Ty(), status_)) : ir_.getInt32(0));
+    leave(0);
+    if (failed_) {
+      ir_.SetInsertPoint(failed_);
+      leave(1);
+    }
     if (!scratch_) return;
     llvm::BasicBlock* start = prologue_->getSuccessor(0);
     ir_.SetInsertPoint(prologue_->getParent());
@@ -67,6 +80,16 @@ class Frame {
   }
 
  private:
+  void leave(int status) {
+    if (streams_ && !emitter_.arm()) ir_.CreateIntrinsic(llvm::Intrinsic::x86_sse_sfence, {}, {});
+    if (scratch_) emitter_.release_scratch(scratch_);
+    ir_.CreateRet(ir_.getInt32(status));
+  }
+
+  void emit_statement(const Stmt& stmt) {
+    std::visit([this](const auto& one) { this->emit(one); }, stmt);
+  }
+
   llvm::IRBuilder<> prologue() { return llvm::IRBuilder<>(prologue_); }
 
   llvm::AllocaInst* stack_slot(llvm::Type* type) {
@@ -96,7 +119,7 @@ class Frame {
     global->setInitializer(contents);
     global->setConstant(true);
     global->setLinkage(llvm::GlobalValue::PrivateLinkage);
-    global->setAlignment(llvm::Align(64));
+    global->setAlignment(llvm::Align(line_bytes));
     return address = global;
   }
 
@@ -159,7 +182,7 @@ class Frame {
       emit_code();
       return;
     }
-    emit_branches(ir_.CreateIsNull(ir_.CreateAnd(addresses, 63)), [&](bool aligned) {
+    emit_branches(ir_.CreateIsNull(ir_.CreateAnd(addresses, line_bytes - 1)), [&](bool aligned) {
       aligned_ = aligned;
       emit_code();
     });
@@ -255,7 +278,7 @@ class Frame {
 
   Value stack_buffer(int64_t bytes) {
     llvm::AllocaInst* slot = stack_slot(llvm::ArrayType::get(ir_.getInt8Ty(), bytes));
-    slot->setAlignment(llvm::Align(64));
+    slot->setAlignment(llvm::Align(line_bytes));
     ir_.CreateLifetimeStart(slot);
     return slot;
   }
@@ -305,26 +328,50 @@ class Frame {
     ir_.SetInsertPoint(after);
   }
 
-  void emit_parallel(const For& loop, Value first, Value end) {
-    llvm::Type* pointer = ir_.getPtrTy();
-    llvm::Type* index = ir_.getInt64Ty();
+  /// A function whose first parameter is its closure, and that closure, filled.
+  std::pair<llvm::Function*, Value> outline(llvm::ArrayRef<llvm::Type*> parameters,
+                                            const std::function<void(Frame&, llvm::Function*)>& emit_inside) {
     llvm::BasicBlock* here = ir_.GetInsertBlock();
-    llvm::Function* body =
-        emitter_.new_function(here->getParent()->getName().str() + ".part", {pointer, index, index}, false);
-    Frame inner(emitter_, this);
-    inner.emit_serial(loop, body->getArg(1), body->getArg(2), true);
+    llvm::Function* function = emitter_.new_function(here->getParent()->getName().str() + ".part", parameters, false);
+    Frame inner(emitter_, parts_, this);
+    emit_inside(inner, function);
     inner.finish();
 
     ir_.SetInsertPoint(here);
-    const Value closure = stack_slot(llvm::ArrayType::get(index, inner.closure_bytes_ / 8 + 1));
+    // One closure serves all, since each is done with before the next is filled.
+    if (!closure_) closure_ = stack_slot(ir_.getInt64Ty());
+    largest_closure_ = std::max(largest_closure_, inner.closure_bytes_);
+    closure_->setAllocatedType(llvm::ArrayType::get(ir_.getInt8Ty(), largest_closure_ + 8));
     for (const auto& [offset, value] : inner.captures_) {
-      ir_.CreateAlignedStore(value(), ir_.CreatePtrAdd(closure, ir_.getInt64(offset)), llvm::Align(8));
+      ir_.CreateAlignedStore(value(), ir_.CreatePtrAdd(closure_, ir_.getInt64(offset)), llvm::Align(8));
     }
-    if (!status_) prologue().CreateStore(ir_.getInt32(0), status_ = stack_slot(ir_.getInt32Ty()));
+    return {function, closure_};
+  }
+
+  void leave_unless_zero(Value status) {
+    if (!failed_) failed_ = emitter_.new_block("failed");
+    llvm::BasicBlock* done = emitter_.new_block("done");
+    ir_.CreateCondBr(ir_.CreateIsNull(status), done, failed_);
+    ir_.SetInsertPoint(done);
+  }
+
+  void emit_parallel(const For& loop, Value first, Value end) {
+    llvm::Type* pointer = ir_.getPtrTy();
+    llvm::Type* index = ir_.getInt64Ty();
+    const auto [body, closure] = outline({pointer, index, index}, [&](Frame& inner, llvm::Function* function) {
+      inner.emit_serial(loop, function->getArg(1), function->getArg(2), true);
+    });
     const auto share =
         emitter_.module.getOrInsertFunction("kc_parallel_for", ir_.getInt32Ty(), pointer, pointer, index, index);
-    const Value failed = ir_.CreateCall(share, {body, closure, first, end});
-    ir_.CreateStore(ir_.CreateOr(ir_.CreateLoad(ir_.getInt32Ty(), status_), failed), status_);
+    leave_unless_zero(ir_.CreateCall(share, {body, closure, first, end}));
+  }
+
+  void emit_part(std::span<const Stmt> statements) {
+    const auto [part, closure] = outline({ir_.getPtrTy()}, [&](Frame& inner, llvm::Function*) {
+      inner.stack_used_ = stack_used_;
+      for (const Stmt& stmt : statements) inner.emit_statement(stmt);
+    });
+    leave_unless_zero(ir_.CreateCall(part, {closure}));
   }
 
   template <class Other>
@@ -334,6 +381,7 @@ class Frame {
 
   Emitter& emitter_;
   llvm::IRBuilder<>& ir_;
+  const Parts& parts_;
   Frame* outer_;
   llvm::BranchInst* prologue_ = nullptr;
   std::unordered_map<TensorRef, Buffer> buffers_;
@@ -341,11 +389,13 @@ class Frame {
   std::unordered_map<Expr, Value> registers_;
   std::vector<std::pair<int64_t, std::function<Value()>>> captures_;
   int64_t closure_bytes_ = 0;
+  llvm::AllocaInst* closure_ = nullptr;  ///< For the functions that this one calls.
+  int64_t largest_closure_ = 0;
   int64_t stack_used_ = 0;
   int64_t scratch_used_ = 0;
   int64_t scratch_needed_ = 0;
   llvm::Instruction* scratch_ = nullptr;
-  Value status_ = nullptr;
+  llvm::BasicBlock* failed_ = nullptr;  ///< Where it goes when a function that it calls has too little memory.
   bool streams_ = false;
   std::optional<bool> aligned_;  ///< Known inside code that for_any_alignment emits twice.
 };
@@ -353,7 +403,8 @@ class Frame {
 }  // namespace
 
 void emit_body(Emitter& emitter, const Function& function, Values buffers, Values indices) {
-  Frame frame(emitter, nullptr);
+  const Parts parts = find_parts(function.body);
+  Frame frame(emitter, parts, nullptr);
   frame.bind(function, buffers, indices);
   frame.emit(function.body);
   frame.finish();

@@ -1,17 +1,18 @@
 #include "passes/host/buffers.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <unordered_map>
 
-#include "ir/simplify.h"
+#include "passes/host/slabs.h"
 
 namespace kc::host {
 namespace {
 
-constexpr int64_t line_bytes = 64;
 /// Rows this far apart share one or two sets of a first-level cache.
 constexpr int64_t conflict_bytes = 2048;
+constexpr size_t most_buffers_apart = 128;
 
 /// The stride of each dimension, and before them the size of the whole.
 std::vector<int64_t> padded_strides(const Tensor& tensor, const Machine& machine) {
@@ -28,10 +29,58 @@ std::vector<int64_t> padded_strides(const Tensor& tensor, const Machine& machine
   return strides;
 }
 
-struct Pool {
-  Tensor buffer;
-  size_t busy_until = 0;
+/// The phases that define or read each temporary, in order.
+using Users = std::unordered_map<TensorRef, std::vector<size_t>>;
+
+Users users_of(const std::vector<Phase>& phases) {
+  Users users;
+  for (size_t p = 0; p < phases.size(); ++p) {
+    for (const TensorRef& tensor : phases[p].defines) users[tensor] = {p};
+    for (const TensorRef& tensor : phases[p].reads) {
+      if (users.contains(tensor) && users[tensor].back() != p) users[tensor].push_back(p);
+    }
+  }
+  return users;
+}
+
+/// Flat buffers, each of which holds tensors of one kind that are never alive together.
+struct Pools {
+  std::vector<Tensor> buffers;
+  std::unordered_map<TensorRef, size_t> number_of;
 };
+
+Pools share_buffers(const std::vector<Phase>& phases, const Users& users, const Machine& machine) {
+  // Small buffers stay apart, so that they can become registers, unless there are too many for that.
+  const int64_t least_shared_bytes = users.size() > most_buffers_apart ? 0 : 16 * machine.vector_bytes;
+  Pools pools;
+  std::set<size_t> idle;
+  std::multimap<size_t, size_t> busy;  // By the last phase that needs them.
+  for (size_t p = 0; p < phases.size(); ++p) {
+    for (; !busy.empty() && busy.begin()->first < p; busy.erase(busy.begin())) idle.insert(busy.begin()->second);
+    for (const TensorRef& tensor : phases[p].defines) {
+      const bool shares = tensor->bytes() > least_shared_bytes;
+      const TensorRef& input = phases[p].may_overwrite;
+      const auto alike = std::ranges::find_if(idle, [&](size_t n) {
+        return pools.buffers[n].element == tensor->element && pools.buffers[n].values == tensor->values;
+      });
+      size_t number = pools.buffers.size();
+      if (shares && pools.number_of.contains(input) && users.at(input).back() == p) {
+        number = pools.number_of.at(input);
+        busy.erase(std::find(busy.begin(), busy.end(), std::pair<const size_t, size_t>(p, number)));
+      } else if (shares && alike != idle.end()) {
+        number = idle.extract(alike).value();
+      } else {
+        pools.buffers.push_back(*padded_buffer(tensor->name, tensor->element, {0}, tensor->values));
+        pools.buffers.back().location = tensor->location;
+      }
+      int64_t& elements = pools.buffers[number].shape[0];
+      elements = std::max(elements, padded_strides(*tensor, machine)[0]);
+      busy.emplace(users.at(tensor).back(), number);
+      pools.number_of[tensor] = number;
+    }
+  }
+  return pools;
+}
 
 }  // namespace
 
@@ -64,40 +113,11 @@ void redirect(Block& block, const TensorRef& from, const TensorRef& to, const Re
 }
 
 Block with_buffers(std::vector<Phase> phases, const Machine& machine) {
-  std::unordered_map<TensorRef, std::vector<size_t>> users;
-  for (size_t p = 0; p < phases.size(); ++p) {
-    for (const TensorRef& tensor : phases[p].defines) users[tensor] = {p};
-    for (const TensorRef& tensor : phases[p].reads) {
-      if (users.contains(tensor) && users[tensor].back() != p) users[tensor].push_back(p);
-    }
-  }
-  std::vector<Pool> pools;
-  std::unordered_map<TensorRef, size_t> pool_of;
-  for (size_t p = 0; p < phases.size(); ++p) {
-    for (const TensorRef& tensor : phases[p].defines) {
-      const int64_t elements = padded_strides(*tensor, machine)[0];
-      const TensorRef& input = phases[p].may_overwrite;
-      // Small buffers stay apart, so that they can become registers.
-      const bool shares = tensor->bytes() > 16 * machine.vector_bytes;
-      auto pool = std::ranges::find_if(pools, [&](const Pool& other) {
-        return shares && other.busy_until < p && other.buffer.element == tensor->element &&
-               other.buffer.values == tensor->values;
-      });
-      if (shares && pool_of.contains(input) && users.at(input).back() == p) {
-        pool = pools.begin() + static_cast<ptrdiff_t>(pool_of.at(input));
-      } else if (pool == pools.end()) {
-        const Tensor buffer{
-            tensor->name, tensor->element, {0}, Role::Temporary, false, tensor->location, tensor->values, {}, true};
-        pool = pools.insert(pool, {buffer});
-      }
-      pool->buffer.shape[0] = std::max(pool->buffer.shape[0], elements);
-      pool->busy_until = users.at(tensor).back();
-      pool_of[tensor] = pool - pools.begin();
-    }
-  }
+  const Users users = users_of(phases);
+  Pools pools = share_buffers(phases, users, machine);
   std::vector<TensorRef> buffers;
-  buffers.reserve(pools.size());
-  for (Pool& pool : pools) buffers.push_back(make_tensor(std::move(pool.buffer)));
+  buffers.reserve(pools.buffers.size());
+  for (Tensor& buffer : pools.buffers) buffers.push_back(make_tensor(std::move(buffer)));
   for (const Phase& phase : phases) {
     for (const TensorRef& tensor : phase.defines) {
       const std::vector<int64_t> strides = padded_strides(*tensor, machine);
@@ -106,12 +126,18 @@ Block with_buffers(std::vector<Phase> phases, const Machine& machine) {
         for (size_t d = 0; d < indices.size(); ++d) offset = offset + indices[d] * strides[d + 1];
         return std::vector{offset};
       };
-      for (const size_t p : users.at(tensor)) redirect(phases[p].code, tensor, buffers[pool_of.at(tensor)], flat);
+      for (const size_t p : users.at(tensor))
+        redirect(phases[p].code, tensor, buffers[pools.number_of.at(tensor)], flat);
     }
   }
   Block block;
   for (Phase& phase : phases) append(block, std::move(phase.code));
   return allocating(buffers, std::move(block));
+}
+
+TensorRef padded_buffer(std::string name, Scalar type, std::vector<int64_t> shape, std::optional<Range> values) {
+  return make_tensor(
+      {.name = std::move(name), .element = type, .shape = std::move(shape), .values = values, .padded = true});
 }
 
 Block allocating(const std::vector<TensorRef>& buffers, Block block) {

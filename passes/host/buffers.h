@@ -20,6 +20,10 @@ struct Phase {
 /// start on a vector and not to fall into one cache set.
 [[nodiscard]] Block with_buffers(std::vector<Phase> phases, const Machine& machine);
 
+/// A temporary for an Allocate, which may therefore be read in whole vectors.
+[[nodiscard]] TensorRef padded_buffer(std::string name, Scalar type, std::vector<int64_t> shape,
+                                      std::optional<Range> values = {});
+
 /// The block, inside the lives of these buffers.
 [[nodiscard]] Block allocating(const std::vector<TensorRef>& buffers, Block block);
 

@@ -76,12 +76,14 @@ int64_t panel_width(const Contraction& c, const Machine& machine) {
 std::optional<Blocking> choose_blocking(const Contraction& c, const Machine& machine) {
   constexpr int64_t few_rows = 16;
   constexpr int64_t most_depth = 768;
+  // Each block adds one term to a partial sum, whose error would grow with more.
+  constexpr int64_t most_streamed_depth = 8192;
   const int64_t panel = panel_width(c, machine);
   const int64_t columns = c.column.extent;
   const int64_t depth = c.depth.extent;
   if (c.contiguous && c.rows <= few_rows) {
     // The operand is used up as it streams by, so it is read in the order of its memory, a few rows at a time.
-    if (c.bytes() <= machine.far_bytes / 2 || columns <= 2 * panel || depth > 8192) return std::nullopt;
+    if (c.bytes() <= machine.far_bytes / 2 || columns <= 2 * panel || depth > most_streamed_depth) return std::nullopt;
     const int64_t fitting = machine.near_bytes * 2 / 3 / c.rows / c.element_bytes;
     return Blocking{even_size(columns, fitting, panel), c.rows > 2 ? 16 : 8, false};
   }
@@ -113,8 +115,9 @@ class Blocker {
     append(block, over_slabs(c_.column, blocking_.columns, {}, share_columns, [&](const Expr& j, int64_t columns) {
              std::vector<TensorRef> panels;
              for (const Expr& access : blocking_.pack ? c_.shared : std::vector<Expr>()) {
-               panels.push_back(buffer(access->tensor->name + ".packed", access->type.scalar,
-                                       {ceil_div(columns, panel_), blocking_.depth, panel_}, access->tensor->values));
+               panels.push_back(padded_buffer(access->tensor->name + ".packed", access->type.scalar,
+                                              {ceil_div(columns, panel_), blocking_.depth, panel_},
+                                              access->tensor->values));
              }
              return allocating(
                  panels,
@@ -126,11 +129,6 @@ class Blocker {
   }
 
  private:
-  static TensorRef buffer(std::string name, Scalar type, std::vector<int64_t> shape, std::optional<Range> values = {}) {
-    return make_tensor(
-        {.name = std::move(name), .element = type, .shape = std::move(shape), .values = values, .padded = true});
-  }
-
   /// Another operand whose terms lie whole pages apart would crowd into a few sets of every cache. It is copied, once,
   /// with a line of padding after each term.
   Block pack_rows(bool parallel) {
@@ -146,8 +144,9 @@ class Blocker {
           !depends_on(access, c_.depth.index)) {
         continue;
       }
-      const TensorRef panels = buffer(tensor.name + ".packed", tensor.element,
-                                      {c_.depth.extent, c_.rows + 64 / bytes_of(tensor.element)}, tensor.values);
+      const TensorRef panels =
+          padded_buffer(tensor.name + ".packed", tensor.element,
+                        {c_.depth.extent, c_.rows + line_bytes / bytes_of(tensor.element)}, tensor.values);
       const std::vector<Expr> place{c_.depth.index, row->index};
       append(block, emit_({panels->name, {c_.depth, *row}, {{panels, place, access}}, {}, node_.origins}, parallel));
       scratch_.push_back(panels);
@@ -164,8 +163,9 @@ class Blocker {
         partials_.push_back(read(node_.writes[i].tensor, node_.writes[i].indices));
         continue;
       }
-      partials_.push_back(read(scratch_.emplace_back(buffer(node_.name + ".partial", type, extents_of(node_.axes))),
-                               indices_of(node_.axes)));
+      partials_.push_back(
+          read(scratch_.emplace_back(padded_buffer(node_.name + ".partial", type, extents_of(node_.axes))),
+               indices_of(node_.axes)));
     }
   }
 

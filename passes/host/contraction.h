@@ -1,16 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "ir/diagnostic.h"
-#include "ir/loops.h"
 #include "ir/machine.h"
+#include "passes/host/slabs.h"
 
 namespace kc::host {
-
-/// Makes the statements for one tile; it may use threads if `parallel`.
-using TileEmitter = std::function<Block(const Node& tile, bool parallel)>;
 
 /// The outermost axis of a node, if it only numbers large products that share nothing.
 [[nodiscard]] const Axis* batch_of_products(const Node& node);

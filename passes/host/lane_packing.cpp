@@ -15,6 +15,7 @@ namespace {
 
 /// What packing an element costs, in uses of it.
 constexpr double packing_cost = 8;
+constexpr double least_gain = 1.03;
 /// The results are transposed back as they are stored, which a short sum would not pay for.
 constexpr double least_terms = 128;
 
@@ -40,18 +41,18 @@ Block packed_slab(const Node& node, const Axis& axis, const std::vector<Expr>& o
   ExprMap packed;
   for (const Expr& operand : operands) {
     Node pack{operand->tensor->name + ".packed", {axis}, {}, {}, node.origins};
-    Tensor buffer{
-        .name = pack.name, .element = operand->type.scalar, .values = operand->tensor->values, .padded = true};
+    std::vector<int64_t> shape;
     std::vector<Expr> place;
     for (const Expr& index : operand->args) {
       if (index->op != Op::Var || index == axis.index || std::ranges::count(place, index) > 0) continue;
       pack.axes.push_back({index, static_cast<int64_t>(index->range.hi + 1)});
-      buffer.shape.push_back(pack.axes.back().extent);
+      shape.push_back(pack.axes.back().extent);
       place.push_back(index);
     }
-    buffer.shape.push_back(count);
+    shape.push_back(count);
     place.push_back(axis.index - origin);
-    pack.writes = {{buffers.emplace_back(make_tensor(std::move(buffer))), place, operand}};
+    buffers.push_back(padded_buffer(pack.name, operand->type.scalar, shape, operand->tensor->values));
+    pack.writes = {{buffers.back(), place, operand}};
     block.emplace_back(slab_of(pack, axis.index, origin, count));
     packed[operand] = read(buffers.back(), place);
   }
@@ -77,7 +78,7 @@ std::optional<Block> pack_for_lanes(const Node& node, const Machine& machine, bo
   };
   for (const Axis& axis : node.axes) {
     const double uses = static_cast<double>(node.points()) / static_cast<double>(axis.extent);
-    if (lanes_spent(axis) * (1.03 + packing_cost / uses) >= lanes_spent(node.axes.back())) continue;
+    if (lanes_spent(axis) * (least_gain + packing_cost / uses) >= lanes_spent(node.axes.back())) continue;
     const std::vector<Expr> operands = operands_along(node, axis, reductions);
     int64_t bytes = 0;
     for (const Expr& operand : operands) bytes += operand->tensor->bytes() / axis.extent;

@@ -1,6 +1,8 @@
 #pragma once
 
-#include "passes/host/contraction.h"
+#include "ir/diagnostic.h"
+#include "ir/machine.h"
+#include "passes/host/slabs.h"
 
 namespace kc::host {
 

@@ -14,6 +14,8 @@ namespace {
 constexpr size_t max_stages = 64;
 /// Shorter rows are not worth a step of a loop that tests its bounds for each stage.
 constexpr int64_t least_row_bytes = 256;
+/// A window that is a large share of its tensor saves nothing.
+constexpr int64_t least_halos_in_axis = 8;
 
 /// Whether a reduction reads the same values for every point of the axis. Slicing that would undo the register tile.
 bool shares_operand(const Node& node, const Axis& axis) {
@@ -46,6 +48,13 @@ std::optional<int> dimension_of(const Node& node, const TensorRef& tensor, const
   return std::nullopt;
 }
 
+/// The rows of a tensor that a stage reads, relative to its own.
+Range rows_read(const Pipeline::Stage& reader, const TensorRef& tensor, int dimension) {
+  const Expr& row = reader.axis.index;
+  const Span span = footprint(reader.node, tensor, Access::Read, {{row, {row, row}}})[dimension];
+  return {tight_range(simplify(span.first - row)).lo, tight_range(simplify(span.last - row)).hi};
+}
+
 class Builder {
  public:
   Builder(const std::vector<Step>& steps, const Dataflow& flow, int last, const std::vector<TensorRef>& results,
@@ -58,33 +67,46 @@ class Builder {
     Pipeline pipeline{{{root, axis}}};
     for (int step = last_ - 1; step >= 0 && pipeline.stages.size() < max_stages; --step) {
       const auto* node = std::get_if<Node>(&steps_[step]);
-      std::optional<Pipeline> longer;
-      for (size_t a = 0; node != nullptr && !longer && a < node->axes.size(); ++a) {
-        longer = extended(pipeline, *node, node->axes[a]);
+      std::optional<Extension> extension;
+      for (size_t a = 0; node != nullptr && !extension && a < node->axes.size(); ++a) {
+        extension = extension_by(pipeline, *node, node->axes[a]);
       }
-      if (!longer || !is_affordable(*longer)) break;
-      pipeline = std::move(*longer);
+      if (!extension || !extend(pipeline, std::move(*extension))) break;
     }
     return choose_slab(pipeline) ? std::optional(std::move(pipeline)) : std::nullopt;
   }
 
  private:
-  /// The pipeline with one more stage at its front.
-  [[nodiscard]] std::optional<Pipeline> extended(const Pipeline& pipeline, const Node& node, const Axis& axis) const {
+  /// One more stage for the front of a pipeline.
+  struct Extension {
+    Pipeline::Stage stage;
+    std::vector<Pipeline::Window> windows;
+  };
+
+  /// Leaves the pipeline as it is if it cannot afford the extension.
+  bool extend(Pipeline& pipeline, Extension extension) const {
+    pipeline.stages.insert(pipeline.stages.begin(), std::move(extension.stage));
+    pipeline.windows.insert(pipeline.windows.end(), extension.windows.begin(), extension.windows.end());
+    if (is_affordable(pipeline)) return true;
+    pipeline.stages.erase(pipeline.stages.begin());
+    pipeline.windows.resize(pipeline.windows.size() - extension.windows.size());
+    return false;
+  }
+
+  [[nodiscard]] std::optional<Extension> extension_by(const Pipeline& pipeline, const Node& node,
+                                                      const Axis& axis) const {
     if (!can_slice(node, axis)) return std::nullopt;
     std::vector<Pipeline::Window> windows;
-    std::optional<Range> now;  // The rows that are read at one step, and at any step from the first, relative to it.
-    Wide trail = 0;
+    std::optional<Range> now;  // The rows that the readers need, relative to the last stage's.
+    Wide trail = 0;            // The first row that any of them needs from the start of a strip.
     for (const TensorRef& tensor : outputs_of(node)) {
       const std::optional<int> dimension = dimension_of(node, tensor, axis);
       if (!dimension) return std::nullopt;
-      for (const Pipeline::Stage& reader : pipeline.stages) {
-        const Expr& row = reader.axis.index;
-        const std::vector<Span> box = footprint(reader.node, tensor, Access::Read, {{row, {row, row}}});
-        if (box.empty()) continue;
-        const Span& span = box[*dimension];
-        const Range offsets{tight_range(simplify(span.first - row)).lo, tight_range(simplify(span.last - row)).hi};
-        if (offsets.lo != offsets.hi && 8 * (offsets.hi - offsets.lo) > axis.extent) return std::nullopt;
+      for (const int step : flow_.consumers(tensor)) {
+        if (step > last_) break;
+        const Pipeline::Stage& reader = pipeline.stages.end()[step - last_ - 1];
+        const Range offsets = rows_read(reader, tensor, *dimension);
+        if (least_halos_in_axis * (offsets.hi - offsets.lo) > axis.extent) return std::nullopt;
         const Range rows{reader.lead + offsets.lo, reader.lead + offsets.hi};
         trail = now ? std::min(trail, reader.trail + offsets.lo) : reader.trail + offsets.lo;
         now = now ? Range{std::min(now->lo, rows.lo), std::max(now->hi, rows.hi)} : rows;
@@ -95,12 +117,8 @@ class Builder {
     const bool in_step = now->hi == 0 && trail == 0 && axis.extent == pipeline.stages.back().axis.extent;
     // What is stored whole must be computed whole, and once.
     if (!in_step && windows.size() < outputs_of(node).size()) return std::nullopt;
-    Pipeline longer = pipeline;
-    longer.stages.insert(longer.stages.begin(),
-                         {node, axis, static_cast<int64_t>(now->hi), static_cast<int64_t>(trail)});
     for (Pipeline::Window& window : windows) window.rows = static_cast<int64_t>(now->hi - now->lo + 1);
-    longer.windows.insert(longer.windows.end(), windows.begin(), windows.end());
-    return longer;
+    return Extension{{node, axis, static_cast<int64_t>(now->hi), static_cast<int64_t>(trail)}, std::move(windows)};
   }
 
   [[nodiscard]] bool escapes(const TensorRef& tensor) const {
@@ -131,10 +149,11 @@ class Builder {
       work += total_cost(stage.node);
       if (vectors_lie_along(stage.node, stage.axis.index)) work_along_axis += total_cost(stage.node);
     }
+    // Scalar code for even a small share of the work would take most of the time.
     const bool needs_lanes = 32 * work_along_axis > work;
     if (!pipeline.is_in_step() || pipeline.is_sequential()) return !needs_lanes;
     const int64_t extent = pipeline.stages.back().axis.extent;
-    pipeline.slab = even_size(extent, machine_.near_bytes / 3 / pipeline.window_bytes(), needs_lanes ? 64 : 1);
+    pipeline.slab = even_size(extent, machine_.near_bytes / 3 / pipeline.window_bytes(), needs_lanes ? most_lanes : 1);
     return pipeline.slab < extent;
   }
 

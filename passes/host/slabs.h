@@ -7,6 +7,13 @@
 // Cutting one axis into slabs, which blocking, pipelines and threads all do.
 namespace kc::host {
 
+constexpr int64_t line_bytes = 64;
+/// So many points are whole vectors of any type.
+constexpr int64_t most_lanes = 64;
+
+/// Makes the statements for one tile; it may use threads if `parallel`.
+using TileEmitter = std::function<Block(const Node& tile, bool parallel)>;
+
 /// The statements for the `count` points of an axis from `origin`.
 using SlabBody = std::function<Block(const Expr& origin, int64_t count)>;
 

@@ -5,16 +5,19 @@
 #include <unordered_set>
 
 #include "ir/simplify.h"
+#include "passes/host/slabs.h"
 
 namespace kc {
 namespace {
 
-constexpr int64_t line_bytes = 64;
+using host::line_bytes;
+
 /// A run of memory this long is fetched ahead by the processor itself.
 constexpr int64_t long_run_bytes = 1536;
 /// In units of a worker's own cache. Arguments of this total size overflow the cache that the workers share, and so
 /// does a temporary of it before it is read.
 constexpr int64_t shared_cache = 14;
+/// A reduction of so many terms takes as long as a line takes to arrive.
 constexpr int64_t least_hiding_terms = 64;
 constexpr int64_t terms_ahead = 16;
 

@@ -62,12 +62,15 @@ std::vector<Bits> extreme_values(Scalar type) {
     }
     return values;
   }
+  // Two of them lie just past halfway between two f32, which rounding twice would miss.
   const Wide bits = bits_of(type);
   const Wide top = Wide{1} << (bits - 1);
   const Wide half = Wide{1} << bits / 2;
-  for (const Wide x : std::initializer_list<Wide>{
-           0,    1,        -1,  2,       3,       -3,      7,    -8,       100,      bits - 1,
-           bits, bits + 1, top, top + 1, top - 1, top / 3, half, half - 1, half / 2, top + (top >> 24) + 1}) {
+  for (const Wide x : std::initializer_list<Wide>{0,    1,        -1,       2,
+                                                  3,    -3,       7,        -8,
+                                                  100,  bits - 1, bits,     bits + 1,
+                                                  top,  top + 1,  top - 1,  top / 2 + (top >> 25) + 1,
+                                                  half, half - 1, half / 2, top + (top >> 24) + 1}) {
     values.push_back(from_integer(type, x));
   }
   return values;

@@ -11,13 +11,11 @@
 #include "driver/system.h"
 #include "ir/print.h"
 #include "runtime/host/runtime.h"
+#include "tests/support/extremes.h"
 #include "tests/support/foreign.h"
 
 namespace kc::cpu {
 namespace {
-
-constexpr Scalar scalars[] = {Scalar::Bool, Scalar::U8,  Scalar::U16, Scalar::U32, Scalar::U64, Scalar::I8,
-                              Scalar::I16,  Scalar::I32, Scalar::I64, Scalar::F32, Scalar::F64};
 
 std::vector<Processor> processors() {
   std::vector<Processor> all = {host_processor()};
@@ -98,66 +96,43 @@ class Cases {
   std::vector<Expectation> expectations_;
 };
 
-std::vector<Bits> corners(Scalar type) {
-  std::vector<Bits> values;
-  if (is_float(type)) {
-    for (const double x : {0.0, -0.0, 0.5, -1.5, 2.5, 255.5, -129.0, 65536.0, 0x1p31, -0x1p31, 0x1p32, 0x1p63, -1e30,
-                           HUGE_VAL, -HUGE_VAL, std::nan("")}) {
-      values.push_back(from_double(type, x));
-    }
-    return values;
-  }
-  const Range range = full_range(type);
-  const Wide bits = bits_of(type);
-  for (const Wide x : std::initializer_list<Wide>{0, 1, -1, 2, 3, -3, 7, -8, 100, bits - 1, bits, bits + 1, range.lo,
-                                                  range.lo + 1, range.hi, range.hi / 3}) {
-    values.push_back(type == Scalar::Bool ? static_cast<Bits>(x & 1) : from_integer(type, x));
-  }
-  return values;
-}
-
-bool applies(Op op, Scalar type) {
-  const Domain domain = info(op).domain;
-  return domain == Domain::Any || (domain == Domain::Number && type != Scalar::Bool) ||
-         (domain == Domain::Integer && is_integer(type)) || (domain == Domain::Logic && !is_float(type)) ||
-         (domain == Domain::Float && is_float(type));
-}
-
-/// Every operation on every pair of corners, and with some as constants.
+/// Every operation on every pair of extremes, and with some as constants.
 void add_operations(Cases& cases, Type type) {
   const Scalar scalar = type.scalar;
-  const std::vector<Bits> values = corners(scalar);
-  Array left(scalar, {256});
-  Array right(scalar, {256});
-  for (int i = 0; i < 256; ++i) {
-    store_bits(scalar, left.data(), i, values[i % 16]);
-    store_bits(scalar, right.data(), i, values[i / 16]);
+  const std::vector<Bits> values = test::extreme_values(scalar);
+  const int64_t count = std::ssize(values);
+  const int64_t pairs = count * count;
+  Array left(scalar, {pairs});
+  Array right(scalar, {pairs});
+  for (int i = 0; i < pairs; ++i) {
+    store_bits(scalar, left.data(), i, values[i % count]);
+    store_bits(scalar, right.data(), i, values[i / count]);
   }
   const TensorRef a = cases.input(left);
   const TensorRef b = cases.input(right);
   for (Op op = Op::Add; op <= Op::Sqrt; op = static_cast<Op>(static_cast<int>(op) + 1)) {
-    if (op == Op::Cast || op == Op::Bitcast || info(op).arity > 2 || !applies(op, scalar)) continue;
+    if (op == Op::Cast || op == Op::Bitcast || info(op).arity > 2 || !test::applies(op, scalar)) continue;
     const Scalar result = is_comparison(op) ? Scalar::Bool : scalar;
     const size_t arity = info(op).arity;
     const bool specialised = op == Op::Div || op == Op::Mod || op == Op::Shr || op == Op::Min;
     for (const int fixed : specialised ? std::vector{-1, 3, 5, 6} : std::vector{-1}) {
       cases.add(
-          256, type.lanes,
+          pairs, type.lanes,
           [&](const Expr& at) {
             std::vector<Expr> args = {load(a, type, at),
-                                      fixed < 0 ? load(b, type, at) : constant_bits(type, values[fixed])};
+                                      fixed < 0 ? load(b, type, at) : constant_bits(type, values[fixed % count])};
             args.resize(arity);
             return make(op, args);
           },
           [&](int64_t i) {
-            const Bits args[] = {values[i % 16], values[fixed < 0 ? i / 16 : fixed]};
+            const Bits args[] = {values[i % count], values[fixed < 0 ? i / count : fixed % count]};
             return apply(op, result, scalar, std::span<const Bits>(args, arity));
           });
     }
   }
-  for (const Scalar to : scalars) {
+  for (const Scalar to : test::all_scalars) {
     cases.add(
-        16, type.lanes, [&](const Expr& at) { return cast(to, load(a, type, at)); },
+        count, type.lanes, [&](const Expr& at) { return cast(to, load(a, type, at)); },
         [&](int64_t i) { return apply(Op::Cast, to, scalar, std::span<const Bits>(&values[i], 1)); });
   }
 }
@@ -218,7 +193,7 @@ TEST_CASE("Every operation means what the IR says, on every processor", "[cpu]")
   for (const Processor& processor : processors()) {
     if (processor.name == "x86-64-v4") continue;  // It differs from its neighbours only in lookups.
     Cases cases;
-    for (const Scalar scalar : scalars) {
+    for (const Scalar scalar : test::all_scalars) {
       add_operations(cases, {scalar, 4});
       if (processor.name == host_processor().name) add_operations(cases, scalar);
     }
@@ -302,6 +277,24 @@ TEST_CASE("Parallel loops have their own buffers, whoever calls", "[cpu]") {
     for (int64_t i = 0; i < 37; ++i) expected[i] = count * (count + 1) / 2 * i + bias;
     CHECK(results[bias] == expected);
   }
+}
+
+TEST_CASE("A long function is compiled in parts, across which its registers keep their values", "[cpu]") {
+  constexpr int steps = 3000;
+  const TensorRef data = tensor(Scalar::I64, steps + 1);
+  const Expr kept = variable("kept", Scalar::I64);
+  const auto at = [&](int64_t offset) { return load(data, Scalar::I64, integer(offset)); };
+  Function function{"f", {data}, {}, {Assign{{{kept, at(0) + 1}}}}};
+  for (int step = 0; step < steps; ++step) {
+    const Expr passing = variable("passing", Scalar::I64);
+    function.body.emplace_back(Assign{{{passing, at(step) + kept}}});
+    function.body.emplace_back(Assign{{}, {{data, integer(step + 1), passing}}});
+    if (step == steps / 3) function.body.emplace_back(Assign{{{kept, kept + 1}}});
+  }
+  CHECK_THAT(Module({&function, 1}, host_processor()).llvm_text(), Catch::Contains("f.part"));
+  std::vector<Array> arrays = {Array(*data)};
+  run(function, host_processor(), arrays);
+  CHECK(arrays[0].as<int64_t>()[steps] == 2 * steps - steps / 3 - 1);
 }
 
 TEST_CASE("Code that cannot have its buffers returns 1", "[cpu]") {
