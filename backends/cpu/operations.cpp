@@ -44,11 +44,27 @@ Value unsigned_quotient(Emitter& emitter, Value a, Value b, Wide largest) {
 
 Wide magnitude(Range range) { return std::max(-range.lo, range.hi); }
 
+/// A 64-bit integer that a double holds exactly, and that rounds to the same f32: the bits that are lost set a last
+/// one.
+Value rounded_to_odd(Emitter& emitter, Value value, bool with_sign) {
+  auto& ir = emitter.ir;
+  constexpr int exact_bits = 53;
+  constexpr Wide lost = (1 << (64 - exact_bits)) - 1;
+  const Value carry = ir.CreateAdd(ir.CreateAnd(value, number(value, lost)), number(value, lost));
+  const Value odd = ir.CreateAnd(ir.CreateOr(value, carry), number(value, ~lost));
+  const Value size = with_sign ? ir.CreateBinaryIntrinsic(intrinsic::abs, value, ir.getFalse()) : value;
+  return ir.CreateSelect(ir.CreateIsNull(ir.CreateLShr(size, exact_bits)), value, odd);
+}
+
 Value from_integer(Emitter& emitter, Value value, Scalar from, Range range, llvm::Type* to) {
   auto& ir = emitter.ir;
   // Signed 32-bit conversions are the only ones that every vector unit has.
   if (range.within(full_range(Scalar::I32))) {
     return ir.CreateSIToFP(ir.CreateIntCast(value, value->getType()->getWithNewBitWidth(32), is_signed(from)), to);
+  }
+  // For NEON, LLVM goes by way of doubles, and would round twice.
+  if (emitter.arm() && bits_of(from) == 64 && lanes_of(value) > 1 && to->getScalarType()->isFloatTy()) {
+    value = rounded_to_odd(emitter, value, is_signed(from));
   }
   return is_signed(from) ? ir.CreateSIToFP(value, to) : ir.CreateUIToFP(value, to);
 }
@@ -139,7 +155,6 @@ Value emit_integer(Emitter& emitter, const Expr& e, Values args) {
     case Op::Add: return ir.CreateAdd(a, b, "", exact && !sign, exact && sign);
     case Op::Sub: return ir.CreateSub(a, b, "", exact && !sign, exact && sign);
     case Op::Mul: return ir.CreateMul(a, b, "", exact && !sign, exact && sign);
-    case Op::Fma: return ir.CreateAdd(ir.CreateMul(a, args[1]), b);
     case Op::Div:
     case Op::Mod: return emit_division(emitter, e, a, b);
     case Op::Min: return ir.CreateBinaryIntrinsic(sign ? intrinsic::smin : intrinsic::umin, a, b);

@@ -107,6 +107,8 @@ bool is_right(const Operation& operation, Floats floats, Bits a, Bits b, Bits ac
   const bool single = type == Scalar::F32;
   const double epsilon = single ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
   const double least = single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  // What rounds toward zero from the least normal number is zero.
+  if (floats == Floats::Spu && got == 0 && std::abs(wanted) == least) return allowed_error(operation, floats) > 0;
   double error = std::abs(got - wanted);
   double size = std::max(std::abs(wanted), least);
   if (operation.op == Op::Mod && floats != Floats::Ieee) {
