@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unordered_set>
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
@@ -14,6 +15,7 @@
 #include "passes/host/pipeline.h"
 #include "passes/host/recurrence.h"
 #include "passes/host/repeats.h"
+#include "passes/host/scatter.h"
 #include "passes/host/slabs.h"
 #include "passes/unroll.h"
 #include "passes/vector/borders.h"
@@ -39,6 +41,7 @@ class Scheduler {
   /// Whatever the steps define is allocated here, except the `results`.
   Block run(const std::vector<Step>& steps, const std::vector<TensorRef>& results, bool parallel) {
     const Dataflow flow(steps);
+    const std::unordered_set<TensorRef> is_result(results.begin(), results.end());
     std::vector<Phase> phases;
     for (int last = static_cast<int>(steps.size()) - 1; last >= 0;) {
       const std::optional<Pipeline> pipeline = find_pipeline(steps, flow, last, results, machine_);
@@ -58,7 +61,7 @@ class Scheduler {
       } else {
         phase.code = emit_loop(std::get<Repeat>(steps[last]), parallel);
       }
-      std::erase_if(phase.defines, [&](const TensorRef& tensor) { return std::ranges::count(results, tensor) > 0; });
+      std::erase_if(phase.defines, [&](const TensorRef& tensor) { return is_result.contains(tensor); });
       last = first - 1;
     }
     std::ranges::reverse(phases);
@@ -78,6 +81,9 @@ class Scheduler {
     parallel = parallel && work_of(node) >= least_shared_work;
     if (const auto halves = parallel ? split_into_partials(node) : std::nullopt) {
       return run({halves->first, halves->second}, outputs_of(node), true);
+    }
+    if (const auto halves = split_into_copies(node, machine_)) {
+      return run({halves->first, halves->second}, outputs_of(node), parallel);
     }
     if (const Axis* batch = batch_of_products(node)) {
       const bool share = parallel && shares_evenly(batch->extent);
@@ -113,13 +119,14 @@ class Scheduler {
       return over_slabs(axis, 1, {1}, false,
                         [&](const Expr& row, int64_t) { return Block{slab_of(node, axis.index, row, 1)}; });
     }
-    return {node};
+    return stage_scatter(node).value_or(Block{node});
   }
 
   /// Slabs are whole vectors, or leave room for a register tile.
   static int64_t slab_unit(const Node& node, const Axis& axis) {
-    if (lies_along_memory(node, axis.index)) return 64;
-    if (has_reduction(node) && axis.extent >= 96) return 24;
+    if (lies_along_memory(node, axis.index)) return most_lanes;
+    constexpr int64_t tile_rows = 24;  // The usual heights of register tiles divide it.
+    if (has_reduction(node) && axis.extent >= 4 * tile_rows) return tile_rows;
     return axis.extent >= 64 ? 16 : axis.extent >= 16 ? 4 : 1;
   }
 

@@ -19,6 +19,11 @@ namespace {
 
 /// Bounds the code of one iteration, and so the time that LLVM takes.
 constexpr size_t max_unrolled_expressions = 1600;
+/// Past these sizes of a tile, in expressions, it is not worth building its scalar form, sharing loads between its rows
+/// or writing out its loop.
+constexpr size_t max_scalar_size = 200;
+constexpr size_t max_row_size = 300;
+constexpr size_t max_written_out_size = 600;
 constexpr int64_t short_stride = 4;
 
 /// The tile with axes `outer` and `outer + 1` as one, which runs over `range`.
@@ -107,7 +112,17 @@ class Search {
     if (reduces_) {
       consider(tile, with_register_tile(tile, {-1, wide_lanes_, plain(tile), {.across_lanes = true}}, machine_));
     }
-    if (size_ < 200 || best_.loops.empty()) consider_scalar(tile);
+    if (size_ < max_scalar_size || best_.loops.empty()) consider_scalar(tile);
+  }
+
+  /// Keeps the form if its estimate is below `margin` times the best so far.
+  bool consider(const Node& tile, const Tiling& tiling, double margin = 0.99) {
+    Block loops = build_nest(tile, tiling, machine_);
+    const double cycles = estimate_cycles(loops, machine_);
+    if (cycles >= best_cycles_ * margin) return false;
+    best_cycles_ = cycles;
+    best_ = {std::move(loops), describe(tile, tiling)};
+    return true;
   }
 
   void consider_scalar(const Node& tile) {
@@ -119,15 +134,16 @@ class Search {
     return axis.extent < wide_lanes_ || axis.kind != AxisKind::Parallel;
   }
   [[nodiscard]] int lanes() const { return full_lanes_; }
+  [[nodiscard]] int lanes_for(const Axis& axis) const {
+    return static_cast<int>(std::min<uint64_t>(full_lanes_, std::bit_ceil<uint64_t>(axis.extent)));
+  }
   Choice take() { return std::move(best_); }
 
  private:
   static std::vector<int> plain(const Node& tile) { return std::vector<int>(tile.axes.size(), 1); }
 
   void try_axis(const Node& tile, int axis, const std::vector<std::vector<std::optional<int64_t>>>& steps) {
-    const int most =
-        static_cast<int>(std::bit_ceil(static_cast<uint64_t>(std::min<int64_t>(tile.axes[axis].extent, 64))));
-    std::vector<int> widths{std::min(full_lanes_, most)};
+    std::vector<int> widths{lanes_for(tile.axes[axis])};
     if (wide_lanes_ < widths[0]) widths.push_back(wide_lanes_);
     const bool splits_pairs =
         tile.carries.empty() && std::ranges::count(steps[axis], 2) > std::ranges::count(steps[axis], 1);
@@ -135,7 +151,7 @@ class Search {
       Tiling base{axis, lanes, plain(tile)};
       // Without a loop, a small buffer can live in registers.
       const int64_t vectors = ceil_div(tile.points(), lanes);
-      if (vectors <= 4 && tile.axes.size() == 1 && !reduces_ && size_ * vectors < 600)
+      if (vectors <= 4 && tile.axes.size() == 1 && !reduces_ && size_ * vectors < max_written_out_size)
         base.unroll[axis] = static_cast<int>(vectors);
       if (reduces_ && tile.carries.empty()) {
         consider(tile, with_register_tile(tile, base, machine_));
@@ -161,7 +177,7 @@ class Search {
       transposes = transposes || (is_short(along_other[i]) && along_vector[i] > along_other[i]);
     }
     const Axis& axis = tile.axes[other];
-    const bool is_row = other + 1 == tiling.axis && axis.kind == AxisKind::Parallel && size_ < 300;
+    const bool is_row = other + 1 == tiling.axis && axis.kind == AxisKind::Parallel && size_ < max_row_size;
     std::vector<int> factors;
     if (transposes) factors = {tiling.lanes};
     if (is_row && !transposes) factors = {2, 4, 8};
@@ -171,15 +187,6 @@ class Search {
       // A few more streams cost more than the estimate sees, so the gain has to be clear.
       if (size_ * tiling.unroll[other] > max_unrolled_expressions || !consider(tile, tiling, 0.93)) break;
     }
-  }
-
-  bool consider(const Node& tile, const Tiling& tiling, double margin = 0.99) {
-    Block loops = build_nest(tile, tiling, machine_);
-    const double cycles = estimate_cycles(loops, machine_);
-    if (cycles >= best_cycles_ * margin) return false;
-    best_cycles_ = cycles;
-    best_ = {std::move(loops), describe(tile, tiling)};
-    return true;
   }
 
   static std::string describe(const Node& tile, const Tiling& tiling) {
@@ -202,16 +209,42 @@ class Search {
   double best_cycles_ = std::numeric_limits<double>::infinity();
 };
 
+/// Whether the points along this axis all add into different elements, wherever the data sends them.
+bool keeps_writes_apart(const Node& tile, const Axis& axis) {
+  const Expr& first = tile.writes[0].indices[0];
+  const Linear form = linear_form(first);
+  const auto hides_axis = [&](const auto& term) {
+    return term.first != axis.index && depends_on(term.first, axis.index);
+  };
+  const int64_t stride = std::abs(form.coefficient(axis.index));
+  return std::ranges::none_of(form.terms, hides_axis) && std::ranges::all_of(tile.writes, [&](const Write& write) {
+           const std::optional<Wide> gap = as_integer(simplify(write.indices[0] - first));
+           return gap && *gap >= 0 && *gap < stride;
+         });
+}
+
+/// Two points of a scatter may add into one element, so only those that cannot are computed together.
+Choice scatter_form(const Node& tile, const Machine& machine) {
+  constexpr int most_unrolled = 8;
+  Search search(machine, tile);
+  Tiling scalar{-1, 1, std::vector<int>(tile.axes.size(), 1)};
+  const int last = static_cast<int>(tile.axes.size()) - 1;
+  if (last >= 0 && keeps_writes_apart(tile, tile.axes[last])) {
+    search.consider(tile, {last, search.lanes_for(tile.axes[last]), scalar.unroll});
+  }
+  if (last >= 0 && tile.axes[last].kind == AxisKind::Parallel && tile.axes[last].extent <= most_unrolled) {
+    scalar.unroll[last] = static_cast<int>(tile.axes[last].extent);
+  }
+  search.consider(tile, scalar);
+  return search.take();
+}
+
 }  // namespace
 
 Choice best_vector_form(const Node& tile, const Machine& machine) {
   Node flat = flatten(tile);
-  if (machine.has_fma) flat = with_expressions(flat, contract_multiplies(expressions(flat)));
-  if (std::ranges::any_of(flat.writes, &Write::accumulate)) {
-    // Two points may add into one element, so they take their turns.
-    return {build_nest(flat, {-1, 1, std::vector<int>(flat.axes.size(), 1)}, machine),
-            "scalar, since its writes may meet"};
-  }
+  if (machine.has_fma) flat = fuse_multiply_adds(flat);
+  if (std::ranges::any_of(flat.writes, &Write::accumulate)) return scatter_form(flat, machine);
   while (flat.axes.size() > 1 && can_join(flat, flat.axes.size() - 2) &&
          joins_cleanly(flat, flat.axes.size() - 2, false)) {
     flat = joined(flat, flat.axes.size() - 2);

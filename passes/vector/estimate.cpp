@@ -9,7 +9,20 @@
 namespace kc::simd {
 namespace {
 
+// A core of the last ten years, roughly.
 constexpr double latency = 4;
+constexpr double operations_per_cycle = 2.5;
+constexpr double loads_per_cycle = 2;
+/// What an instruction costs even where its own unit is not the busiest.
+constexpr double issue_cycles = 0.1;
+
+// In simple instructions.
+constexpr double address_cost = 0.05;
+constexpr double crossing_shuffle_cost = 1.8;
+constexpr double gathered_lane_cost = 2.5;
+constexpr double permuted_lane_cost = 0.25;
+constexpr int64_t most_permuted_bytes = 1024;
+
 constexpr double unknown_trips = 16;
 
 double registers_for(Type type, const Machine& machine) {
@@ -31,6 +44,13 @@ bool crosses_blocks(const Expr& shuffle) {
     if (from >= 0 && from % shuffle[0]->type.lanes / block != lane / block) return true;
   }
   return false;
+}
+
+double operation_cost(const Expr& e, const Machine& machine) {
+  if (e->type == Scalar::I64 && !e->reads_memory) return address_cost;
+  const double width = std::max(registers_for(e->type, machine), registers_for(e->args.back()->type, machine));
+  const bool crosses = e->op == Op::Shuffle && crosses_blocks(e);
+  return std::max(cost_of(e), 1.0) * width * (crosses ? std::max(crossing_shuffle_cost, width) : 1);
 }
 
 /// The most vector registers in use at once, in the order of evaluation.
@@ -63,22 +83,19 @@ double assign_cycles(const Stmt& stmt, const Machine& machine) {
     if (e->op == Op::Load) {
       loads += access_cost(*e->tensor, e[0], e->type, e->data[0], machine);
     } else if (e->op == Op::Gather) {
-      const bool permutes = e->tensor->bytes() <= 1024 && bytes_of(e->type.scalar) == 1;
-      loads += e->type.lanes * (permutes ? 0.25 : 2.5);
+      const bool permutes = e->tensor->bytes() <= most_permuted_bytes && bytes_of(e->type.scalar) == 1;
+      loads += e->type.lanes * (permutes ? permuted_lane_cost : gathered_lane_cost);
     } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty()) {
-      const double width = std::max(registers_for(e->type, machine), registers_for(e->args.back()->type, machine));
-      const bool is_address = e->type == Scalar::I64 && !e->reads_memory;
-      arithmetic += is_address ? 0.05
-                               : std::max(cost_of(e), 1.0) * width *
-                                     (e->op == Op::Shuffle && crosses_blocks(e) ? std::max(1.8, width) : 1);
+      arithmetic += operation_cost(e, machine);
     }
   }
   for (const Store& store : assign.stores) {
     stores += access_cost(*store.buffer, store.offset, store.value->type, store.mask, machine);
   }
   const double spills = std::max(0.0, pressure(order, machine) - machine.vector_registers);
-  const double busiest = std::max({arithmetic / 2.5, (loads + spills) / 2, stores + spills});
-  return busiest + 0.1 * (arithmetic + loads + stores);
+  const double busiest =
+      std::max({arithmetic / operations_per_cycle, (loads + spills) / loads_per_cycle, stores + spills});
+  return busiest + issue_cycles * (arithmetic + loads + stores);
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ir/footprint.h"
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/vector/reduction_groups.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::simd {
@@ -14,10 +14,11 @@ namespace {
 /// The most float terms that one accumulator takes, and the size of a block when there are more.
 constexpr int64_t max_terms = 1024;
 constexpr int64_t block_terms = 256;
+/// The same for nested sums that share an accumulator.
+constexpr double max_nested_terms = 8192;
+/// Inner loops with fewer terms are written out.
+constexpr int64_t least_loop_terms = 8;
 
-using Group = std::vector<Expr>;
-
-bool same_loop(const Expr& a, const Expr& b) { return a[0] == b[0] && a[1] == b[1] && a[2] == b[2]; }
 bool is_simple(const Expr& e) { return reduction_of(e) <= Reduction::Any; }
 bool is_float_sum(const Expr& e) { return reduction_of(e) == Reduction::Sum && is_float(e->type.scalar); }
 Expr count_of(const Expr& e) { return simplify(maximum(e[2] - e[1], integer(0))); }
@@ -28,52 +29,6 @@ bool decides_on(const Expr& term, const Expr& index) {
   return std::ranges::any_of(postorder({term}), [&](const Expr& e) {
     return (e->op == Op::Min || e->op == Op::Max || is_comparison(e->op)) && !e->reads_memory && depends_on(e, index);
   });
-}
-
-/// Drops the clamps that the loop's own bounds make idle, as in `sum[k < i + 1](a[max(i - k, 0)])`.
-Group without_idle_clamps(const Group& group) {
-  const Expr& loop = group[0];
-  if (loop[1]->reads_memory || loop[2]->reads_memory) return group;
-  const Tile bounds{{loop[0], {loop[1], loop[2] - 1}}};
-  const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
-    if ((old->op != Op::Min && old->op != Op::Max) || old->type != Scalar::I64 || old->reads_memory ||
-        !depends_on(old, loop[0]) || (args[0] - args[1])->range == full_range(Scalar::I64)) {
-      return Expr();
-    }
-    const Span gap = span_of(args[0] - args[1], bounds);
-    if (gap.last->range.hi <= 0) return args[old->op == Op::Min ? 0 : 1];
-    return gap.first->range.lo >= 0 ? args[old->op == Op::Min ? 1 : 0] : Expr();
-  };
-  return rewrite(group, rule);
-}
-
-/// The reductions that can run now: those that need neither the index of one around them nor the result of another
-/// that can. So an inner one that is the same for all outer terms is computed once.
-std::vector<Group> ready_groups(const std::vector<Expr>& roots) {
-  const std::vector<Expr> all = postorder(roots);
-  std::unordered_set<Expr> indices;
-  for (const Expr& e : all) {
-    if (e->op == Op::Reduce) indices.insert(e[0]);
-  }
-  std::unordered_map<Expr, std::vector<Expr>> open;
-  std::unordered_set<Expr> waiting;
-  std::vector<Group> groups;
-  for (const Expr& e : all) {
-    std::vector<Expr> free;
-    if (indices.contains(e)) free.push_back(e);
-    for (const Expr& arg : e->args) {
-      if (waiting.contains(arg)) waiting.insert(e);
-      for (const Expr& index : open[arg]) {
-        if (std::ranges::count(free, index) == 0 && (e->op != Op::Reduce || index != e[0])) free.push_back(index);
-      }
-    }
-    if (e->op == Op::Reduce && free.empty() && waiting.insert(e).second) {
-      const auto group = std::ranges::find_if(groups, [&](const Group& g) { return same_loop(g[0], e); });
-      (group == groups.end() ? groups.emplace_back() : *group).push_back(e);
-    }
-    open[e] = std::move(free);
-  }
-  return groups;
 }
 
 class Lowering {
@@ -96,7 +51,8 @@ class Lowering {
   }
 
  private:
-  /// The registers of one reduction. Simple ones have one for each way, and a scalar one last if they cross lanes.
+  /// The registers of one reduction. A simple one has one for each way, and a scalar one last if it crosses lanes. A
+  /// complex product has its two parts. A search has the best index, the best term, and whether no term has come yet.
   struct State {
     Expr reduction;
     std::vector<Expr> registers;
@@ -131,23 +87,6 @@ class Lowering {
   [[nodiscard]] bool is_long_search(const Group& group) const {
     const auto searches = [](const Expr& e) { return reduction_of(e) >= Reduction::ArgMin && !e[3]->reduces; };
     return spread_.across_lanes && std::ranges::all_of(group, searches);
-  }
-
-  /// Each search as the best term, and then the first index that has it. Both of those can cross lanes.
-  static std::vector<Expr> in_two_passes(const Group& group) {
-    std::vector<Expr> indices;
-    for (const Expr& e : group) {
-      const Expr k = variable(e[0]->name, Scalar::I64, e[0]->range);
-      const Expr term = substitute(e[3], {{e[0], k}});
-      const Expr best =
-          reduce(reduction_of(e) == Reduction::ArgMin ? Reduction::Min : Reduction::Max, e[0], e[1], e[2], {e[3]});
-      const Expr wins = make(Op::Or, {equal(term, best), make(Op::Ne, {term, term})});
-      const Expr last = constant(Scalar::I64, k->range.hi);
-      const Expr first = reduce(Reduction::Min, k, e[1], e[2], {select(wins, k, last)});
-      indices.push_back(
-          select(less(e[1], e[2]), maximum(minimum(first, last), constant(Scalar::I64, k->range.lo)), integer(0)));
-    }
-    return indices;
   }
 
   /// Each reduction as one over blocks of its terms.
@@ -191,7 +130,7 @@ class Lowering {
     }
     const auto terms = terms_so_far * static_cast<double>(count_of(inner[0])->range.hi);
     const bool accurate = std::ranges::none_of(group, is_float_sum) ||
-                          (terms <= 8.0 * max_terms && !blocked_.contains(inner[0][0]) && !is_too_long(inner));
+                          (terms <= max_nested_terms && !blocked_.contains(inner[0][0]) && !is_too_long(inner));
     const bool plain_bounds = !inner[0][1]->reduces && !inner[0][2]->reduces && has_uniform_bounds(group[0]);
     return accurate && plain_bounds ? std::optional(inner) : std::nullopt;
   }
@@ -298,7 +237,7 @@ class Lowering {
     const bool is_inner = loop[0] != states[0].reduction[0];
     // Written out, a full register tile would spill what its steps share. Borders, though, need their positions known.
     const bool roomy = 2 * states.size() <= machine_.vector_registers || decides_on(loop[3], loop[0]);
-    const bool write_out = is_inner && constant_trips(loop).value_or(8) < 8 && roomy;
+    const bool write_out = is_inner && constant_trips(loop).value_or(least_loop_terms) < least_loop_terms && roomy;
     if (depth > 0) {
       repeat(loop, count_of(loop), write_out && depth == 1, states, block, [&](const Expr& i, Block& body) {
         Group inner;

@@ -11,6 +11,8 @@ namespace {
 
 /// Independent additions that keep two pipes busy.
 constexpr int chains_wanted = 8;
+/// In scalar loads. Whole vectors often come from the next cache out, and scalars are used up a line at a time.
+constexpr double vector_load_cost = 1.6;
 constexpr size_t max_unrolled_axes = 3;
 /// What comes before and after the reductions is unrolled with them, and has to be compiled too.
 constexpr double max_unrolled_size = 2000;
@@ -65,8 +67,7 @@ class TileSearch {
         work.accumulators += width * (reduction_of(e) > Reduction::Any ? 3 : 1);
         work.arithmetic += e[3]->op == Op::Mul && machine.has_fma ? 0 : width;
       } else if (e->op == Op::Load) {
-        // Whole vectors often come from the next cache out, and scalars are used up a line at a time.
-        work.loads += varies ? 1.6 * width : 1;
+        work.loads += varies ? vector_load_cost * width : 1;
       } else {
         work.arithmetic += cost_of(e) * width;
       }
@@ -92,8 +93,9 @@ class TileSearch {
     double needed = total(unroll, &Work::accumulators) + 1;
     for (const auto& [mask, work] : work_) {
       const double temporaries = std::clamp(work.arithmetic - work.accumulators, 0.0, 4.0);
-      needed += (mask >> outermost & 1) != 0 ? temporaries
-                                             : (work.loads > 1 ? work.loads / 1.6 : work.loads) * copies(mask, unroll);
+      needed += (mask >> outermost & 1) != 0
+                    ? temporaries
+                    : (work.loads > 1 ? work.loads / vector_load_cost : work.loads) * copies(mask, unroll);
     }
     return needed <= registers_ && size_ * copies(~0U, unroll) <= max_unrolled_size &&
            total(unroll, &Work::arithmetic) <= 16.0 * registers_;

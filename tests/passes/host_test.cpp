@@ -84,6 +84,14 @@ TEST_CASE("each way of scheduling gives the interpreter's results", "[passes]") 
        "max[i < 900001](a[r, i]); }"},
       {"partial",
        "kernel k(a: u8[1001, 700]) -> (h: i64[256]) { let t[256] = scatter[y < 1001, x < 700](a[y, x], y); h = t; }"},
+      {"copy unrolled by 5", R"(kernel k(a: u8[30, 65]) -> (h: i32[26]) {
+         let t[26] = scatter[y < 30, x < 65](a[y, x] / 10, i32(1)); h = t; })"},
+      {"t.staged", R"(kernel k(a: f32[3, 1009], z: c64[1009]) -> (h: c64[3, 50]) {
+         let t[r < 3, 50] = scatter[i < 1009](clamp(i32(a[r, i] * 30) + 25, 0, 49), z[i] * z[i]); h = t; })"},
+      {"lanes along d", R"(kernel k(a: c64[100, 37], n: u8[100]) -> (h: c64[7, 37]) {
+         let t[7, 37] = scatter[i < 100, d < 37](n[i] % 7, d, a[i, d]); h = t; })"},
+      {"lanes along", R"(kernel k(a: i32[40, 70], n: u8[40]) -> (h: i32[400]) {
+         let t[400] = scatter[i < 40, d < 70](i64(n[i]) + 69 - d, a[i, d]); h = t; })"},
       {"lanes along", "kernel k(a: i8[3, 45, 131]) -> (b: i32[3, 45, 131]) { b = cumsum(cumsum(i32(a)), axis = 1); }"},
       {"lanes along",
        "kernel k(a: f32[300007]) -> (b: f32[300007]) { b[i] = sin(a[max(i - 70, 0)]) + a[min(i + 1, 300006)]; }"},

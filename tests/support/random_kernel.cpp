@@ -176,6 +176,10 @@ class RandomKernel : RandomDraft {
     places += chance(50) && !type_among("ui").empty()
                   ? fill("i64($0) % $1", {leaf_of("ui"), to_string(result.shape.back())})
                   : position(result.shape.back(), 2);
+    if (chance(25)) {
+      left += ", " + to_string(result.shape.emplace_back(std::min<int64_t>(indices.back().extent, 65)));
+      places += fill(result.shape.back() == indices.back().extent ? ", $0" : ", $0 % 65", {indices.back().name});
+    }
     add(fill("let $0[$1] = scatter$2($3, $4);", {result.name, left, binders, places, value(result.type, 1)}), result);
   }
 
