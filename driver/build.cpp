@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include "backends/c_interface.h"
 #include "backends/report/work.h"
 #include "ir/print.h"
+#include "ir/text.h"
 #include "ir/verify.h"
 
 namespace kc {
@@ -15,9 +17,7 @@ namespace {
 
 void check_value(const TargetOption& option, const std::string& value) {
   if (!option.choices.empty() && std::ranges::count(option.choices, value) == 0) {
-    std::string choices;
-    for (const std::string& choice : option.choices) choices += (choices.empty() ? "" : ", ") + choice;
-    throw UsageError(fmt::format("--{} takes one of {}, and not '{}'", option.name, choices, value));
+    throw UsageError(fmt::format("--{} takes one of {}, and not '{}'", option.name, join(option.choices, ", "), value));
   }
   if (option.kind != TargetOption::Kind::Number) return;
   int64_t number = 0;
@@ -38,9 +38,9 @@ const std::vector<Target>& all_targets() {
 
 const Target& find_target(const std::string& name) {
   const auto found = std::ranges::find(all_targets(), name, &Target::name);
-  if (found == all_targets().end())
-    throw UsageError(fmt::format("the targets are cpu, cell and imax, and not '{}'", name));
-  return *found;
+  if (found != all_targets().end()) return *found;
+  throw UsageError(
+      fmt::format("--target takes one of {}, and not '{}'", join(all_targets(), ", ", &Target::name), name));
 }
 
 void check_options(const Request& request) {
@@ -88,6 +88,8 @@ Report full_report(Program& program, const Compilation& compilation, Detail deta
   for (const auto& [name, value] : compilation.request.defines) report.title += fmt::format(", {} = {}", name, value);
   report.passes = compilation.passes;
   report.remarks.insert(report.remarks.begin(), compilation.remarks.begin(), compilation.remarks.end());
+  std::set<std::pair<int, std::string>> said;
+  std::erase_if(report.remarks, [&](const Remark& one) { return !said.emplace(one.location.line, one.text).second; });
   if (detail == Detail::Everything && report.dataflow.vertices.empty()) {
     report.dataflow = compilation.prepared.steps.empty() ? diagram_of(report.grids) : diagram_of(compilation.prepared);
   }

@@ -15,11 +15,9 @@ namespace {
 std::vector<Parameter> parameters_of(const std::vector<TensorRef>& tensors) {
   std::vector<Parameter> parameters;
   for (const TensorRef& tensor : tensors) {
-    Parameter& parameter = parameters.emplace_back(
-        Parameter{tensor->name, std::string(name_of(tensor->element)), tensor->shape, tensor->bytes()});
-    if (!tensor->complex) continue;
-    parameter.type = tensor->element == Scalar::F32 ? "c64" : "c128";
-    parameter.shape.pop_back();
+    parameters.push_back(
+        {tensor->name, std::string(name_of(tensor->element, tensor->complex)), tensor->shape, tensor->bytes()});
+    if (tensor->complex) parameters.back().shape.pop_back();
   }
   return parameters;
 }

@@ -28,11 +28,7 @@ class Array {
   }
 
   /// Counts both parts of a complex number.
-  [[nodiscard]] int64_t elements() const {
-    int64_t product = 1;
-    for (const int64_t extent : shape) product *= extent;
-    return product;
-  }
+  [[nodiscard]] int64_t elements() const { return product_of(shape); }
   [[nodiscard]] int64_t bytes() const { return elements() * bytes_of(element); }
 
   Scalar element;

@@ -35,9 +35,7 @@ std::string element_name(const Array& array, int64_t offset) {
 }
 
 std::string element_text(const Array& array, int64_t offset) {
-  if (array.element == Scalar::F32) return fmt::format("{}", array.as<float>()[offset]);
-  if (array.element == Scalar::F64) return fmt::format("{}", array.as<double>()[offset]);
-  return to_string(to_integer(array.element, bits_at(array, offset)));
+  return value_text(array.element, bits_at(array, offset));
 }
 
 /// The elements of one array that are out of tolerance.

@@ -13,7 +13,7 @@ enum class Severity { Error, Warning };
 
 /// One fault in the user's program or data: the place, the numbers, and what would work.
 struct Diagnostic {
-  std::string code;  ///< Lower case with dashes, as listed in docs/diagnostics.md.
+  std::string code;  ///< Lower case with dashes, as listed in docs/diagnostics/.
   Location location;
   std::string message;
   std::vector<std::string> notes;
@@ -45,7 +45,7 @@ class Error : public std::runtime_error {
 /// `FILE:LINE:COLUMN: error[code]: ...`, with the line quoted and marked.
 [[nodiscard]] std::string render(const Diagnostic& diagnostic, const Sources& sources);
 
-/// A decision that a pass took, with its reason, for the report.
+/// A decision that a pass took, with its reason, for the report. The driver drops repeats.
 struct Remark {
   Location location;
   std::string text;

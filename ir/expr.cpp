@@ -66,7 +66,7 @@ Range reduction_range(const ExprNode& node) {
   const Range term = node.args[3]->range;
   const Range count{std::max<Wide>(node.args[2]->range.lo - node.args[1]->range.hi, 0),
                     std::max<Wide>(node.args[2]->range.hi - node.args[1]->range.lo, 0)};
-  if (reduction >= Reduction::ArgMin) return {std::min<Wide>(index.lo, 0), std::max<Wide>(index.hi, 0)};
+  if (reduction >= Reduction::ArgMin) return hull(index, {0, 0});
   if (reduction == Reduction::Sum) return apply(Op::Mul, type, type, std::vector{term, count});
   if ((reduction == Reduction::Min || reduction == Reduction::Max) && count.lo > 0) return term;
   return full_range(type);
@@ -77,10 +77,9 @@ Range range_of(const ExprNode& node) {
   if (is_float(type)) return full_range(type);
   switch (node.op) {
     case Op::Const: {
-      Range range{to_integer(type, node.data[0]), to_integer(type, node.data[0])};
-      for (const Bits lane : node.data) {
-        range = {std::min(range.lo, to_integer(type, lane)), std::max(range.hi, to_integer(type, lane))};
-      }
+      const auto only = [&](Bits lane) { return Range{to_integer(type, lane), to_integer(type, lane)}; };
+      Range range = only(node.data[0]);
+      for (const Bits lane : node.data) range = hull(range, only(lane));
       return range;
     }
     case Op::Read:
@@ -89,13 +88,11 @@ Range range_of(const ExprNode& node) {
       if (type != node.tensor->element || !node.tensor->values) return full_range(type);
       const Range values = *node.tensor->values;
       const bool whole = static_cast<uint64_t>(node.data[0]) == all_lanes(node.type.lanes);
-      return whole ? values : Range{std::min<Wide>(values.lo, 0), std::max<Wide>(values.hi, 0)};
+      return whole ? values : hull(values, {0, 0});
     }
     case Op::Reduce: return reduction_range(node);
     case Op::Broadcast: return node.args[0]->range;
-    case Op::Shuffle:
-      return {std::min(node.args[0]->range.lo, node.args[1]->range.lo),
-              std::max(node.args[0]->range.hi, node.args[1]->range.hi)};
+    case Op::Shuffle: return hull(node.args[0]->range, node.args[1]->range);
     default: {
       Range args[3];
       for (size_t i = 0; i < node.args.size(); ++i) args[i] = node.args[i]->range;

@@ -46,11 +46,7 @@ std::vector<int64_t> extents_of(const std::vector<Axis>& axes) {
   return extents;
 }
 
-int64_t Node::points() const {
-  int64_t product = 1;
-  for (const Axis& axis : axes) product *= axis.extent;
-  return product;
-}
+int64_t Node::points() const { return product_of(extents_of(axes)); }
 
 std::vector<Expr> expressions(const Node& node) {
   std::vector<Expr> all;
@@ -95,6 +91,23 @@ Node redirect(const Node& node, const TensorRef& from, const TensorRef& to, cons
     write.indices = moved(write.indices);
   }
   return result;
+}
+
+Node copy_node(const TensorRef& from, const TensorRef& to, std::optional<Location> location) {
+  Node node{.name = to->name, .origins = {location.value_or(to->location)}};
+  std::vector<Expr> indices;
+  for (const int64_t extent : to->shape) indices.push_back(node.axes.emplace_back(make_axis("i", extent)).index);
+  node.writes = {{to, indices, read(from, indices)}};
+  return node;
+}
+
+TensorRef copied_tensor(const Node& node) {
+  const TensorRef source = node.writes[0].value->tensor;
+  const bool copies = std::ranges::all_of(node.writes, [&](const Write& write) {
+    return write.value->op == Op::Read && write.value->tensor == source && write.value->args == write.indices &&
+           write.tensor == node.writes[0].tensor && write.tensor->shape == source->shape && !write.accumulate;
+  });
+  return copies ? source : nullptr;
 }
 
 std::vector<TensorRef> inputs_of(const Node& node) {

@@ -107,6 +107,12 @@ struct Graph {
 using Reindex = std::function<std::vector<Expr>(const std::vector<Expr>&)>;
 [[nodiscard]] Node redirect(const Node& node, const TensorRef& from, const TensorRef& to, const Reindex& reindex = {});
 
+/// A node that copies a tensor. It stands where `to` does, unless it is given a location.
+[[nodiscard]] Node copy_node(const TensorRef& from, const TensorRef& to, std::optional<Location> location = {});
+
+/// The tensor that a node copies, or nothing.
+[[nodiscard]] TensorRef copied_tensor(const Node& node);
+
 /// The tensors that a step takes from outside itself, and those that it defines for later steps; each once.
 [[nodiscard]] std::vector<TensorRef> inputs_of(const Node& node);
 [[nodiscard]] std::vector<TensorRef> outputs_of(const Node& node);

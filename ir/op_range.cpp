@@ -10,7 +10,6 @@ namespace {
 /// Wider than every type, so that it stands for "may wrap".
 constexpr Range unknown{-(Wide{1} << 100), Wide{1} << 100};
 
-Range hull(Range a, Range b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
 Wide magnitude(Range a) { return std::max(-a.lo, a.hi); }
 int width_of(Wide value) { return 64 - std::countl_zero(static_cast<uint64_t>(value)); }
 Wide ones_over(Wide value) { return (Wide{1} << width_of(value)) - 1; }

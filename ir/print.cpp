@@ -6,26 +6,18 @@
 #include <type_traits>
 #include <unordered_map>
 
+#include "ir/text.h"
+
 namespace kc {
 namespace {
 
 constexpr int atom_precedence = 12;
 
-template <typename Items, typename F>
-std::string join(const Items& items, F text_of) {
-  std::string text;
-  for (const auto& item : items) text += (text.empty() ? "" : ", ") + text_of(item);
-  return text;
-}
+std::string listed(const auto& items, const auto& text_of) { return join(items, ", ", text_of); }
 
 std::string constant_text(const Expr& e) {
-  const Scalar type = e->type.scalar;
-  const auto lane_text = [&](Bits bits) -> std::string {
-    if (type == Scalar::Bool) return bits != 0 ? "true" : "false";
-    if (type == Scalar::F32) return fmt::format("{}", static_cast<float>(to_double(type, bits)));
-    return type == Scalar::F64 ? fmt::format("{}", to_double(type, bits)) : to_string(to_integer(type, bits));
-  };
-  return as_integer(e) || as_real(e) ? lane_text(e->data[0]) : "<" + join(e->data, lane_text) + ">";
+  const auto lane_text = [&](Bits bits) { return value_text(e->type.scalar, bits); };
+  return as_integer(e) || as_real(e) ? lane_text(e->data[0]) : "<" + listed(e->data, lane_text) + ">";
 }
 
 std::string mask_text(uint64_t mask, int lanes) {
@@ -61,7 +53,7 @@ class Printer {
   }
 
   std::string declarations(const std::vector<TensorRef>& tensors) {
-    return join(tensors, [&](const TensorRef& tensor) { return name(tensor) + ": " + type_string(*tensor); });
+    return listed(tensors, [&](const TensorRef& tensor) { return name(tensor) + ": " + type_string(*tensor); });
   }
 
   std::string name(const Expr& var) { return name(var.get(), var->name); }
@@ -106,20 +98,20 @@ class Printer {
               op.precedence};
     }
     const auto plain = [&](const Expr& arg) { return operand(arg, 0); };
-    const std::string args = join(e->args, plain);
+    const std::string args = listed(e->args, plain);
     switch (e->op) {
       case Op::Const: return {constant_text(e)};
       case Op::Var: return {name(e)};
       case Op::Read: return {element(e->tensor, args)};
       case Op::Reduce:
         return {fmt::format("{}[{} <= {} < {}]({})", name_of(reduction_of(e)), plain(e[1]), plain(e[0]), plain(e[2]),
-                            join(std::span(e->args).subspan(3), plain))};
+                            listed(std::span(e->args).subspan(3), plain))};
       case Op::Select: return {fmt::format("{} ? {} : {}", operand(e[0], 2), operand(e[1], 2), operand(e[2], 1)), 1};
       case Op::Cast:
       case Op::Broadcast: return {fmt::format("{}({})", to_string(e->type), args)};
       case Op::Bitcast: return {fmt::format("bitcast({}, {})", to_string(e->type), args)};
       case Op::Shuffle:
-        return {fmt::format("shuffle({}, <{}>)", args, join(e->data, [](Wide lane) { return to_string(lane); }))};
+        return {fmt::format("shuffle({}, <{}>)", args, listed(e->data, [](Wide lane) { return to_string(lane); }))};
       case Op::Load: return {memory(e->tensor, args, e->type, e->data[0])};
       case Op::Gather: return {fmt::format("gather({}, {})", name(e->tensor), args)};
       default: return {fmt::format("{}({})", op.name, args)};
@@ -141,12 +133,12 @@ class Printer {
 
   void print(const Node& node) {
     line(fmt::format("node {} [{}] {{  // line {}", node.name,
-                     join(node.axes, [&](const Axis& axis) { return axis_text(axis); }), node.location().line));
+                     listed(node.axes, [&](const Axis& axis) { return axis_text(axis); }), node.location().line));
     ++depth_;
     const std::vector<std::string> texts = values(expressions(node));
     auto next = texts.begin();
     for (const Write& write : node.writes) {
-      const std::string place = element(write.tensor, join(write.indices, [&](const Expr&) { return *next++; }));
+      const std::string place = element(write.tensor, listed(write.indices, [&](const Expr&) { return *next++; }));
       line(fmt::format("{} {} {}", place, write.accumulate ? "+=" : "=", *next++));
     }
     for (const Carry& carry : node.carries) {
@@ -168,7 +160,7 @@ class Printer {
     const auto carried_text = [&](const Carried& c) {
       return fmt::format("{} = {} then {} -> {}", name(c.current), name(c.initial), name(c.next), name(c.result));
     };
-    nested(fmt::format("repeat {} with {}", axis_text(repeat.counter), join(repeat.carried, carried_text)),
+    nested(fmt::format("repeat {} with {}", axis_text(repeat.counter), listed(repeat.carried, carried_text)),
            repeat.body);
   }
 
@@ -209,7 +201,7 @@ class Printer {
       head = (transfer.direction == cell::Direction::Get ? "get " : "put ") + name(transfer.local);
     }
     const std::vector<std::string> texts = values(expressions(Stmt(transfer)));
-    line(fmt::format("{}({})", head, join(texts, [](const std::string& one) { return one; })));
+    line(fmt::format("{}({})", head, join(texts, ", ")));
   }
 
   int depth_ = 0;
@@ -227,10 +219,16 @@ std::string to_string(Type type) {
   return type.lanes == 1 ? std::string(name_of(type.scalar)) : fmt::format("{}x{}", name_of(type.scalar), type.lanes);
 }
 
+std::string value_text(Scalar type, Bits bits) {
+  if (type == Scalar::Bool) return bits != 0 ? "true" : "false";
+  if (type == Scalar::F32) return fmt::format("{}", static_cast<float>(to_double(type, bits)));
+  return type == Scalar::F64 ? fmt::format("{}", to_double(type, bits)) : to_string(to_integer(type, bits));
+}
+
 std::string type_string(const Tensor& tensor) {
-  const std::string element(!tensor.complex ? name_of(tensor.element) : tensor.element == Scalar::F32 ? "c64" : "c128");
+  const std::string element(name_of(tensor.element, tensor.complex));
   const auto extents = std::span(tensor.shape).first(tensor.rank() - (tensor.complex ? 1 : 0));
-  return extents.empty() ? element : element + "[" + join(extents, [](Wide n) { return to_string(n); }) + "]";
+  return extents.empty() ? element : element + "[" + listed(extents, [](Wide n) { return to_string(n); }) + "]";
 }
 
 std::string to_string(const Expr& e) { return Printer().values({e}, true)[0]; }
@@ -245,7 +243,7 @@ std::string to_string(const Graph& graph) {
 
 std::string to_string(const Function& function) {
   Printer printer;
-  const std::string indices = join(function.indices, [&](const Expr& index) { return printer.name(index); });
+  const std::string indices = listed(function.indices, [&](const Expr& index) { return printer.name(index); });
   printer.nested(fmt::format("function {}({}{}{})", function.name, printer.declarations(function.buffers),
                              indices.empty() ? "" : "; ", indices),
                  function.body);

@@ -4,6 +4,7 @@
 #include <deque>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace kc {
 
@@ -33,6 +34,7 @@ class Sources {
 
  private:
   std::deque<SourceFile> files_;
+  std::vector<std::vector<size_t>> line_starts_;  ///< For each file.
 };
 
 }  // namespace kc

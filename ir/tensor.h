@@ -40,4 +40,10 @@ using TensorRef = std::shared_ptr<const Tensor>;
 
 inline TensorRef make_tensor(Tensor tensor) { return std::make_shared<const Tensor>(std::move(tensor)); }
 
+/// A new temporary of the same name, type and shape.
+inline TensorRef temporary_like(const Tensor& tensor) {
+  return make_tensor(
+      {tensor.name, tensor.element, tensor.shape, Role::Temporary, tensor.complex, tensor.location, tensor.values});
+}
+
 }  // namespace kc

@@ -30,6 +30,11 @@ constexpr std::string_view name_of(Scalar s) {
   return names[static_cast<int>(s)];
 }
 
+/// The language's name for an element, which may be a pair of floats.
+constexpr std::string_view name_of(Scalar s, bool complex) {
+  return !complex ? name_of(s) : s == Scalar::F32 ? "c64" : "c128";
+}
+
 struct Type {
   Scalar scalar = Scalar::I64;
   int lanes = 1;  ///< A power of two up to 64.
@@ -53,6 +58,9 @@ struct Range {
   bool operator==(const Range&) const = default;
 };
 
+/// The least range that holds both.
+constexpr Range hull(Range a, Range b) { return {a.lo < b.lo ? a.lo : b.lo, a.hi > b.hi ? a.hi : b.hi}; }
+
 /// Every value of the type. Floats have no meaningful range, and get that of a signed integer.
 constexpr Range full_range(Scalar s) {
   const Wide count = Wide{1} << bits_of(s);
@@ -61,6 +69,14 @@ constexpr Range full_range(Scalar s) {
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
+
+/// Of extents, counts or radices.
+template <class Factors>
+constexpr int64_t product_of(const Factors& factors) {
+  int64_t product = 1;
+  for (const int64_t factor : factors) product *= factor;
+  return product;
+}
 
 /// The language's `/` and `%`, before wrapping.
 constexpr Wide floor_div(Wide a, Wide b) { return b == 0 ? 0 : a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0); }

@@ -75,26 +75,4 @@ Expr unroll_reduction(const Expr& reduction) {
   return total ? total : constant_bits(reduction->type, identity(kind, reduction->type.scalar));
 }
 
-Node copy_node(const TensorRef& from, const TensorRef& to, std::optional<Location> location) {
-  Node node{.name = to->name, .origins = {location.value_or(to->location)}};
-  std::vector<Expr> indices;
-  for (const int64_t extent : to->shape) indices.push_back(node.axes.emplace_back(make_axis("i", extent)).index);
-  node.writes = {{to, indices, read(from, indices)}};
-  return node;
-}
-
-TensorRef copied_tensor(const Node& node) {
-  const TensorRef source = node.writes[0].value->tensor;
-  const bool copies = std::ranges::all_of(node.writes, [&](const Write& write) {
-    return write.value->op == Op::Read && write.value->tensor == source && write.value->args == write.indices &&
-           write.tensor == node.writes[0].tensor && write.tensor->shape == source->shape && !write.accumulate;
-  });
-  return copies ? source : nullptr;
-}
-
-TensorRef temporary_like(const Tensor& tensor) {
-  return make_tensor(
-      {tensor.name, tensor.element, tensor.shape, Role::Temporary, tensor.complex, tensor.location, tensor.values});
-}
-
 }  // namespace kc

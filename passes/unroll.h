@@ -23,13 +23,4 @@ void append_iteration(const Repeat& repeat, const Expr& counter, std::vector<Ten
 /// A Reduce with constant bounds, other than a complex product or a search, as a chain of its operation.
 [[nodiscard]] Expr unroll_reduction(const Expr& reduction);
 
-/// A node that copies a tensor. It stands where `to` does, unless it is given a location.
-[[nodiscard]] Node copy_node(const TensorRef& from, const TensorRef& to, std::optional<Location> location = {});
-
-/// The tensor that a node copies, or nothing.
-[[nodiscard]] TensorRef copied_tensor(const Node& node);
-
-/// A new temporary of the same name, type and shape.
-[[nodiscard]] TensorRef temporary_like(const Tensor& tensor);
-
 }  // namespace kc

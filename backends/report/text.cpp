@@ -8,6 +8,7 @@
 
 #include "backends/report/render.h"
 #include "backends/report/units.h"
+#include "ir/text.h"
 
 namespace kc {
 namespace {
@@ -32,18 +33,11 @@ struct Mark {
 constexpr Mark marks[] = {
     {'#', "32", "compute"}, {'=', "34", "transfer"}, {'.', "31", "stall"}, {'+', "33", "control"}};
 
-std::vector<std::string> lines_of(const std::string& text) {
-  std::vector<std::string> lines;
-  std::istringstream stream(text);
-  for (std::string line; std::getline(stream, line);) lines.push_back(line);
-  return lines;
-}
-
-std::string wrap(std::string lead, const std::string& text) {
+std::string wrap(std::string lead, std::string_view text) {
   const size_t indent = lead.size();
   std::string wrapped;
   std::string line = std::move(lead);
-  std::istringstream words(text);
+  std::istringstream words{std::string(text)};
   for (std::string word; words >> word;) {
     if (line.size() > indent && line.size() + 1 + word.size() > page_width) {
       wrapped += line + "\n";
@@ -105,9 +99,8 @@ std::string draw_timeline(const Timeline& timeline, Ink ink) {
 
 std::string list_decisions(const Remarks& remarks, Ink ink) {
   std::string text;
-  std::set<std::pair<int, std::string>> said;
+
   for (const Remark& remark : remarks) {
-    if (!said.emplace(remark.location.line, remark.text).second) continue;
     text += wrap(remark.location.line > 0 ? fmt::format("  line {}: ", remark.location.line) : "  ", remark.text);
   }
   return text.empty() ? text : "\n" + ink.heading("Decisions") + "\n" + text;
@@ -153,13 +146,15 @@ double limit_seconds(const Roofline& roofline) {
 std::string render_text(const Report& report, bool whole, bool colour) {
   const Ink ink{colour};
   std::string text = ink("1", report.title) + "\n";
-  for (const std::string& line : lines_of(report.verdict))
-    text += line.size() > page_width ? wrap("", line) : line + "\n";
+  for (const std::string_view line : lines_of(report.verdict)) {
+    text += line.size() > page_width ? wrap("", line) : fmt::format("{}\n", line);
+  }
   for (const auto& [name, summary] : report.results) text += fmt::format("{}: {}\n", ink.heading(name), summary);
   if (!whole) return text;
   if (!report.plan.empty() && report.plan[0] != '\n') text += "\n";
-  for (const std::string& line : lines_of(report.plan))
-    text += (line.starts_with(' ') ? line : ink.heading(line)) + "\n";
+  for (const std::string_view line : lines_of(report.plan)) {
+    text += (line.starts_with(' ') ? std::string(line) : ink.heading(line)) + "\n";
+  }
   return text + draw_timeline(report.timeline, ink) + list_decisions(report.remarks, ink);
 }
 

@@ -113,7 +113,6 @@ class Prover::Trial {
 };
 
 /// The smallest range that holds both.
-constexpr Range hull(Range a, Range b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
 
 /// Bounds of a sum of between `count.lo` and `count.hi` terms, if it does not wrap.
 [[nodiscard]] Range range_of_sum(Range term, Range count);

@@ -13,8 +13,6 @@ using Cause = Unmappable::Cause;
 constexpr Range byte_range{0, 0xff};
 constexpr Range halfword_range{0, 0xffff};
 
-Range hull(Range a, Range b) { return {std::min(a.lo, b.lo), std::max(a.hi, b.hi)}; }
-
 Op2 logic_of(Op op) { return op == Op::And ? Op2::And : op == Op::Or ? Op2::Or : Op2::Xor; }
 
 }  // namespace
