@@ -36,13 +36,28 @@ bool is_window(const Expr& reduction, const Node& node) {
   return false;
 }
 
+/// Whether the terms fill vectors, at a place that jumps about as the point moves: the taps of a resampling filter.
+bool is_better_across_lanes(const Expr& reduction, const Node& node) {
+  constexpr int64_t least_terms = 16;
+  if (node.axes.empty() || constant_trips(reduction).value_or(0) < least_terms) return false;
+  return std::ranges::any_of(find_all({reduction}, Op::Read), [&](const Expr& access) {
+    const Linear form = linear_form(flat_offset(*access->tensor, access->args));
+    const auto jumps = [&](const auto& term) {
+      return term.first->op != Op::Var && depends_on(term.first, node.axes.back().index);
+    };
+    return form.coefficient(reduction[0]) == 1 && std::ranges::any_of(form.terms, jumps);
+  });
+}
+
 /// Unrolls whole nests only. A short sum that is the term of a long one is left to the vectoriser, which shares their
 /// accumulator.
 Node unroll_short_reductions(const Node& node) {
   ExprMap unrolled;
   const std::vector<Expr> reductions = find_all(expressions(node), Op::Reduce);
   std::unordered_set<Expr> whole_terms;
-  for (const Expr& e : reductions) whole_terms.insert(e[3]);
+  for (const Expr& e : reductions) {
+    if (e[3]->op == Op::Reduce && reduction_of(e[3]) == reduction_of(e)) whole_terms.insert(e[3]);
+  }
   for (const Expr& e : reductions) {
     if (whole_terms.contains(e)) continue;
     const auto times = evaluations({e});
@@ -52,7 +67,7 @@ Node unroll_short_reductions(const Node& node) {
       terms = std::max(terms, times.at(inner[3]));
       plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 && reduction_of(inner) <= Reduction::Any;
     }
-    if (!plain || terms > (is_window(e, node) ? 128 : 8)) continue;
+    if (!plain || is_better_across_lanes(e, node) || terms > (is_window(e, node) ? 128 : 8)) continue;
     if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
     unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
       return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();
