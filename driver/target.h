@@ -7,6 +7,7 @@
 
 #include "backends/report/report.h"
 #include "driver/compilation.h"
+#include "ir/compare.h"
 #include "ir/loops.h"
 
 // How a target plugs into the command line. A fault of the user's is thrown as an Error or added to the diagnostics.
@@ -33,6 +34,8 @@ class Program {
 
   /// The memory that a run takes beside its arguments.
   [[nodiscard]] virtual int64_t working_bytes() const { return 0; }
+  /// How far `--check` lets its floats be from the interpreter's: see ir/compare.h.
+  [[nodiscard]] virtual double roundings() const { return default_roundings; }
   /// Gives a program that runs natively the time that the driver measured, for its report.
   virtual void measured(double /*seconds*/) {}
   /// The same as `run`, if the program is plain native code that any thread may call.

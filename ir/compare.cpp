@@ -112,12 +112,17 @@ Comparison compare(const Array& actual, const Array& expected, double roundings)
 }
 
 std::vector<Comparison> check_outputs(const Graph& graph, const std::vector<Array>& inputs,
-                                      std::span<const Array> outputs, const std::vector<Array>& expected) {
-  constexpr int patience = 8;  // Runs in a row that excuse nothing.
-  constexpr int most_runs = 64;
+                                      std::span<const Array> outputs, const std::vector<Array>& expected,
+                                      double roundings) {
+  // Runs in a row that excuse nothing. An element may hang on several roundings at once, which few runs get to.
+  int64_t elements = 1;
+  for (const Array& array : inputs) elements += array.elements();
+  for (const Array& array : expected) elements += array.elements();
+  const int64_t patience = std::clamp<int64_t>(2'000'000 / elements, 12, 100);
+  const int64_t most_runs = 6 * patience;
   std::vector<Differences> all;
   all.reserve(expected.size());
-  for (size_t o = 0; o < expected.size(); ++o) all.emplace_back(outputs[o], expected[o], default_roundings);
+  for (size_t o = 0; o < expected.size(); ++o) all.emplace_back(outputs[o], expected[o], roundings);
   for (int seed = 0, idle = 0; seed < most_runs && idle < patience && std::ranges::any_of(all, &Differences::any);
        ++seed) {
     const std::vector<Array> noisy = interpret_with_noise(graph, inputs, seed);

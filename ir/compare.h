@@ -29,7 +29,8 @@ constexpr double default_roundings = 256;
 /// interpreter's own result moves as much when its roundings are disturbed, as it does after a cancellation, or where
 /// a float decides a comparison or an index. What only integers lead to is never excused.
 [[nodiscard]] std::vector<Comparison> check_outputs(const Graph& graph, const std::vector<Array>& inputs,
-                                                    std::span<const Array> outputs, const std::vector<Array>& expected);
+                                                    std::span<const Array> outputs, const std::vector<Array>& expected,
+                                                    double roundings = default_roundings);
 
 /// Of the finite elements of a float array.
 [[nodiscard]] double root_mean_square(const Array& array);

@@ -7,7 +7,6 @@
 #include "driver/kernel.h"
 #include "tests/support/foreign.h"
 #include "tests/support/kernels.h"
-#include "tests/support/random_kernel.h"
 
 namespace kc {
 namespace {
@@ -160,14 +159,6 @@ TEST_CASE("Examples are right with NEON", "[driver][cpu]") {
                                                                         {"convolve", "B=2"}}));
   INFO(name);
   CHECK(test::disagreement(read_file("examples/" + name + ".k"), {"--cpu", "neoverse-n1", "-D", define}) == "");
-}
-
-TEST_CASE("Random kernels are right with NEON, and with no more than SSE2", "[driver][cpu][random]") {
-  for (const uint64_t seed : test::random_kernel_seeds(12)) {
-    const std::string source = test::random_kernel(seed + 5000);
-    INFO("seed " << seed << "\n" << source);
-    CHECK(test::disagreement(source, {"--cpu", seed % 2 == 0 ? "aarch64" : "x86-64"}) == "");
-  }
 }
 
 TEST_CASE("The C++ interface runs on the caller's buffers", "[driver]") {

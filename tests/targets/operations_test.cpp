@@ -70,10 +70,6 @@ std::vector<Operation> all_operations() {
   return all;
 }
 
-std::string value_text(Scalar type, Bits bits) {
-  return is_float(type) ? fmt::format("{}", to_double(type, bits)) : to_string(to_integer(type, bits));
-}
-
 /// Whether the SPU has this number.
 bool is_spu_number(Scalar type, Bits bits) {
   if (!is_float(type)) return true;
