@@ -20,12 +20,15 @@
 namespace kc::cpu {
 namespace {
 
-/// LLVM's code generator, without two passes that undo kc's work. Strength reduction gives each access of a nest its
-/// own induction variables, far more than there are registers; the scheduler reorders butterflies until they spill.
+/// LLVM's code generator, without the passes that undo kc's work. Strength reduction gives each access of a nest its
+/// own induction variables, far more than there are registers, and the first scheduler reorders butterflies until they
+/// spill. The second takes time with the square of a block's length, and gains nothing on a core that reorders for
+/// itself.
 struct CodePasses : llvm::legacy::PassManager {
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    if (info && (info->getPassArgument() == "loop-reduce" || info->getPassArgument() == "machine-scheduler")) {
+    if (info && llvm::is_contained<llvm::StringRef>({"loop-reduce", "machine-scheduler", "post-RA-sched"},
+                                                    info->getPassArgument())) {
       delete pass;
     } else {
       PassManager::add(pass);

@@ -146,12 +146,11 @@ class Widening {
     }
     const Pattern& pattern = found->second;
     if (pattern.span() == 1) return broadcast(load(e->tensor, e->type, at(pattern.base, pattern.first())), lanes_);
-    if (pattern.span() <= lanes_) return load_together({e}, windows_for(e, pattern))[0];
+    if (pattern.span() <= lanes_) return load_compact(e, pattern);
 
     const std::vector<Expr>& group = scattered_.at({e->tensor.get(), pattern.base.get()});
-    std::vector<int64_t> elements;
-    for (const Expr& other : group) std::ranges::copy(patterns_.at(other).steps, std::back_inserter(elements));
-    const std::vector<int64_t> starts = cover(std::move(elements), lanes_);
+    std::vector<int64_t>& starts = scattered_starts_[{e->tensor.get(), pattern.base.get()}];
+    if (starts.empty()) starts = cover(elements_of(group), lanes_);
     if (starts.size() > std::max<size_t>(2, group.size() * pattern.steps.size() / 2)) return gather_pattern(e, pattern);
     // Loads that start in the same vector share their shuffles, so they are built together, when the first is needed.
     std::vector<Expr> partners;
@@ -163,24 +162,30 @@ class Widening {
     return vectors_.at(e);
   }
 
+  [[nodiscard]] std::vector<int64_t> elements_of(const std::vector<Expr>& loads) const {
+    std::vector<int64_t> elements;
+    for (const Expr& e : loads) std::ranges::copy(patterns_.at(e).steps, std::back_inserter(elements));
+    return elements;
+  }
+
   /// A vector as wide as a cache line always lies across two unless it is aligned. So neighbouring loads, like the taps
-  /// of a stencil, are cut from aligned vectors where those are no more than they are.
-  [[nodiscard]] std::vector<int64_t> windows_for(const Expr& e, const Pattern& pattern) const {
+  /// of a stencil, are cut from aligned vectors where those are no more than they are. Gives their starts, or none.
+  [[nodiscard]] std::vector<int64_t> aligned_starts(std::vector<Expr> group, const Expr& base) const {
     const auto aligned = [&](const auto& term) { return term.second % lanes_ == 0; };
-    const int bytes = bytes_of(e->type.scalar);
-    if (bytes < 4 || bytes * lanes_ != 64 || !std::ranges::all_of(linear_form(pattern.base).terms, aligned))
-      return {pattern.first()};
-    const std::vector<Expr>& group = compact_.at({e->tensor.get(), pattern.base.get()});
+    const int bytes = bytes_of(group[0]->type.scalar);
+    if (bytes < 4 || bytes * lanes_ != 64 || !std::ranges::all_of(linear_form(base).terms, aligned)) return {};
+    std::erase_if(group, [&](const Expr& e) { return patterns_.at(e).span() == 1; });
     std::set<int64_t> starts;
-    size_t loads = 0;
-    for (const Expr& other : group) {
-      const Pattern& theirs = patterns_.at(other);
-      if (theirs.span() == 1) continue;
-      ++loads;
-      for (const int64_t step : theirs.steps) starts.insert(step - static_cast<int64_t>(floor_mod(step, lanes_)));
-    }
-    if (starts.size() > loads || pattern.base->range.lo + *starts.begin() < 0) return {pattern.first()};
+    for (const int64_t step : elements_of(group)) starts.insert(step - static_cast<int64_t>(floor_mod(step, lanes_)));
+    if (starts.size() > group.size() || base->range.lo + *starts.begin() < 0) return {};
     return {starts.begin(), starts.end()};
+  }
+
+  Expr load_compact(const Expr& e, const Pattern& pattern) {
+    const GroupKey key{e->tensor.get(), pattern.base.get()};
+    if (!aligned_starts_.contains(key)) aligned_starts_[key] = aligned_starts(compact_.at(key), pattern.base);
+    const std::vector<int64_t>& starts = aligned_starts_.at(key);
+    return starts.empty() ? load_together({e}, {pattern.first()})[0] : load_together({e}, starts)[0];
   }
 
   [[nodiscard]] Expr gather_pattern(const Expr& e, const Pattern& pattern) const {
@@ -294,6 +299,8 @@ class Widening {
   std::unordered_map<Expr, Pattern> patterns_;
   std::map<GroupKey, std::vector<Expr>> compact_;
   std::map<GroupKey, std::vector<Expr>> scattered_;  ///< The loads whose elements do not fit one vector.
+  std::map<GroupKey, std::vector<int64_t>> aligned_starts_;
+  std::map<GroupKey, std::vector<int64_t>> scattered_starts_;
 };
 
 }  // namespace

@@ -113,21 +113,25 @@ constexpr HugeCase huge_cases[] = {
 TEST_CASE("Arrays past 2^31 and 2^32 bytes are right, or refused with the reason", "[.][huge]") {
   const Zeros x(huge);
   for (size_t m = 0; m < std::size(marks); ++m) x.as<uint8_t>()[marks[m]] = m + 1;
-  const Words options = GENERATE(Words{"--target", "cpu"}, Words{"--cpu", "x86-64"}, Words{"--target", "cell"},
-                                 Words{"--target", "cell", "--engine", "spu"}, Words{"--target", "imax"});
+  const auto [name, options] = GENERATE(table<std::string, Words>({{"cpu", {}},
+                                                                   {"x86-64", {"--cpu", "x86-64"}},
+                                                                   {"cell", {"--target", "cell"}},
+                                                                   {"spu", {"--target", "cell", "--engine", "spu"}},
+                                                                   {"imax", {"--target", "imax"}}}));
+  if (std::ranges::count(engines(), name, &Engine::name) == 0) return;
   for (const auto& [text, place] : huge_cases) {
-    INFO(options.back() << ": " << text);
+    INFO(name << ": " << text);
     try {
       const Kernel kernel(fmt::format("const S = {}; const N = S * S; kernel huge{}", side, text),
                           compile_options(options));
       const Zeros y(kernel.outputs()[0].bytes);
       kernel(x.as<uint8_t>(), marks, y.as<uint8_t>());
       for (size_t m = 0; m < std::size(marks); ++m) CHECK(y.as<uint8_t>()[place(marks[m], m)] == m + 1);
-      fmt::print("{}: ran {}\n", options.back(), text);
+      fmt::print("{}: ran {}\n", name, text);
     } catch (const KernelError& error) {
       INFO(error.what());
       CHECK(is_documented_refusal(error));
-      fmt::print("{}: refused {}\n", options.back(), text);
+      fmt::print("{}: refused {}\n", name, text);
     }
     std::fflush(stdout);
   }
