@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 
 #include "ir/interpret.h"
 #include "passes/fft/stages.h"
@@ -12,6 +12,8 @@ namespace kc {
 namespace {
 
 using namespace fft;
+
+constexpr int64_t longest_chirp_table = 1 << 23;
 
 Complex where(const Expr& condition, const Complex& value, Scalar type) {
   const auto part = [&](const Term& term) {
@@ -38,6 +40,7 @@ class Expansion {
   Expansion(const Transform& transform, const Machine& machine)
       : transform_(transform),
         type_(transform.input->element),
+        has_caches_(machine.has_caches),
         stages_(machine, type_, transform.output->name, transform.location) {
     const Tensor& input = *transform.input;
     batch_.extents.assign(input.shape.begin(), input.shape.end() - (input.complex ? 1 : 0));
@@ -94,7 +97,8 @@ class Expansion {
   }
 
   void forward(int64_t length, const Source& source, const Sink& sink) {
-    is_smooth(length) ? stages_.transform(length, batch_, source, sink) : bluestein(length, source, sink);
+    if (!is_smooth(length)) return bluestein(length, source, sink);
+    stages_.transform(length, batch_, source, sink);
   }
 
   /// Without the scaling.
@@ -108,9 +112,7 @@ class Expansion {
     });
   }
 
-  [[nodiscard]] int64_t transforms() const {
-    return std::accumulate(batch_.extents.begin(), batch_.extents.end(), int64_t{1}, std::multiplies());
-  }
+  [[nodiscard]] int64_t transforms() const { return product_of(batch_.extents); }
 
   /// Whether a point of a real transform's extra stage may give its mirror image too, from the same operands.
   [[nodiscard]] bool in_pairs(int64_t length) const { return !stages_.planner().is_tiled(length, transforms()); }
@@ -119,9 +121,7 @@ class Expansion {
   void bluestein(int64_t length, const Source& source, const Sink& sink) {
     const int64_t padded = stages_.planner().quickest_from(2 * length - 1, transforms());
     method_ += fmt::format("Bluestein's convolution of {}, ", padded);
-    const ComplexArray chirp = stages_.table(1, length, [&](int64_t, int64_t n) {
-      return root_of_unity(static_cast<int64_t>(Wide{n} * n % (Wide{2} * length)), 2 * length);
-    });
+    const ComplexArray chirp = make_chirp(length);
     const auto response = chirp_response(chirp, length, padded);
 
     const auto spectrum = stages_.signal(padded, batch_);
@@ -137,6 +137,29 @@ class Expansion {
     stages_.each_element("chirp", length, batch_, [&](Node& node, const Indices& b, const Expr& k) {
       sink(node, b, k, convolved.at(b, k) * chirp.at({integer(0), k}) * (1.0 / padded));
     });
+  }
+
+  /// root_of_unity(n^2, 2 length), as one row. A host computes a very long one in each call, from two short tables.
+  ComplexArray make_chirp(int64_t length) {
+    const int64_t order = 2 * length;
+    if (length <= longest_chirp_table || !has_caches_) {
+      return stages_.table(1, length, [&](int64_t, int64_t n) {
+        return root_of_unity(static_cast<int64_t>(Wide{n} * n % order), order);
+      });
+    }
+    const int64_t step = int64_t{1} << std::bit_width<uint64_t>(order) / 2;
+    const ComplexArray fine = stages_.table(1, step, [&](int64_t, int64_t k) { return root_of_unity(k, order); });
+    const ComplexArray coarse =
+        stages_.table(1, ceil_div(order, step), [&](int64_t, int64_t k) { return root_of_unity(k * step, order); });
+    const Batch one_row{{1}};
+    const auto chirp = stages_.signal(length, one_row);
+    stages_.each_element("roots", length, one_row, [&](Node& node, const Indices& row, const Expr& n) {
+      // By digits, since the square of a long length would wrap.
+      const Expr square = length < int64_t{1} << 31 ? n * n : n / step * n % order * step + n % step * n;
+      const Expr power = square % order;
+      chirp.sink()(node, row, n, coarse.at({integer(0), power / step}) * fine.at({integer(0), power % step}));
+    });
+    return chirp.array;
   }
 
   /// The spectrum of the conjugate chirp, wrapped round `padded` points. It is a table, unless that would take the
@@ -249,6 +272,7 @@ class Expansion {
 
   const Transform& transform_;
   Scalar type_;
+  bool has_caches_;
   StageBuilder stages_;
   Batch batch_;
   std::string method_;

@@ -6,17 +6,16 @@
 #include <functional>
 #include <limits>
 
-#include <numeric>
-
 #include "ir/type.h"
 
 namespace kc::fft {
 namespace {
 
 constexpr int max_radix = 32;
-constexpr double twiddle_cost = 4;
-constexpr double pass_cost = 3;
-constexpr double thirds_gain = 8;
+constexpr double twiddle_cost = 4;  ///< Of one complex product.
+constexpr double pass_cost = 3;     ///< Of loading and storing a point.
+constexpr double thirds_gain = 8;   ///< See streams_in_thirds.
+constexpr double idle_worker_cost = 30;
 constexpr double never = std::numeric_limits<double>::infinity();
 
 /// Instructions for each point of a butterfly, with FMAs.
@@ -48,10 +47,6 @@ bool is_smooth(int64_t length) {
     while (length % prime == 0) length /= prime;
   }
   return length == 1;
-}
-
-int64_t product(const std::vector<int>& radices) {
-  return std::accumulate(radices.begin(), radices.end(), int64_t{1}, std::multiplies<>());
 }
 
 Planner::Planner(const Machine& machine, int element_bytes)
@@ -116,7 +111,7 @@ std::vector<std::vector<int>> Planner::heads(int64_t length) const {
   // Several stages fill the lanes together only while every width divides the next.
   for (size_t i = 1; i < found.size(); ++i) {
     const std::vector<int> head = found[i];
-    const int64_t width = product(head);
+    const int64_t width = product_of(head);
     if (width >= lanes_ || !std::has_single_bit(static_cast<uint64_t>(width))) continue;
     for (int radix = 2; radix <= lanes_ && length % (width * radix) == 0; radix *= 2) {
       found.push_back(head);
@@ -126,7 +121,7 @@ std::vector<std::vector<int>> Planner::heads(int64_t length) const {
   // In other lengths their shuffles are irregular, which pays only if they end on full vectors.
   if (machine_.has_caches && !std::has_single_bit(static_cast<uint64_t>(length))) {
     std::erase_if(found, [&](const std::vector<int>& head) {
-      return head.size() > 1 && (product(head) != lanes_ || head[0] != head[1]);
+      return head.size() > 1 && (product_of(head) != lanes_ || head[0] != head[1]);
     });
   }
   return found;
@@ -158,51 +153,51 @@ bool Planner::needs_four_steps(int64_t length, int64_t batch) const {
 bool Planner::streams_in_thirds(const RowPlan& plan, double workers) const {
   if (workers == 1 || !plan.middle.empty() || plan.tail.size() != 2) return false;
   const double line = 128.0 / point_bytes_;
-  const auto rest = static_cast<double>(product(plan.tail));
+  const auto rest = static_cast<double>(product_of(plan.tail));
   return plan.head[0] >= line && rest >= line * workers && plan.tail[1] >= workers &&
          std::sqrt(rest * plan.head[0]) < 2 * line * workers;
+}
+
+std::vector<RowPlan> Planner::single_stage_plans(int radix, int64_t batch) const {
+  const double transposes = batch > 1 ? 4 * std::log2(lanes_) : 0;
+  const double untwiddled = stage_cost(radix) - twiddle_cost * (radix - 1) / radix;
+  std::vector<RowPlan> plans = {{.head = {radix}, .cost = (untwiddled + transposes) / lane_use(batch)}};
+  if (machine_.has_caches) plans.push_back({.cost = 2.0 * radix / lane_use(radix) + 6 * lanes_, .direct = true});
+  return plans;
+}
+
+RowPlan Planner::four_step_plan(int radix, int64_t middle, int64_t rest, int64_t batch) const {
+  const int64_t height = radix * middle;
+  const auto shares = static_cast<double>(batch < machine_.workers && !machine_.has_caches ? machine_.workers : 1);
+  const auto longer = static_cast<double>(std::max(height, rest));
+  const auto shorter = static_cast<double>(std::min(height, rest));
+  RowPlan plan{{radix}, columns(middle), columns(rest), true};
+  // Even halves keep both blocks small, and each half must have a vector's worth for every worker.
+  const double idle = std::max(0.0, shares * lanes_ / shorter - 1);
+  plan.cost = head_cost(plan.head, height * rest) / lane_use(rest) + (middle > 1 ? tail_cost(plan.middle, radix) : 0) +
+              stages_cost(plan.tail) / lane_use(height) + std::log2(longer / shorter) + idle_worker_cost * idle;
+  if (streams_in_thirds(plan, shares)) plan.cost -= thirds_gain;
+  return plan;
 }
 
 RowPlan Planner::rows(int64_t length, int64_t batch) const {
   // With no vectors to fill, every stage is a Stockham stage.
   if (lanes_ == 1 && length > 1) return {.head = columns(length), .cost = stages_cost(columns(length))};
-  RowPlan best{.cost = never};
-  const auto consider = [&](RowPlan plan) {
-    if (plan.cost < best.cost) best = std::move(plan);
-  };
-  if (length <= max_radix) {
-    const double transposes = batch > 1 ? 4 * std::log2(lanes_) : 0;
-    const int radix = static_cast<int>(length);
-    consider({.head = {radix},
-              .cost = (stage_cost(radix) - twiddle_cost * (radix - 1) / radix + transposes) / lane_use(batch)});
-    if (machine_.has_caches) consider({.cost = 2.0 * radix / lane_use(radix) + 6 * lanes_, .direct = true});
-  }
-  const bool four_step = needs_four_steps(length, batch);
-  const auto shares = static_cast<double>(batch < machine_.workers && !machine_.has_caches ? machine_.workers : 1);
+  std::vector<RowPlan> plans;
+  if (length <= max_radix) plans = single_stage_plans(static_cast<int>(length), batch);
   for (const std::vector<int>& head : heads(length)) {
-    const int64_t width = product(head);
-    if (width == 1 || (four_step && head.size() > 1)) continue;
-    const double first = head_cost(head, length);
-    if (!four_step) {
+    const int64_t width = product_of(head);
+    if (width == 1) continue;
+    if (!needs_four_steps(length, batch)) {
       const std::vector<int> tail = columns(length / width);
-      consider({head, {}, tail, false, first + tail_cost(tail, width)});
-      continue;
-    }
-    for (const int64_t middle : divisors(length / width)) {
-      const int64_t rest = length / width / middle;
-      const auto longer = static_cast<double>(std::max(width * middle, rest));
-      const auto shorter = static_cast<double>(std::min(width * middle, rest));
-      if (rest == 1) continue;
-      RowPlan plan{head, columns(middle), columns(rest), true};
-      // Even halves keep both blocks small, and each half must have a vector's worth for every worker.
-      const double idle = std::max(0.0, shares * lanes_ / shorter - 1);
-      plan.cost = first / lane_use(rest) + (middle > 1 ? tail_cost(plan.middle, width) : 0) +
-                  stages_cost(plan.tail) / lane_use(width * middle) + std::log2(longer / shorter) + 30 * idle;
-      if (streams_in_thirds(plan, shares)) plan.cost -= thirds_gain;
-      consider(std::move(plan));
+      plans.push_back({head, {}, tail, false, head_cost(head, length) + tail_cost(tail, width)});
+    } else if (head.size() == 1) {
+      for (const int64_t middle : divisors(length / width)) {
+        if (width * middle < length) plans.push_back(four_step_plan(head[0], middle, length / width / middle, batch));
+      }
     }
   }
-  return best;
+  return *std::ranges::min_element(plans, {}, &RowPlan::cost);
 }
 
 int64_t Planner::quickest_from(int64_t least, int64_t batch) const {

@@ -26,8 +26,6 @@ struct RowPlan {
   bool direct = false;  ///< No stages: each lane sums one output from its definition.
 };
 
-[[nodiscard]] int64_t product(const std::vector<int>& radices);
-
 class Planner {
  public:
   /// `element_bytes` is the size of one real part.
@@ -56,6 +54,8 @@ class Planner {
   [[nodiscard]] double tail_cost(const std::vector<int>& radices, int64_t width) const;
   [[nodiscard]] std::vector<std::vector<int>> heads(int64_t length) const;
   [[nodiscard]] double head_cost(const std::vector<int>& head, int64_t length) const;
+  [[nodiscard]] std::vector<RowPlan> single_stage_plans(int radix, int64_t batch) const;
+  [[nodiscard]] RowPlan four_step_plan(int radix, int64_t middle, int64_t rest, int64_t batch) const;
   [[nodiscard]] bool streams_in_thirds(const RowPlan& plan, double workers) const;
   [[nodiscard]] bool needs_four_steps(int64_t length, int64_t batch) const;
 

@@ -26,11 +26,10 @@ TensorRef whole_array(const Complex& value, const std::vector<Axis>& axes, Scala
 }
 
 /// The tensors that the source reads and the sink writes, each if it does nothing else.
-std::pair<TensorRef, TensorRef> plain_ends(const std::vector<int64_t>& shape, const Source& source, const Sink& sink,
-                                           Scalar type) {
+std::pair<TensorRef, TensorRef> plain_ends(const Extents& shape, const Source& source, const Sink& sink, Scalar type) {
   std::vector<Axis> axes;
-  Indices batch;
-  for (const int64_t extent : shape) batch.push_back(axes.emplace_back(make_axis("i", extent)).index);
+  for (const int64_t extent : shape) axes.push_back(make_axis("i", extent));
+  Indices batch = indices_of(axes);
   const Expr n = batch.back();
   batch.pop_back();
   const Twiddled input = source(batch, n);
@@ -49,7 +48,7 @@ std::pair<TensorRef, TensorRef> plain_ends(const std::vector<int64_t>& shape, co
 }  // namespace
 
 /// Butterfly `j` reads inputs that are `span` apart, and writes at `j` plus a constant whatever the span.
-void StageBuilder::sorting_stage(int radix, int64_t length, const Expr& span, const std::vector<int64_t>& batch,
+void StageBuilder::sorting_stage(int radix, int64_t length, const Expr& span, const Extents& batch,
                                  const Source& source, const Sink& sink) {
   const int64_t count = length / radix;
   Node node = start_node(fmt::format("radix{}", radix));
@@ -72,13 +71,14 @@ void StageBuilder::sorting_stage(int radix, int64_t length, const Expr& span, co
       [&](int digit, const Complex& value) { sink(node, outer, j + digit * count, value); });
 }
 
-bool StageBuilder::rolled_stages(int64_t length, const std::vector<int64_t>& batch, const Source& source,
-                                 const Sink& sink) {
-  std::vector<int64_t> shape = batch;
+bool StageBuilder::rolled_stages(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
+  Extents shape = batch;
   shape.push_back(length);
   const auto [input, output] = plain_ends(shape, source, sink, type_);
   const int twos = std::countr_zero(static_cast<uint64_t>(length));
-  const int64_t turns = twos / 2 - (input || length != int64_t{1} << twos / 2 * 2 ? 0 : 1) - (output ? 0 : 1);
+  // The loop reads and writes plain arrays, so any other source or sink needs a stage outside it.
+  const bool peels_first = !input && length == int64_t{1} << twos / 2 * 2;
+  const int64_t turns = twos / 2 - (peels_first ? 1 : 0) - (output ? 0 : 1);
   if (turns < 2 || 2 * length * bytes_of(type_) > machine_.near_bytes) return false;
   description_ = fmt::format("{} stages of radix {} in one loop", turns, rolled_radix);
   shape.push_back(2);
@@ -99,7 +99,9 @@ bool StageBuilder::rolled_stages(int64_t length, const std::vector<int64_t>& bat
   int64_t span = length;
   for (const int radix : planner_.columns(length / rest)) {
     const Source from = span == length ? source : reader(state);
-    sorting_stage(radix, length, integer(span /= radix), batch, from, writer(state = buffer()));
+    span /= radix;
+    state = buffer();
+    sorting_stage(radix, length, integer(span), batch, from, writer(state));
   }
   const Carried carried{state, buffer(), buffer(), output ? output : buffer()};
   Repeat loop{make_axis("stage", turns, AxisKind::Sequential), {carried}, {}, location_};

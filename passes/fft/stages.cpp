@@ -2,62 +2,21 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-
+#include "ir/diagnostic.h"
 #include "ir/simplify.h"
+#include "ir/text.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::fft {
 namespace {
 
-using Extents = std::vector<int64_t>;
-
-Extents join(Extents a, const Extents& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
-template <typename T>
-std::vector<T> drop_last(const std::vector<T>& items, int count = 1) {
-  return {items.begin(), items.end() - count};
-}
-
-/// Adds an axis to the node, unless it would have one point.
-Expr add_axis(Node& node, const std::string& name, int64_t extent) {
-  return extent == 1 ? integer(0) : node.axes.emplace_back(make_axis(name, extent)).index;
-}
-
-Indices add_axes(Node& node, const std::string& name, const Extents& extents) {
-  Indices indices;
-  for (const int64_t extent : extents) indices.push_back(add_axis(node, name + std::to_string(indices.size()), extent));
-  return indices;
-}
-
-/// The digits of `n`, the most significant first.
-Indices digits_of(const Expr& n, const Extents& radices) {
-  Indices digits(radices.size());
-  Expr rest = n;
-  for (size_t d = radices.size(); d-- > 0; rest = rest / radices[d]) digits[d] = d == 0 ? rest : rest % radices[d];
-  return digits;
-}
-
-/// The first element of a block. The last block of a count that is no multiple overlaps the one before it.
-Expr block_start(const Expr& block, int64_t width, int64_t count) {
-  return minimum(block * width, integer(count - width));
-}
+constexpr int64_t most_table_bytes = int64_t{1} << 30;
 
 std::string radix_list(const std::vector<int>& radices) {
-  std::string text;
-  for (const int radix : radices) text += (text.empty() ? "" : " x ") + std::to_string(radix);
-  return text;
+  return join(radices, " x ", [](int radix) { return std::to_string(radix); });
 }
 
 }  // namespace
-
-Indices operator+(Indices a, const Indices& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
 
 Complex ComplexArray::at(const Indices& indices) const {
   Indices full = indices;
@@ -89,6 +48,13 @@ ComplexArray StageBuilder::temporary(Extents shape, int inner) {
 ComplexArray StageBuilder::table(int64_t rows, int64_t columns,
                                  const std::function<std::complex<double>(int64_t, int64_t)>& value) const {
   Tensor tensor{"twiddles", type_, {rows, 2, columns}, Role::Table, false, location_};
+  if (tensor.bytes() > most_table_bytes) {
+    throw Error({.code = "out-of-memory",
+                 .location = location_,
+                 .message = fmt::format("this transform needs a table of {} MiB, and the limit is {} MiB",
+                                        tensor.bytes() >> 20, most_table_bytes >> 20),
+                 .help = "use a shorter transform"});
+  }
   tensor.data.resize(tensor.bytes());
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t column = 0; column < columns; ++column) {
@@ -204,8 +170,7 @@ void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch
       return outer + place + lane;
     };
     const ComplexArray factors = stage > 0 ? twiddles(done, radix, done * radix) : ComplexArray{};
-    const ComplexArray next =
-        last ? ComplexArray{} : temporary(join(join(drop_last(batch), digits), {batch.back()}), 1);
+    const ComplexArray next = last ? ComplexArray{} : temporary(drop_last(batch) + digits + Extents{batch.back()}, 1);
     add_butterflies(
         node, radix,
         [&](int digit) -> Twiddled {
@@ -214,7 +179,8 @@ void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch
           return digit == 0 ? Twiddled{value} : Twiddled{value, factors.at({k, integer(digit)})};
         },
         [&](int digit, const Complex& value) {
-          last ? sink(node, outer + lane, k + digit * done, value) : next.write(node, element(digit), value);
+          if (last) return sink(node, outer + lane, k + digit * done, value);
+          next.write(node, element(digit), value);
         });
     previous = next;
   }
@@ -254,7 +220,7 @@ void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, 
     const Expr n = add_axis(node, "n", remaining);
     const Expr k = add_axis(node, "k", done);
     const ComplexArray factors = twiddles(radix, done, done * radix);
-    const ComplexArray next = last ? ComplexArray{} : temporary(join(batch, {remaining, done * radix}), 2);
+    const ComplexArray next = last ? ComplexArray{} : temporary(batch + Extents{remaining, done * radix}, 2);
     add_butterflies(
         node, radix,
         [&](int digit) -> Twiddled {
@@ -263,8 +229,8 @@ void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, 
           return digit == 0 ? Twiddled{value} : Twiddled{value, factors.at({integer(digit), k})};
         },
         [&](int digit, const Complex& value) {
-          last ? sink(node, outer, n * (done * radix) + k + digit * done, value)
-               : next.write(node, outer + Indices{n, k + digit * done}, value);
+          if (last) return sink(node, outer, n * (done * radix) + k + digit * done, value);
+          next.write(node, outer + Indices{n, k + digit * done}, value);
         });
     previous = next;
   }
@@ -272,18 +238,18 @@ void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, 
 
 /// The dimensions that let the first of these stages overwrite its input, where a cache would gain by that.
 Extents StageBuilder::in_place_shape(const std::vector<int>& radices) const {
-  return machine_.has_caches && !radices.empty() ? Extents(radices.begin(), radices.end()) : Extents{product(radices)};
+  return machine_.has_caches && !radices.empty() ? Extents(radices.begin(), radices.end())
+                                                 : Extents{product_of(radices)};
 }
 
 void StageBuilder::rows(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
   if (planner_.lanes() == 1 && rolled_stages(length, batch, source, sink)) return;
-  const RowPlan plan =
-      planner_.rows(length, std::accumulate(batch.begin(), batch.end(), int64_t{1}, std::multiplies()));
+  const RowPlan plan = planner_.rows(length, product_of(batch));
   if (plan.direct) {
     direct(length, batch, source, sink);
     return;
   }
-  const int64_t width = product(plan.head);
+  const int64_t width = product_of(plan.head);
   description_ = "radices " + radix_list(plan.head);
   if (!plan.middle.empty()) description_ += " x " + radix_list(plan.middle);
   if (!plan.tail.empty()) description_ += (plan.four_step ? ", then across, " : " x ") + radix_list(plan.tail);
@@ -298,7 +264,7 @@ void StageBuilder::rows(int64_t length, const Extents& batch, const Source& sour
   const Extents digits = in_place_shape(plan.tail);
   const int64_t lanes = plan.head.size() == 1 ? planner_.padded(width) : width;
   const LaneOrder order = lane_order(width, batch.size(), sink);
-  const ComplexArray turned = temporary(join(join(batch, digits), {lanes}), 1);
+  const ComplexArray turned = temporary(batch + digits + Extents{lanes}, 1);
   head_stages(plan.head, length, batch, source, [&](Node& node, const Indices& b, const Expr& i, const Complex& value) {
     const Indices row = b + digits_of(i / width, digits);
     turned.write(node, row + Indices{order.lane_of(i % width)}, value);
@@ -306,7 +272,7 @@ void StageBuilder::rows(int64_t length, const Extents& batch, const Source& sour
     for (int64_t spare = width; spare < lanes; ++spare) turned.write(node, row + Indices{integer(spare)}, {});
   });
   columns(
-      plan.tail, join(batch, {lanes}), after_head(turned, digits, twiddles(length / width, lanes, length, order)),
+      plan.tail, batch + Extents{lanes}, after_head(turned, digits, twiddles(length / width, lanes, length, order)),
       [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
         sink(node, drop_last(b), k * width + order.column_at(b.back()), value);
       },
@@ -329,69 +295,6 @@ void StageBuilder::direct(int64_t length, const Extents& batch, const Source& so
     }
     sink(node, b, k, cosines + sines);
   });
-}
-
-/// The input is a matrix of `height` rows and `count` columns. The first half transforms its columns, the second its
-/// rows; the very first stage transposes, so that all later vectors lie along the output.
-void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const Source& source, const Sink& sink) {
-  const int radix = plan.head[0];
-  const int64_t middle = product(plan.middle);
-  const int64_t height = radix * middle;
-  const int64_t count = product(plan.tail);
-  const int64_t length = height * count;
-  const int64_t width = planner_.block_width(height, count);
-  const int64_t blocks = ceil_div(count, width);
-  int64_t rows = machine_.has_caches ? middle : 0;
-  while (rows > 1 && (middle % rows != 0 || rows * radix > planner_.block_width(count, height))) --rows;
-  rows = rows == 0 ? height : rows * radix;
-
-  const ComplexArray crossing = temporary(join(batch, {height / rows, count, rows}), 1);
-  const bool large = length * bytes_of(type_) * 2 > machine_.far_bytes / (machine_.has_caches ? 2 : 4);
-  const bool factored = large && middle > 1;
-  // With one stage in the first half, only the column has digits to factor by: worth it where tables must be fetched.
-  const int64_t group = large && !factored && !machine_.has_caches && count % 16 == 0 ? 16 : count;
-  const LaneOrder order = lane_order(radix, batch.size(), sink);
-  const ComplexArray by_lane = twiddles(group, factored ? radix : height, length, order);
-  const ComplexArray by_row = factored ? twiddles(count, middle, length / radix) : ComplexArray{};
-  const ComplexArray by_group = group < count ? twiddles(count / group, height, length / group, order) : ComplexArray{};
-  const auto cross = [&](Node& node, const Indices& b, const Expr& column, const Expr& k, const Complex& value) {
-    const Complex turned = value * by_lane.at({column % group, factored ? k % radix : k});
-    crossing.write(node, b + Indices{k / rows, column, k % rows},
-                   factored        ? turned * by_row.at({column, k / radix})
-                   : group < count ? turned * by_group.at({column / group, k})
-                                   : turned);
-  };
-
-  Node first = start_node(fmt::format("radix{}", radix));
-  const Indices outer = add_axes(first, "b", batch);
-  const Expr block = add_axis(first, "block", blocks);
-  const Expr row = add_axis(first, "n", middle);
-  const Expr lane = add_axis(first, "column", width);
-  const Expr column = block_start(block, width, count) + lane;
-  const Extents digits = in_place_shape(plan.middle);
-  const ComplexArray turned = temporary(join(join(join(batch, {blocks, width}), digits), {radix}), 1);
-  add_butterflies(
-      first, radix, [&](int digit) { return source(outer, (row + digit * middle) * count + column); },
-      [&](int digit, const Complex& value) {
-        const Expr place = order.lane_of(integer(digit));
-        middle == 1
-            ? cross(first, outer, column, place, value)
-            : turned.write(first, outer + Indices{block, lane} + digits_of(row, digits) + Indices{place}, value);
-      });
-  if (middle > 1) {
-    columns(plan.middle, join(batch, {blocks, width, radix}),
-            after_head(turned, digits, twiddles(middle, radix, height, order)),
-            [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
-              const Expr at = block_start(b[batch.size()], width, count) + b[batch.size() + 1];
-              cross(node, drop_last(b, 3), at, k * radix + b.back(), value);
-            });
-  }
-  columns(
-      plan.tail, join(batch, {height / rows, rows}),
-      [&](const Indices& b, const Expr& n) { return Twiddled{crossing.at(drop_last(b) + Indices{n, b.back()})}; },
-      [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
-        sink(node, drop_last(b, 2), k * height + b[batch.size()] * rows + order.column_at(b.back()), value);
-      });
 }
 
 }  // namespace kc::fft

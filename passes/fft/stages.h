@@ -2,15 +2,13 @@
 
 #include <string>
 
-#include "ir/graph.h"
 #include "passes/fft/butterfly.h"
+#include "passes/fft/indices.h"
 #include "passes/fft/plan.h"
 
 // Builds the nodes of complex transforms. They read through a Source and write through a Sink, so that whatever comes
 // before or after a transform is part of its first or last stage.
 namespace kc::fft {
-
-using Indices = std::vector<Expr>;
 
 /// Element `n` of the transform at these batch indices.
 using Source = std::function<Twiddled(const Indices& batch, const Expr& n)>;
@@ -19,7 +17,7 @@ using Sink = std::function<void(Node& node, const Indices& batch, const Expr& k,
 
 /// The independent transforms. If `across`, the last extent lies along memory, so that its transforms share vectors.
 struct Batch {
-  std::vector<int64_t> extents;
+  Extents extents;
   bool across = false;
 };
 
@@ -31,8 +29,6 @@ struct ComplexArray {
   [[nodiscard]] Complex at(const Indices& indices) const;
   void write(Node& node, const Indices& indices, const Complex& value) const;
 };
-
-[[nodiscard]] Indices operator+(Indices a, const Indices& b);
 
 class StageBuilder {
  public:
@@ -64,23 +60,23 @@ class StageBuilder {
   [[nodiscard]] std::vector<Step> take_steps() { return std::move(steps_); }
 
  private:
-  void rows(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
-  void head_stages(const std::vector<int>& radices, int64_t length, const std::vector<int64_t>& batch,
-                   const Source& source, const Sink& sink);
+  void rows(int64_t length, const Extents& batch, const Source& source, const Sink& sink);
+  void head_stages(const std::vector<int>& radices, int64_t length, const Extents& batch, const Source& source,
+                   const Sink& sink);
   /// In rolled.cpp. Adds nothing, and returns false, if the loop would be short or the transform outgrows near memory.
-  bool rolled_stages(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
-  void sorting_stage(int radix, int64_t length, const Expr& span, const std::vector<int64_t>& batch,
-                     const Source& source, const Sink& sink);
-  void four_steps(const RowPlan& plan, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
-  void direct(int64_t length, const std::vector<int64_t>& batch, const Source& source, const Sink& sink);
-  void columns(const std::vector<int>& radices, const std::vector<int64_t>& batch, const Source& source,
-               const Sink& sink, int64_t spare_lanes = 0);
-  void blocked_columns(const std::vector<int>& radices, std::vector<int64_t> batch, int64_t width, const Source& source,
+  bool rolled_stages(int64_t length, const Extents& batch, const Source& source, const Sink& sink);
+  void sorting_stage(int radix, int64_t length, const Expr& span, const Extents& batch, const Source& source,
+                     const Sink& sink);
+
+  void direct(int64_t length, const Extents& batch, const Source& source, const Sink& sink);
+  void columns(const std::vector<int>& radices, const Extents& batch, const Source& source, const Sink& sink,
+               int64_t spare_lanes = 0);
+  void blocked_columns(const std::vector<int>& radices, Extents batch, int64_t width, const Source& source,
                        const Sink& sink);
 
   /// A temporary whose parts lie before its last `inner` dimensions.
-  [[nodiscard]] ComplexArray temporary(std::vector<int64_t> shape, int inner);
-  [[nodiscard]] std::vector<int64_t> in_place_shape(const std::vector<int>& radices) const;
+  [[nodiscard]] ComplexArray temporary(Extents shape, int inner);
+  [[nodiscard]] Extents in_place_shape(const std::vector<int>& radices) const;
   [[nodiscard]] Node start_node(const std::string& role) const;
   void add_butterflies(Node& node, int radix, const std::function<Twiddled(int)>& input,
                        const std::function<void(int, const Complex&)>& output);
@@ -100,8 +96,14 @@ class StageBuilder {
     return twiddles(rows, columns, order, {});
   }
   /// The first stage's results, where `array` holds them, with their twiddles.
-  [[nodiscard]] static Source after_head(const ComplexArray& array, std::vector<int64_t> digits,
-                                         const ComplexArray& factors);
+  [[nodiscard]] static Source after_head(const ComplexArray& array, Extents digits, const ComplexArray& factors);
+
+  // In four_steps.cpp.
+  void four_steps(const RowPlan& plan, const Extents& batch, const Source& source, const Sink& sink);
+  /// Multiplies element `k` of a column's transform by its factor for the second half.
+  using Crossing = std::function<Complex(const Expr& column, const Expr& k, const Complex& value)>;
+  [[nodiscard]] Crossing crossing_factors(int radix, int64_t middle, int64_t count, LaneOrder order) const;
+  [[nodiscard]] int64_t rows_in_block(int radix, int64_t middle, int64_t count) const;
 
   Machine machine_;
   Scalar type_;
