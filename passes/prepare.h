@@ -18,7 +18,4 @@ namespace kc {
 /// For a machine with caches, a node that must be stored also shares the loop of the first node that reads it.
 [[nodiscard]] Graph fuse(Graph graph, Remarks& remarks, const Machine& machine = {.has_caches = false});
 
-/// The consumer with the producer computed inside it, whatever that costs. Nothing if it cannot be.
-[[nodiscard]] std::optional<Node> inlined(const Node& producer, const Node& consumer);
-
 }  // namespace kc

@@ -104,7 +104,7 @@ TensorRef table_of(const Tensor& tensor, const Array& contents) {
     Range values{full_range(table.element).hi, full_range(table.element).lo};
     for (int64_t i = 0; i < table.elements(); ++i) {
       const Wide value = to_integer(table.element, load_bits(table.element, contents.data(), i));
-      values = {std::min(values.lo, value), std::max(values.hi, value)};
+      values = hull(values, {value, value});
     }
     table.values = values;
   }

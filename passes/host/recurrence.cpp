@@ -5,7 +5,7 @@
 #include "ir/dataflow.h"
 #include "ir/simplify.h"
 #include "passes/host/slabs.h"
-#include "passes/sink.h"
+#include "passes/merge.h"
 #include "passes/unroll.h"
 
 namespace kc::host {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "passes/imax/kernel/synthesize.h"
-#include "passes/prepare.h"
+#include "passes/merge.h"
 
 namespace kc::imax::kernel {
 namespace {

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "ir/graph.h"
+
+// The ways to make one node of a producer and its consumer. Whether that pays is for `fuse` to decide.
+namespace kc {
+
+/// Whether each element is written at the point that its own indices name, as in `t[j, i, 0] = ...`.
+[[nodiscard]] bool is_pointwise(const Node& node);
+
+/// A read in a node, and how often each point of the node evaluates it.
+struct Use {
+  Expr read;
+  double times = 1;
+};
+[[nodiscard]] std::unordered_map<TensorRef, std::vector<Use>> uses_in(const Node& node);
+
+/// The point of a pointwise producer that a use needs, with an index for each axis that has a choice. Nothing if the
+/// consumer cannot compute that point itself.
+[[nodiscard]] std::optional<std::vector<Expr>> point_for(const Node& producer, const Use& use);
+
+/// The consumer with the producers computed inside it. Needs: a `point_for` each use of them.
+[[nodiscard]] Node inline_into(std::span<const Node> producers, const Node& consumer);
+
+/// The same for any one producer, whatever it costs. Nothing if it cannot be.
+[[nodiscard]] std::optional<Node> inlined(const Node& producer, const Node& consumer);
+
+/// One node that applies a pointwise consumer to each value as the producer writes it: the epilogue of a butterfly or
+/// a scan. Nothing if the consumer reads the producer's result anywhere but at its own point.
+[[nodiscard]] std::optional<Node> sink_into(const Node& producer, const Node& consumer);
+
+/// One node with the writes of both, if they have the same points and the consumer reads only its own.
+[[nodiscard]] std::optional<Node> side_by_side(const Node& producer, const Node& consumer);
+
+}  // namespace kc
