@@ -4,9 +4,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "ir/print.h"
+#include "ir/text.h"
 
 namespace kc {
 namespace {
@@ -80,8 +80,7 @@ std::string c_declaration(const std::string& name, const std::vector<TensorRef>&
 std::string c_header(const std::string& name, const std::vector<TensorRef>& inputs,
                      const std::vector<TensorRef>& outputs, const std::string& comment) {
   std::string text = "/*\n";
-  std::istringstream lines(comment);
-  for (std::string line; std::getline(lines, line);) text += (line.empty() ? " *" : " * ") + line + "\n";
+  for (const std::string_view line : lines_of(comment)) text += fmt::format(" *{}{}\n", line.empty() ? "" : " ", line);
   return text + fmt::format(R"( */
 #ifndef KC_KERNEL_{0}_H
 #define KC_KERNEL_{0}_H

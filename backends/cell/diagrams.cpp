@@ -7,7 +7,7 @@
 #include <map>
 #include <numeric>
 
-#include "backends/report/work.h"
+#include "backends/report/diagram.h"
 
 namespace kc::cell {
 namespace {

@@ -16,7 +16,7 @@ std::string page_around(const std::string& json) {
   const size_t at = page.find(placeholder);
   std::string html(page.substr(0, at));
   // In JSON a '<' can stand only inside a string. Escaped, it cannot end the script element or open a comment.
-  for (const char c : json) c == '<' ? html += "\\u003c" : html += c;
+  for (const char c : json) html += c == '<' ? "\\u003c" : std::string_view(&c, 1);
   return html.append(page.substr(at + placeholder.size()));
 }
 

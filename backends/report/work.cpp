@@ -1,10 +1,6 @@
 #include "backends/report/work.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
-
-#include "ir/print.h"
 
 namespace kc {
 namespace {
@@ -88,53 +84,6 @@ void count_steps(const std::vector<Step>& steps, double times, Work& work) {
   }
 }
 
-class DiagramBuilder {
- public:
-  explicit DiagramBuilder(const Graph& graph) {
-    for (const TensorRef& input : graph.inputs) sources_[input] = {add_data(*input, "argument")};
-    add_steps(graph.steps, "");
-    for (const TensorRef& output : graph.outputs) connect(output, add_data(*output, "argument"));
-  }
-
-  Diagram diagram;
-
- private:
-  int add(Diagram::Vertex vertex) {
-    diagram.vertices.push_back(std::move(vertex));
-    return static_cast<int>(diagram.vertices.size()) - 1;
-  }
-
-  int add_data(const Tensor& tensor, const char* group) {
-    return add({tensor.name + ": " + type_string(tensor), group, {tensor.location}, true});
-  }
-
-  void connect(const TensorRef& tensor, int to) {
-    if (tensor->role == Role::Table && !sources_.contains(tensor)) sources_[tensor] = {add_data(*tensor, "table")};
-    for (const int from : sources_[tensor]) {
-      const bool named = diagram.vertices[from].is_data || diagram.vertices[to].is_data;
-      diagram.edges.push_back({from, to, named ? "" : type_string(*tensor)});
-    }
-  }
-
-  void add_steps(const std::vector<Step>& steps, const std::string& group) {
-    for (const Step& step : steps) {
-      if (const auto* loop = std::get_if<Repeat>(&step)) {
-        for (const Carried& carried : loop->carried) sources_[carried.current] = sources_[carried.initial];
-        add_steps(loop->body, "repeated " + std::to_string(loop->counter.extent) + " times");
-        for (const Carried& carried : loop->carried) sources_[carried.result] = sources_[carried.next];
-        continue;
-      }
-      const auto* node = std::get_if<Node>(&step);
-      const int vertex =
-          node ? add({node->name, group, node->origins}) : add({"fft", group, {std::get<Transform>(step).location}});
-      for (const TensorRef& input : inputs_of(step)) connect(input, vertex);
-      for (const TensorRef& output : outputs_of(step)) sources_[output] = {vertex};
-    }
-  }
-
-  std::unordered_map<TensorRef, std::vector<int>> sources_;
-};
-
 }  // namespace
 
 Work count_work(const Graph& graph) {
@@ -144,31 +93,6 @@ Work count_work(const Graph& graph) {
     for (const TensorRef& tensor : *arguments) work.argument_bytes += static_cast<double>(tensor->bytes());
   }
   return work;
-}
-
-Diagram diagram_of(const Graph& graph) { return DiagramBuilder(graph).diagram; }
-
-Diagram diagram_of(const std::vector<UnitGrid>& grids) {
-  Diagram diagram;
-  for (const UnitGrid& grid : grids) {
-    std::map<std::pair<int, int>, int> vertices;
-    for (const UnitGrid::Unit& unit : grid.units) {
-      if (unit.lines.empty()) continue;
-      std::string label;
-      for (const std::string& line : unit.lines) label += (label.empty() ? "" : "\n") + line;
-      vertices[{unit.row, unit.column}] = static_cast<int>(diagram.vertices.size());
-      diagram.vertices.push_back(
-          {label, (grids.size() > 1 ? grid.title + ", row " : "row ") + std::to_string(unit.row), unit.origins});
-    }
-    std::set<std::pair<int, int>> joined;
-    for (const UnitGrid::Route& route : grid.routes) {
-      const auto from = vertices.find({route.from_row, route.from_column});
-      const auto to = vertices.find({route.to_row, route.to_column});
-      if (from == vertices.end() || to == vertices.end() || !joined.emplace(from->second, to->second).second) continue;
-      diagram.edges.push_back({from->second, to->second});
-    }
-  }
-  return diagram;
 }
 
 }  // namespace kc

@@ -17,9 +17,4 @@ struct Work {
 /// unknown bounds as if it ran as long as it can.
 [[nodiscard]] Work count_work(const Graph& graph);
 
-/// The arguments, tables and steps of a graph.
-[[nodiscard]] Diagram diagram_of(const Graph& graph);
-/// The units of placed blocks, and the values that pass between them.
-[[nodiscard]] Diagram diagram_of(const std::vector<UnitGrid>& grids);
-
 }  // namespace kc
