@@ -7,7 +7,7 @@
 #include <set>
 
 #include "backends/c_interface.h"
-#include "backends/report/work.h"
+#include "backends/report/diagram.h"
 #include "ir/print.h"
 #include "ir/text.h"
 #include "ir/verify.h"
@@ -45,9 +45,13 @@ const Target& find_target(const std::string& name) {
 
 void check_options(const Request& request) {
   const Target& target = find_target(request.target);
+  std::vector<TargetOption> known = target.options;
+  // The plain C reading of blocks takes the options of their placement too.
+  if (request.has_blocks && target.name == "cpu")
+    std::ranges::copy(find_target("imax").options, std::back_inserter(known));
   for (const auto& [name, values] : request.options) {
-    const auto option = std::ranges::find(target.options, name, &TargetOption::name);
-    if (option != target.options.end()) {
+    const auto option = std::ranges::find(known, name, &TargetOption::name);
+    if (option != known.end()) {
       for (const std::string& value : values) check_value(*option, value);
       continue;
     }
@@ -65,21 +69,24 @@ KernelOptions kernel_options(const Request& request) {
   return options;
 }
 
-Built build_program(Compilation& compilation, const KernelOptions& options) {
+std::optional<Graph> parse_kernel(Compilation& compilation, const KernelOptions& options) {
   std::optional<Graph> graph;
   compilation.run_pass(
       "parse", [&] { graph = build_kernel(compilation.sources, options, compilation.diagnostics); },
       [&] { return graph ? to_string(*graph) : ""; },
       [&] { require_sound(graph ? verify(*graph) : std::vector<std::string>()); });
-  if (!graph) return {};
-  if (!compilation.request.output_folder.empty() && is_taken_in_c(graph->name)) {
-    compilation.diagnostics.add({.code = "name-taken",
-                                 .location = graph->location,
-                                 .message = fmt::format("C or its library has taken the name '{}'", graph->name),
-                                 .help = fmt::format("rename the kernel, say to 'my_{}_kernel'", graph->name)});
-    return {};
+  return graph;
+}
+
+std::unique_ptr<Program> compile_kernel(const Graph& kernel, Compilation& compilation) {
+  if (compilation.request.output_folder.empty() || !is_taken_in_c(kernel.name)) {
+    return find_target(compilation.request.target).compile(kernel, compilation);
   }
-  return {find_target(compilation.request.target).compile(*graph, compilation), *graph};
+  compilation.diagnostics.add({.code = "name-taken",
+                               .location = kernel.location,
+                               .message = fmt::format("C or its library has taken the name '{}'", kernel.name),
+                               .help = fmt::format("rename the kernel, say to 'my_{}_kernel'", kernel.name)});
+  return nullptr;
 }
 
 Report full_report(Program& program, const Compilation& compilation, Detail detail) {

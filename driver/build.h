@@ -16,12 +16,10 @@ void check_options(const Request& request);
 
 [[nodiscard]] KernelOptions kernel_options(const Request& request);
 
-struct Built {
-  std::unique_ptr<Program> program;  ///< Null only if the diagnostics say why.
-  Graph kernel;                      ///< As the front end gave it.
-};
-
-[[nodiscard]] Built build_program(Compilation& compilation, const KernelOptions& options);
+/// Nothing only if the diagnostics say why.
+[[nodiscard]] std::optional<Graph> parse_kernel(Compilation& compilation, const KernelOptions& options);
+/// Null only if the diagnostics say why.
+[[nodiscard]] std::unique_ptr<Program> compile_kernel(const Graph& kernel, Compilation& compilation);
 
 /// The program's report, with the parts that are the driver's.
 [[nodiscard]] Report full_report(Program& program, const Compilation& compilation, Detail detail);

@@ -4,8 +4,11 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include "driver/build.h"
 #include "driver/commands.h"
-#include "driver/job.h"
+#include "driver/sweep.h"
+#include "driver/system.h"
+#include "ir/text.h"
 
 namespace kc {
 namespace {
@@ -55,8 +58,7 @@ void add_target_option(CLI::App& app, const Target& target, const TargetOption& 
   if (option.kind == TargetOption::Kind::Flag) {
     added = app.add_flag_callback(name, [keep] { keep({}); }, option.help);
   } else {
-    std::string choices;
-    for (const std::string& choice : option.choices) choices += (choices.empty() ? "" : "|") + choice;
+    const std::string choices = join(option.choices, "|");
     added = app.add_option_function<std::vector<std::string>>(name, keep, option.help)->allow_extra_args(false);
     added->option_text(!choices.empty() ? choices : option.kind == TargetOption::Kind::Number ? "N" : "NAME");
   }
@@ -124,7 +126,11 @@ std::vector<std::string> split_list(const std::string& text) {
   int depth = 0;
   for (const char c : text) {
     depth += c == '(' || c == '[' ? 1 : c == ')' || c == ']' ? -1 : 0;
-    c == ',' && depth == 0 ? void(items.emplace_back()) : items.back().push_back(c);
+    if (c == ',' && depth == 0) {
+      items.emplace_back();
+    } else {
+      items.back().push_back(c);
+    }
   }
   return items;
 }
@@ -164,8 +170,8 @@ int dispatch(Words& words, const Console& console) {
                                                         {"dot", Format::Dot},
                                                         {"trace", Format::Trace}};
   Request& request = words.request;
-  const bool kernels = holds_kernels(request.file);
-  request.target = find_target(!words.target.empty() ? words.target : kernels ? "cpu" : "imax").name;
+  request.has_blocks = extension_of(request.file) == ".emax" || extension_of(request.file) == ".c";
+  request.target = find_target(!words.target.empty() ? words.target : request.has_blocks ? "imax" : "cpu").name;
   if (!formats.contains(words.format))
     throw UsageError(fmt::format("--format takes text, json, html, dot or trace, and not '{}'", words.format));
   request.format = formats.at(words.format);
@@ -173,7 +179,7 @@ int dispatch(Words& words, const Console& console) {
     throw UsageError("a trace of the cpu target is measured, so it comes from 'kc run'");
   }
   std::ranges::replace(request.dump_after, '_', '-');
-  for (const std::string& word : words.defines) request.defines.push_back(split_define(word, !kernels));
+  for (const std::string& word : words.defines) request.defines.push_back(split_define(word, request.has_blocks));
   request.inputs = split_bindings(words.inputs, "--in", &Binding::name);
   request.outputs = split_bindings(words.outputs, "--out", &Binding::value);
   request.use_cache = request.command == Command::Run && request.dump_after.empty() && request.format == Format::Text;

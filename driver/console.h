@@ -1,9 +1,6 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <string_view>
 
@@ -15,14 +12,13 @@ struct Console {
   std::FILE* err = stderr;
 
   void print(std::string_view text) const { std::fwrite(text.data(), 1, text.size(), out); }
+  /// Throws an Error if the text cannot be written, as on a full disk.
+  void print_whole(std::string_view text) const;
   void complain(std::string_view text) const { std::fwrite(text.data(), 1, text.size(), err); }
   void note(const std::string& text) const { complain("kc: note: " + text + "\n"); }
 
-  [[nodiscard]] bool shows_progress() const { return isatty(fileno(err)) != 0; }
-  [[nodiscard]] bool has_colour() const {
-    const char* refusal = std::getenv("NO_COLOR");
-    return isatty(fileno(out)) != 0 && (!refusal || !*refusal);
-  }
+  [[nodiscard]] bool shows_progress() const;
+  [[nodiscard]] bool has_colour() const;
 };
 
 }  // namespace kc

@@ -1,29 +1,29 @@
 #include "driver/job.h"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 
 #include "backends/report/units.h"
+#include "driver/data/memory.h"
 #include "driver/data/values.h"
 #include "driver/imax/extents.h"
 #include "driver/timing.h"
 #include "ir/compare.h"
 #include "ir/interpret.h"
+#include "ir/text.h"
 
 namespace kc {
 namespace {
 
-/// One byte past what the front ends take, so that they can say so.
-constexpr size_t most_source_bytes = (16 << 20) + 1;
+/// Past what the front ends take even without a byte-order mark, so that they can say so.
+constexpr size_t most_source_bytes = (16 << 20) + 4;
 constexpr double benchmark_seconds = 0.3;
 
-double available_memory() {
-  rlimit cap{};
-  getrlimit(RLIMIT_AS, &cap);
-  const double installed = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * static_cast<double>(sysconf(_SC_PAGE_SIZE));
-  return std::min(installed, static_cast<double>(cap.rlim_cur));
+double bytes_of_all(std::span<const TensorRef> tensors) {
+  double bytes = 0;
+  for (const TensorRef& tensor : tensors) bytes += static_cast<double>(tensor->bytes());
+  return bytes;
 }
 
 std::vector<void*> pointers_to(std::vector<Array>& arrays) {
@@ -34,9 +34,7 @@ std::vector<void*> pointers_to(std::vector<Array>& arrays) {
 }
 
 std::string names_of(std::span<const TensorRef> tensors) {
-  std::string names;
-  for (const TensorRef& tensor : tensors) names += (names.empty() ? "'" : ", '") + tensor->name + "'";
-  return names;
+  return join(tensors, ", ", [](const TensorRef& tensor) { return "'" + tensor->name + "'"; });
 }
 
 const Binding* binding_of(const std::vector<Binding>& bindings, const Tensor& tensor) {
@@ -46,9 +44,17 @@ const Binding* binding_of(const std::vector<Binding>& bindings, const Tensor& te
 
 }  // namespace
 
-bool holds_kernels(const std::string& path) { return extension_of(path) != ".emax" && extension_of(path) != ".c"; }
-
 Job::Job(Request request, const Console& console) : console_(console), compilation_{std::move(request)} {}
+
+void Job::attempt(const std::function<void()>& steps) {
+  try {
+    steps();
+  } catch (const Error& error) {
+    compilation_.diagnostics.add(error.diagnostic);
+  } catch (const std::bad_alloc&) {
+    compilation_.diagnostics.error("out-of-memory", {}, "there is too little memory for this");
+  }
+}
 
 void Job::read_source() {
   check_options(compilation_.request);
@@ -56,49 +62,65 @@ void Job::read_source() {
 }
 
 void Job::check_source() {
-  if (!holds_kernels(compilation_.request.file)) return compile();
+  if (compilation_.request.has_blocks) return compile();
   read_source();
   check_kernels(compilation_.sources, kernel_options(compilation_.request), compilation_.diagnostics);
 }
 
 void Job::compile() {
-  const Request& request = compilation_.request;
   read_source();
-  for (const auto& [name, value] : request.inputs) given_.emplace(name, value);
-  if (holds_kernels(request.file)) {
-    KernelOptions options = kernel_options(request);
-    options.extents_of = [this](const InputDeclaration& input) {
-      const auto found = given_.find(input.name);
-      return found == given_.end() ? std::nullopt : found->second.extents(input);
-    };
-    Built built = build_program(compilation_, options);
-    program_ = std::move(built.program);
-    kernel_ = std::move(built.kernel);
-    tensors_ = kernel_.inputs;
-    inputs_end_ = outputs_begin_ = tensors_.size();
-    tensors_.insert(tensors_.end(), kernel_.outputs.begin(), kernel_.outputs.end());
-  } else if (request.target == "cell") {
+  for (const auto& [name, value] : compilation_.request.inputs) given_.emplace(name, value);
+  if (compilation_.request.has_blocks) {
+    build_blocks();
+  } else {
+    build_kernel();
+  }
+}
+
+void Job::build_kernel() {
+  KernelOptions options = kernel_options(compilation_.request);
+  options.extents_of = [this](const InputDeclaration& input) {
+    const auto found = given_.find(input.name);
+    return found == given_.end() ? std::nullopt : found->second.extents(input);
+  };
+  std::optional<Graph> kernel = parse_kernel(compilation_, options);
+  if (!kernel) return;
+  kernel_ = std::move(*kernel);
+  tensors_ = kernel_.inputs;
+  inputs_end_ = outputs_begin_ = tensors_.size();
+  tensors_.insert(tensors_.end(), kernel_.outputs.begin(), kernel_.outputs.end());
+  // Compiling for such arrays may itself take long.
+  if (must_run()) kc::require_memory(bytes_of_all(tensors_), "this run, for its arguments alone,");
+  program_ = compile_kernel(kernel_, compilation_);
+}
+
+void Job::build_blocks() {
+  if (compilation_.request.target == "cell") {
     throw Error(
         {.code = "wrong-target",
          .message = "blocks name IMAX's own units and local memories, which the Cell does not have",
          .help = "use --target imax, or --target cpu for their plain C reading; a .k kernel runs on all three"});
-  } else {
-    for (const auto& [name, data] : given_) {
-      imax::define_extents(compilation_.sources.file(0).text, name, data, compilation_.request);
-    }
-    std::unique_ptr<BlockProgram> blocks = compile_blocks(compilation_);
-    blocks_ = blocks.get();
-    program_ = std::move(blocks);
   }
+  for (const auto& [name, data] : given_) {
+    imax::define_extents(compilation_.sources.file(0).text, name, data, compilation_.request);
+  }
+  std::unique_ptr<BlockProgram> blocks = compile_blocks(compilation_);
+  blocks_ = blocks.get();
+  program_ = std::move(blocks);
+}
+
+bool Job::must_run() const {
+  const Request& request = compilation_.request;
+  if (request.command != Command::Bench) return request.command == Command::Run;
+  return request.target == "cpu" || request.check || !request.inputs.empty();
 }
 
 void Job::require_memory() const {
-  double needed = static_cast<double>(program_->working_bytes());
-  for (const TensorRef& tensor : tensors_) needed += static_cast<double>(tensor->bytes());
-  if (needed <= available_memory()) return;
-  throw Error({.code = "out-of-memory",
-               .message = fmt::format("this run needs {} of memory, and there is {}", bytes_text(needed),
-                                      bytes_text(available_memory()))});
+  const double arrays = bytes_of_all(tensors_);
+  auto beside = static_cast<double>(program_->working_bytes());
+  // A check keeps a copy of the inputs and the expected outputs, and may run the interpreter again.
+  if (compilation_.request.check) beside += arrays + (blocks_ ? 0 : interpreter_bytes(kernel_));
+  kc::require_memory(arrays + beside, compilation_.request.check ? "this run with its check" : "this run");
 }
 
 void Job::check_names() const {
@@ -191,12 +213,10 @@ void Job::run() {
 }
 
 void Job::benchmark() {
-  const Request& request = compilation_.request;
-  const bool modelled = request.target != "cpu";
-  if (modelled && !request.check && request.inputs.empty() && program_->report(Detail::Summary).cycles) return;
+  if (!must_run() && program_->report(Detail::Summary).cycles) return;
   run();
   results_.erase(results_.begin(), std::ranges::find(results_, "check", &decltype(results_)::value_type::first));
-  if (modelled) return;
+  if (compilation_.request.target != "cpu") return;
   const std::vector<void*> pointers = pointers_to(arrays_);
   const NativeCode code = program_->native_code();
   seconds_ = code ? best_seconds([&] { code(pointers.data(), nullptr); }, benchmark_seconds)

@@ -8,9 +8,6 @@
 
 namespace kc {
 
-/// Whether the name is that of a kernel file, and not of C with blocks.
-[[nodiscard]] bool holds_kernels(const std::string& path);
-
 /// One file under one set of options, on its way from source to results. The steps are called in the order below.
 class Job {
  public:
@@ -18,6 +15,9 @@ class Job {
 
   [[nodiscard]] Compilation& compilation() { return compilation_; }
   [[nodiscard]] bool has_program() const { return program_ != nullptr; }
+
+  /// Runs `steps`, with whatever fault of the user's ends them added to the diagnostics.
+  void attempt(const std::function<void()>& steps);
 
   /// Reads the source and the inputs, and compiles. Faults go to the diagnostics, or are thrown.
   void compile();
@@ -31,6 +31,10 @@ class Job {
 
  private:
   void read_source();
+  void build_kernel();
+  void build_blocks();
+  /// Whether the command needs the arrays, whatever a model can tell without them.
+  [[nodiscard]] bool must_run() const;
   void require_memory() const;
   void check_names() const;
   void fill_arrays();

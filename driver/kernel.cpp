@@ -6,6 +6,7 @@
 
 #include "backends/report/render.h"
 #include "driver/build.h"
+#include "driver/data/memory.h"
 #include "ir/array.h"
 #include "runtime/host/runtime.h"
 
@@ -98,10 +99,12 @@ Kernel::Kernel(const std::string& source, const CompileOptions& options) : state
   state.compilation.sources.add(options.path, source);
   state.attempt([&] {
     check_options(state.compilation.request);
-    Built built = build_program(state.compilation, kernel_options(state.compilation.request));
-    state.program = std::move(built.program);
-    state.inputs = parameters_of(built.kernel.inputs);
-    state.outputs = parameters_of(built.kernel.outputs);
+    const std::optional<Graph> kernel = parse_kernel(state.compilation, kernel_options(state.compilation.request));
+    if (!kernel) return;
+    state.inputs = parameters_of(kernel->inputs);
+    state.outputs = parameters_of(kernel->outputs);
+    state.program = compile_kernel(*kernel, state.compilation);
+    if (state.program) require_memory(static_cast<double>(working_bytes()), "a call, beside its arguments,");
   });
   for (const auto* list : {&state.inputs, &state.outputs}) {
     for (const Parameter& parameter : *list) state.sizes.push_back(parameter.bytes);

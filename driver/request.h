@@ -22,6 +22,7 @@ struct Binding {
 struct Request {
   Command command = Command::Compile;
   std::string file;
+  bool has_blocks = false;  ///< The file is C, and not kernels.
   std::string target = "cpu";
   std::vector<Binding> defines;
   std::vector<std::string> include_folders;
