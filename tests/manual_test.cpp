@@ -1,6 +1,7 @@
 #include <catch2/catch.hpp>
 #include <filesystem>
 #include <regex>
+#include <set>
 #include <sstream>
 
 #include "tests/support/kernels.h"
@@ -21,7 +22,7 @@ std::vector<std::string> files_under(const std::string& folder, const std::strin
 
 std::vector<std::string> pages() {
   std::vector<std::string> paths = files_under("docs", ".md");
-  if (fs::exists("README.md")) paths.emplace_back("README.md");
+  paths.emplace_back("README.md");
   return paths;
 }
 
@@ -45,6 +46,16 @@ std::vector<std::string> scripts_of(const std::string& page) {
   return scripts;
 }
 
+/// What stands between each `before` in the text and the next `after`.
+std::set<std::string> enclosed(const std::string& text, const std::string& before, char after) {
+  std::set<std::string> found;
+  for (size_t at = text.find(before); at != std::string::npos; at = text.find(before, at)) {
+    at += before.size();
+    found.insert(text.substr(at, text.find(after, at) - at));
+  }
+  return found;
+}
+
 }  // namespace
 
 TEST_CASE("The manual's commands work", "[manual]") {
@@ -56,6 +67,29 @@ TEST_CASE("The manual's commands work", "[manual]") {
                                                 fs::path(test::kc_program()).parent_path()});
       INFO(page << ":\n" << script << result.err);
       CHECK(result.status == 0);
+    }
+  }
+}
+
+TEST_CASE("The manual and the code have the same diagnostics", "[manual]") {
+  std::string code;
+  for (const char* folder : {"ir", "frontend", "passes", "backends", "runtime", "driver"}) {
+    for (const char* extension : {".cpp", ".h"}) {
+      for (const std::string& path : files_under(folder, extension)) code += read_file(path);
+    }
+  }
+  std::string manual;
+  for (const std::string& page : files_under("docs/diagnostics", ".md")) manual += read_file(page);
+  for (const std::string& listed : enclosed(manual, "\n| `", '`')) {
+    INFO("nothing raises " << listed);
+    CHECK((code.find('"' + listed + '"') != std::string::npos || code.find("error[" + listed) != std::string::npos));
+  }
+  for (const char* raising :
+       {".code = \"", ".error(\"", "Error({\"", "fail(\"", "fault({\"", "raise({\"", "report({\"", "Diagnostic{\""}) {
+    for (const std::string& raised : enclosed(code, raising, '"')) {
+      INFO("the manual lacks " << raised);
+      const bool is_message = raised.find(' ') != std::string::npos;
+      CHECK((is_message || manual.find('`' + raised + '`') != std::string::npos));
     }
   }
 }
