@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "bench/race.h"
+#include "ir/text.h"
 
 namespace kc::bench {
 namespace {
@@ -65,8 +66,7 @@ std::string catalogue(const std::vector<Group>& groups) {
   std::string text = "Groups, and their families:";
   for (const Group& group : groups) {
     text += "\n  " + group.name + ":";
-    for (const Family& family : group.families)
-      text += " " + family.name + "/" + CLI::detail::join(family.constants, "x");
+    for (const Family& family : group.families) text += " " + family.name + "/" + join(family.constants, "x");
   }
   return text;
 }

@@ -25,9 +25,11 @@ constexpr const char* library_name = "library";
 constexpr const char* threads_name = "2 threads";
 
 Tensor tensor_of(const Parameter& parameter) {
-  Tensor tensor{parameter.name, Scalar::Bool, parameter.shape, Role::Input, parameter.type[0] == 'c'};
-  const std::string element = parameter.type == "c64" ? "f32" : parameter.type == "c128" ? "f64" : parameter.type;
-  while (name_of(tensor.element) != element) tensor.element = static_cast<Scalar>(static_cast<int>(tensor.element) + 1);
+  const bool complex = parameter.type[0] == 'c';
+  Tensor tensor{parameter.name, complex ? Scalar::F32 : Scalar::Bool, parameter.shape, Role::Input, complex};
+  while (name_of(tensor.element, tensor.complex) != parameter.type) {
+    tensor.element = static_cast<Scalar>(static_cast<int>(tensor.element) + 1);
+  }
   if (tensor.complex) tensor.shape.push_back(2);
   return tensor;
 }
@@ -93,8 +95,11 @@ class Race {
       const Array& array = trial_.arrays[i];
       const bool by_value = i < inputs() && array.shape.empty();
       const Bits bits = by_value ? load_bits(array.element, array.data(), 0) : reinterpret_cast<Bits>(pointers_[i]);
-      by_value&& is_float(array.element) ? void(f.at(floats++) = std::bit_cast<double>(bits))
-                                         : void(w.at(words++) = bits);
+      if (by_value && is_float(array.element)) {
+        f.at(floats++) = std::bit_cast<double>(bits);
+      } else {
+        w.at(words++) = bits;
+      }
     }
     trial_.add(library_name, [=] { function(w[0], w[1], w[2], w[3], w[4], w[5], f[0], f[1]); }).is_rival = false;
   }

@@ -1,7 +1,6 @@
 #include <fftw3.h>
 
 #include <memory>
-#include <numeric>
 
 #include "bench/peers.h"
 #include "ir/op.h"
@@ -18,7 +17,7 @@ struct Problem {
   bool real = false;
   bool wide = false;
 
-  [[nodiscard]] int points() const { return std::reduce(extents.begin(), extents.end(), 1, std::multiplies()); }
+  [[nodiscard]] int points() const { return static_cast<int>(product_of(extents)); }
   [[nodiscard]] int results() const { return real ? points() / 2 + 1 : points(); }
   [[nodiscard]] int rank() const { return static_cast<int>(extents.size()); }
 };

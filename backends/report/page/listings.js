@@ -44,8 +44,7 @@ function sourceView(report) {
 
 /** @param {KernelReport} report */
 function decisionsView(report) {
-  const distinct = new Map(report.remarks.map((remark) => [`${remark.location} ${remark.text}`, remark]));
-  const items = [...distinct.values()].map(({ location, text }) =>
+  const items = report.remarks.map(({ location, text }) =>
     html("li", fromLines([location]), location > 0 && html("span", { class: "faint" }, `line ${location}: `), text),
   );
   return items.length > 0 ? html("ul", {}, items) : undefined;
