@@ -20,10 +20,6 @@ Tensor tensor_of(const Array& array) { return {"", array.element, array.shape, R
 
 bool is_packed(Scalar element, size_t rank) { return element == Scalar::U32 && rank == 2; }
 
-std::string number_text(Scalar type, Bits bits) {
-  return is_float(type) ? fmt::format("{}", to_double(type, bits)) : to_string(to_integer(type, bits));
-}
-
 /// The same value in another type, if it has one there.
 std::optional<Bits> convert_value(Scalar from, Bits bits, Scalar to) {
   if (!is_float(from)) {
@@ -56,6 +52,11 @@ Pixel pixel_at(const Array& picture, int64_t index) {
   return channels < 3 ? Pixel{sample(0), sample(0), sample(0), alpha} : Pixel{sample(0), sample(1), sample(2), alpha};
 }
 
+/// With the weights of BT.601.
+uint32_t grey_of(const Pixel& pixel) { return (299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000; }
+
+uint32_t to_8_bits(uint32_t sample) { return (sample * 255 + 65535 / 2) / 65535; }
+
 /// The picture with other channels or another depth.
 Array recast(const Array& picture, int channels, Scalar element, Notes& notes) {
   const int64_t had = picture.shape[2];
@@ -66,10 +67,9 @@ Array recast(const Array& picture, int channels, Scalar element, Notes& notes) {
   Array result(element, {picture.shape[0], picture.shape[1], channels});
   for (int64_t i = 0; i < picture.shape[0] * picture.shape[1]; ++i) {
     Pixel pixel = pixel_at(picture, i);
-    if (channels < 3) pixel = {(299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000, pixel[3]};  // BT.601
+    if (channels < 3) pixel = {grey_of(pixel), pixel[3]};
     for (int c = 0; c < channels; ++c) {
-      store_bits(element, result.data(), i * channels + c,
-                 element == picture.element ? pixel[c] : (pixel[c] + 128) / 257);
+      store_bits(element, result.data(), i * channels + c, element == picture.element ? pixel[c] : to_8_bits(pixel[c]));
     }
   }
   return result;
@@ -84,7 +84,7 @@ Bits sample_of(Scalar type, Bits bits, uint32_t white, int64_t& clipped) {
   }
   if (bits > white)
     throw std::invalid_argument(
-        fmt::format("it holds {}, and a sample runs from 0 to {}", number_text(type, bits), white));
+        fmt::format("it holds {}, and a sample runs from 0 to {}", value_text(type, bits), white));
   return bits;
 }
 
@@ -106,7 +106,7 @@ Array convert(Array array, const Tensor& tensor, Notes& notes) {
     const std::optional<Bits> converted = convert_value(array.element, bits, tensor.element);
     if (!converted) {
       throw std::invalid_argument(fmt::format("element {} is {}, which does not fit {}", array.complex ? i / 2 : i,
-                                              number_text(array.element, bits), name_of(tensor.element)));
+                                              value_text(array.element, bits), name_of(tensor.element)));
     }
     store_bits(tensor.element, result.data(), i * spread, *converted);
   }

@@ -61,8 +61,10 @@ Array fill(Array number, const Tensor& tensor) {
   }
   const Array one = convert(std::move(number), scalar, unremarkable);
   Array all(tensor);
-  for (int64_t at = 0, end = all.bytes(), size = one.bytes(); at < end; at += size)
-    std::memcpy(all.data() + at, one.data(), size);
+  std::memcpy(all.data(), one.data(), one.bytes());
+  for (int64_t filled = one.bytes(), end = all.bytes(); filled < end; filled *= 2) {
+    std::memcpy(all.data() + filled, all.data(), std::min(filled, end - filled));
+  }
   return all;
 }
 

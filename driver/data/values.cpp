@@ -20,18 +20,11 @@ namespace {
 constexpr int64_t most_listed = 16;
 constexpr int64_t listed_of_many = 4;
 
-double real_at(const Array& array, int64_t index) {
-  const Bits bits = load_bits(array.element, array.data(), index);
-  return is_float(array.element) ? to_double(array.element, bits)
-                                 : static_cast<double>(to_integer(array.element, bits));
-}
-
 std::string element_text(const Array& array, int64_t index) {
-  if (array.complex) return fmt::format("{:.6g}{:+.6g}j", real_at(array, 2 * index), real_at(array, 2 * index + 1));
-  if (array.element == Scalar::F32) return fmt::format("{}", array.as<float>()[index]);
-  if (array.element == Scalar::F64) return fmt::format("{}", array.as<double>()[index]);
-  const Bits bits = load_bits(array.element, array.data(), index);
-  return array.element == Scalar::Bool ? fmt::format("{}", bits != 0) : to_string(to_integer(array.element, bits));
+  const auto bits_at = [&](int64_t offset) { return load_bits(array.element, array.data(), offset); };
+  if (!array.complex) return value_text(array.element, bits_at(index));
+  return fmt::format("{:.6g}{:+.6g}j", to_double(array.element, bits_at(2 * index)),
+                     to_double(array.element, bits_at(2 * index + 1)));
 }
 
 struct Statistics {

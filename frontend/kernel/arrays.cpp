@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "frontend/kernel/limits.h"
+#include "ir/print.h"
+#include "ir/text.h"
 
 namespace kc::lang {
 namespace {
@@ -26,9 +28,16 @@ std::vector<int64_t> shape_of(const Tensor& tensor) {
 }
 
 std::string shape_text(const std::vector<int64_t>& shape) {
-  std::string text;
-  for (const int64_t extent : shape) text += fmt::format("{}{}", text.empty() ? "" : ", ", extent);
-  return shape.empty() ? "a scalar" : "[" + text + "]";
+  return shape.empty() ? "a scalar"
+                       : "[" + join(shape, ", ", [](int64_t extent) { return std::to_string(extent); }) + "]";
+}
+
+Diagnostic wrong_index_count(const syntax::Word& name, const TensorRef& tensor, size_t given, Location location) {
+  const size_t rank = tensor ? shape_of(*tensor).size() : 0;
+  return {"index-count", location,
+          rank == 0 ? fmt::format("'{}' is a scalar, so it takes no index", name.text)
+                    : fmt::format("'{}' is {}, so it takes {}, not {}", name.text, type_string(*tensor),
+                                  counted(rank, "index", "indices"), given)};
 }
 
 Tensor describe_tensor(const syntax::Word& name, ValueType type, std::vector<int64_t> shape, Role role) {

@@ -12,6 +12,9 @@ namespace kc::lang {
 [[nodiscard]] std::vector<int64_t> shape_of(const Tensor& tensor);
 [[nodiscard]] inline ValueType type_of(const Tensor& tensor) { return {tensor.element, tensor.complex}; }
 [[nodiscard]] std::string shape_text(const std::vector<int64_t>& shape);
+/// `tensor` is null for a scalar that has none.
+[[nodiscard]] Diagnostic wrong_index_count(const syntax::Word& name, const TensorRef& tensor, size_t given,
+                                           Location location);
 /// Throws Error if it is past the limits.
 [[nodiscard]] Tensor describe_tensor(const syntax::Word& name, ValueType type, std::vector<int64_t> shape, Role role);
 [[nodiscard]] Value element_of(const TensorRef& tensor, const std::vector<Expr>& indices, Location location);

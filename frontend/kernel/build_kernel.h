@@ -20,8 +20,8 @@ struct InputDeclaration {
 };
 
 struct KernelOptions {
-  std::map<std::string, std::string>
-      defines;         ///< `-D NAME=VALUE`. A value is an untyped expression, such as `1 << 20`.
+  /// `-D NAME=VALUE`. A value is an untyped expression, such as `1 << 20`.
+  std::map<std::string, std::string> defines;
   std::string kernel;  ///< `--kernel`. May be empty if the file has only one.
   /// The extents of an input's data, `rank` of them, or nothing if they are unknown. A constant that stands alone as an
   /// extent takes its value from the first input that has data, unless it is among the defines. Whether the data then

@@ -6,79 +6,8 @@
 
 #include "frontend/kernel/limits.h"
 #include "frontend/kernel/operators.h"
-#include "ir/interpret.h"
-#include "ir/print.h"
 
 namespace kc::lang {
-namespace {
-
-constexpr double max_constant_work = 1e8;
-
-/// Whether it reads no data and no index from outside; and if so, roughly how many operations it takes.
-std::optional<double> work_of_constant(const Expr& root) {
-  std::unordered_map<Expr, double> terms;  // The most times that anything below is repeated.
-  std::set<Expr> free;
-  const std::vector<Expr> all = postorder({root});
-  for (const Expr& e : all) {
-    if (e->op == Op::Read && e->tensor->role != Role::Table) return std::nullopt;
-    if (e->op == Op::Var) free.insert(e);
-    double most = 1;
-    for (const Expr& arg : e->args) most = std::max(most, terms.at(arg));
-    if (e->op == Op::Reduce) {
-      free.erase(e[0]);
-      most *= static_cast<double>(e[0]->range.hi - e[0]->range.lo + 1);
-    }
-    terms[e] = most;
-  }
-  return free.empty() ? std::optional(terms.at(root) * all.size()) : std::nullopt;
-}
-
-Expr computed_now(const Expr& e, Location location, const std::string& what) {
-  if (e->op == Op::Const) return e;
-  const std::optional<double> work = work_of_constant(e);
-  if (!work) {
-    throw Error({"not-constant",
-                 location,
-                 fmt::format("{} must be a constant, but this depends on an index or on data", what),
-                 {},
-                 "use only literals, constants and functions of them"});
-  }
-  if (*work > max_constant_work) {
-    throw Error(
-        {"constant-too-large", location,
-         fmt::format("this constant takes more than {:.0f} operations to compute, the limit", max_constant_work)});
-  }
-  const Scalar type = e->type.scalar;
-  const TensorRef result = make_tensor({"constant", type, {}, Role::Output});
-  const Graph graph{"constant", {}, {result}, {Node{"constant", {}, {{result, {}, e}}}}};
-  return constant_bits(type, load_bits(type, interpret(graph, {})[0].data(), 0));
-}
-
-Value in_any_type(const Value& value) {
-  try {
-    return in_context(value, Scalar::U64);
-  } catch (const Error&) {
-    return without_context(value);
-  }
-}
-
-/// A plain constant is untyped, whatever it was computed from.
-Value untyped(Value value) {
-  if (!value.typed() || value.im || value.re->type == Scalar::Bool) return value;
-  const std::optional<Wide> whole = as_integer(value.re);
-  return {.location = value.location, .number = whole ? Number::integer(*whole) : Number(*as_real(value.re))};
-}
-
-Range range_of_entries(const Tensor& table) {
-  Range range{full_range(table.element).hi, full_range(table.element).lo};
-  for (int64_t i = 0; i < table.elements(); ++i) {
-    const Wide value = to_integer(table.element, load_bits(table.element, table.data.data(), i));
-    range = hull(range, {value, value});
-  }
-  return range;
-}
-
-}  // namespace
 
 void Checker::report(Diagnostic fault) {
   if (silent_ || !reported_.emplace(fault.location, fault.code).second) return;
@@ -111,35 +40,6 @@ void Checker::unknown(const Word& name, const std::string& what) {
   throw Error(fault);
 }
 
-Value Checker::constant_value(const Expression& e, const std::string& what) {
-  return attempt([&] {
-    const Override expand(expanding_, true);
-    Value value = evaluate_scalar(e);
-    if (value.pending) {
-      // It stays untyped. A trial only shows whether it is constant.
-      for (const Expr& part : in_any_type(value).parts()) computed_now(part, e.location, what);
-    }
-    if (value.re) value.re = computed_now(value.re, e.location, what);
-    if (value.im) value.im = computed_now(value.im, e.location, what);
-    return value;
-  });
-}
-
-std::optional<int64_t> Checker::constant_integer(const Expression& e, const std::string& what) {
-  return attempt([&]() -> std::optional<int64_t> {
-    const Value value = expect_integer(constant_value(e, what), what);
-    if (value.faulty()) return std::nullopt;
-    return std::min<Wide>(*as_integer(computed_now(value.re, e.location, what)), INT64_MAX);
-  });
-}
-
-std::optional<int64_t> Checker::extent(const Expression& e) {
-  const std::optional<int64_t> value = constant_integer(e, "an extent");
-  if (!value || *value >= 1) return value;
-  report({"bad-extent", e.location, fmt::format("an extent must be at least 1, but this is {}", *value)});
-  return std::nullopt;
-}
-
 ValueType Checker::element_type(const Word& name) {
   if (const std::optional<ValueType> type = type_named(name.text)) return *type;
   throw Error({"unknown-name",
@@ -157,71 +57,6 @@ TensorRef Checker::declared_tensor(const Word& name, const syntax::TypeName& typ
     const ValueType element = element_type(type.element);
     return std::ranges::count(shape, 0) > 0 ? nullptr : make_tensor(describe_tensor(name, element, shape, role));
   });
-}
-
-void Checker::declare(const syntax::Constant& constant) {
-  Symbol symbol{Symbol::Kind::Constant};
-  if (constant.type) {
-    symbol = attempt([&] { return typed_constant(constant); });
-    symbol.kind = Symbol::Kind::Constant;
-  } else if (constant.value.form == syntax::Form::List) {
-    report({"type-mismatch",
-            constant.name.location,
-            "a table needs a type",
-            {},
-            fmt::format("write const {}: f32[{}] = ...", constant.name.text, constant.value.operands.size())});
-  } else if (const auto given = overrides_.find(constant.name.text); given != overrides_.end()) {
-    symbol.value = untyped(given->second);
-  } else {
-    symbol.value = untyped(constant_value(constant.value, "the value of a 'const'"));
-  }
-  bind(constant.name, std::move(symbol));
-}
-
-Symbol Checker::typed_constant(const syntax::Constant& constant) {
-  const TensorRef declared = declared_tensor(constant.name, *constant.type, Role::Table);
-  if (!declared) return {};
-  const auto given = overrides_.find(constant.name.text);
-  const std::string what = fmt::format("the value of '{}'", constant.name.text);
-  if (constant.type->extents.empty()) {
-    Value value = given != overrides_.end() ? given->second : constant_value(constant.value, what);
-    if (given != overrides_.end()) value.location = constant.name.location;
-    return {.value = expect(value, type_of(*declared), what)};
-  }
-  if (given != overrides_.end()) {
-    throw Error(
-        {"bad-define", constant.name.location, fmt::format("-D cannot set the table '{}'", constant.name.text)});
-  }
-  Tensor table = *declared;
-  if (!fill_table(table, constant.value, 0)) return {};
-  if (!is_float(table.element)) table.values = range_of_entries(table);
-  return {.tensor = make_tensor(std::move(table))};
-}
-
-bool Checker::fill_table(Tensor& table, const Expression& e, size_t dimension) {
-  if (dimension + (table.complex ? 1 : 0) == table.shape.size()) {
-    const std::string what = "an entry of this table";
-    const Value entry = attempt([&] { return expect(constant_value(e, what), type_of(table), what); });
-    if (entry.faulty()) return false;
-    // The data grows with the source, so that a false extent allocates nothing.
-    for (const Expr& part : entry.parts()) {
-      const size_t count = table.data.size() / bytes_of(table.element);
-      table.data.resize(table.data.size() + bytes_of(table.element));
-      store_bits(table.element, table.data.data(), count, computed_now(part, e.location, what)->data[0]);
-    }
-    return true;
-  }
-  const int64_t wanted = table.shape[dimension];
-  if (e.form != syntax::Form::List || e.operands.size() != wanted) {
-    report(
-        {"shape-mismatch", e.location,
-         fmt::format("'{}' is {}, so a list of {} is needed here, but this is {}", table.name, type_string(table),
-                     wanted, e.form == syntax::Form::List ? fmt::format("one of {}", e.operands.size()) : "no list")});
-    return false;
-  }
-  bool sound = true;
-  for (const Expression& entry : e.operands) sound &= fill_table(table, entry, dimension + 1);
-  return sound;
 }
 
 void Checker::declare(const syntax::Function& function) {

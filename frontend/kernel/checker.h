@@ -72,7 +72,14 @@ class Checker {
     bool guarded = false;  ///< It has no terms where a guard is false.
   };
 
-  // checker.cpp: faults, names, constants and functions.
+  /// The points from which a scatter sends its values.
+  struct Senders {
+    Expr wanted;        ///< Whether a point is within the bounds.
+    ExprMap positions;  ///< Each index in terms of its axis.
+    Wide most = 1;
+  };
+
+  // checker.cpp: faults, names, types and functions.
   void report(Diagnostic fault);
   /// Runs `action`. If that throws an Error, reports it and gives an empty result.
   template <typename Action>
@@ -86,13 +93,15 @@ class Checker {
   }
   void bind(const Word& name, Symbol symbol);
   [[noreturn]] void unknown(const Word& name, const std::string& what);
-  std::optional<int64_t> constant_integer(const Expression& e, const std::string& what);
-  std::optional<int64_t> extent(const Expression& e);
   TensorRef declared_tensor(const Word& name, const syntax::TypeName& type, Role role);
   ValueType element_type(const Word& name);
+  Value call_function(const Expression& e, const Symbol& function);
+
+  // constants.cpp: what is computed at compile time.
+  std::optional<int64_t> constant_integer(const Expression& e, const std::string& what);
+  std::optional<int64_t> extent(const Expression& e);
   Symbol typed_constant(const syntax::Constant& constant);
   bool fill_table(Tensor& table, const Expression& e, size_t dimension);
-  Value call_function(const Expression& e, const Symbol& function);
 
   // expressions.cpp
   Value evaluate(const Expression& e);
@@ -115,6 +124,7 @@ class Checker {
   Value evaluate_reduction(const Expression& e);
   Value reduce_from(const Expression& e, Reduction reduction, size_t binder);
   std::optional<Sweep> open_sweep(const syntax::Binder& binder);
+  Expr proved_bound(const Expression& e, bool upper);
   Expr guard();
   Expr as_in_guards(const Expr& e);
   bool needs_guard(const Expr& first, const Expr& end);
@@ -126,10 +136,12 @@ class Checker {
   std::optional<size_t> axis_argument(const Expression& e, size_t position, size_t rank);
   TensorRef running_sum(const Word& name, const Value& term, std::vector<Axis> axes, size_t dimension);
   TensorRef transform(const Expression& e, const Value& value, const std::vector<Axis>& axes, size_t dimension);
+  TensorRef resized_spectrum(const Word& name, const TensorRef& spectrum, size_t dimension, int64_t length);
   TensorRef stored(const Word& name, const Value& value, const std::vector<Axis>& axes);
   TensorRef scan(const syntax::Declaration& declaration, std::vector<Axis> axes);
   Values scan_steps(const Expression& e, const Values& states);
   Values scan_states(const Expression& e, Values& initial);
+  std::optional<Senders> open_senders(const Expression& e, std::vector<Axis>& axes);
   TensorRef scatter(const syntax::Declaration& declaration);
 
   // statements.cpp

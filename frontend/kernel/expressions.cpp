@@ -210,13 +210,7 @@ Value Checker::evaluate_read(const Expression& e) {
   require_defined(*symbol, e.word);
   if (!symbol->tensor && symbol->value.faulty()) return {};
   const size_t rank = symbol->tensor ? shape_of(*symbol->tensor).size() : 0;
-  if (given.size() != rank) {
-    throw Error({"index-count", e.location,
-                 rank == 0
-                     ? fmt::format("'{}' is a scalar, so it takes no index", e.word.text)
-                     : fmt::format("'{}' is {}, so it takes {} {}, not {}", e.word.text, type_string(*symbol->tensor),
-                                   rank, rank == 1 ? "index" : "indices", given.size())});
-  }
+  if (given.size() != rank) throw Error(wrong_index_count(e.word, symbol->tensor, given.size(), e.location));
   std::vector<Expr> indices;
   indices.reserve(rank);
   for (size_t d = 0; d < rank; ++d) indices.push_back(proved_index(given[d], e.word, *symbol->tensor, d));

@@ -12,7 +12,9 @@ constexpr int max_nesting = 256;
 constexpr int max_expanded_nesting = 1024;
 constexpr int64_t max_operations = 1'000'000;
 constexpr int64_t max_array_bytes = int64_t{1} << 40;
+constexpr int64_t max_scattered_values = int64_t{1} << 40;
 constexpr int64_t max_data_bound = int64_t{1} << 32;
+constexpr double max_constant_work = 1e8;
 constexpr int max_rank = 8;
 constexpr size_t max_errors = 100;
 

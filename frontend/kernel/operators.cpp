@@ -6,72 +6,13 @@
 #include <array>
 #include <map>
 
+#include "frontend/kernel/complex.h"
+#include "ir/text.h"
+
 namespace kc::lang {
 namespace {
 
 using syntax::Word;
-
-Expr plus(const Expr& a, const Expr& b) { return compute(Op::Add, {a, b}); }
-Expr minus(const Expr& a, const Expr& b) { return compute(Op::Sub, {a, b}); }
-Expr times(const Expr& a, const Expr& b) { return compute(Op::Mul, {a, b}); }
-Expr over(const Expr& a, const Expr& b) { return compute(Op::Div, {a, b}); }
-Expr negated(const Expr& a) { return compute(Op::Neg, {a}); }
-Expr imaginary_part(const Value& z) { return z.im ? z.im : real(z.re->type, 0); }
-Expr larger_part(const Value& z) { return compute(Op::Max, {compute(Op::Abs, {z.re}), compute(Op::Abs, {z.im})}); }
-
-/// At least one of the operands is complex.
-std::vector<Expr> complex_product(const Value& a, const Value& b) {
-  if (!a.im) return {times(a.re, b.re), times(a.re, b.im)};
-  if (!b.im) return {times(a.re, b.re), times(a.im, b.re)};
-  return {minus(times(a.re, b.re), times(a.im, b.im)), plus(times(a.re, b.im), times(a.im, b.re))};
-}
-
-std::vector<Expr> complex_quotient(const Value& a, const Value& b) {
-  if (!b.im) return {over(a.re, b.re), over(a.im, b.re)};
-  // The divisor is scaled first, so that its square neither overflows nor vanishes.
-  const Expr scale = larger_part(b);
-  const Value conjugate{{}, over(b.re, scale), negated(over(b.im, scale))};
-  const Expr norm = minus(times(b.re, conjugate.re), times(b.im, conjugate.im));
-  const std::vector<Expr> product = complex_product(a, conjugate);
-  return {over(product[0], norm), over(product[1], norm)};
-}
-
-Expr complex_magnitude(const Value& z) {
-  const Type type = z.re->type;
-  const bool single = type == Scalar::F32;
-  const Expr larger = larger_part(z);
-  const Expr huge = compute(Op::Lt, {real(type, single ? 0x1p50 : 0x1p400), larger});
-  const Expr tiny = compute(Op::Lt, {larger, real(type, single ? 0x1p-50 : 0x1p-400)});
-  // Powers of two keep the squares in range, and round nothing.
-  const Expr up = real(type, single ? 0x1p90 : 0x1p700);
-  const Expr down = real(type, single ? 0x1p-90 : 0x1p-700);
-  const auto factor = [&](const Expr& if_huge, const Expr& if_tiny) {
-    return compute(Op::Select, {huge, if_huge, compute(Op::Select, {tiny, if_tiny, real(type, 1)})});
-  };
-  const Expr re = times(z.re, factor(down, up));
-  const Expr im = times(z.im, factor(down, up));
-  return times(compute(Op::Sqrt, {plus(times(re, re), times(im, im))}), factor(up, down));
-}
-
-std::optional<std::vector<Expr>> on_complex(Op op, const Value& a, const Value& b) {
-  switch (op) {
-    case Op::Add: return {{plus(a.re, b.re), a.im && b.im ? plus(a.im, b.im) : a.im ? a.im : b.im}};
-    case Op::Sub: return {{minus(a.re, b.re), a.im && b.im ? minus(a.im, b.im) : a.im ? a.im : negated(b.im)}};
-    case Op::Mul: return complex_product(a, b);
-    case Op::Div: return complex_quotient(a, b);
-    case Op::Neg: return {{negated(a.re), negated(a.im)}};
-    case Op::Abs: return {{complex_magnitude(a)}};
-    case Op::Exp: {
-      const Expr size = compute(Op::Exp, {a.re});
-      return {{times(size, compute(Op::Cos, {a.im})), times(size, compute(Op::Sin, {a.im}))}};
-    }
-    case Op::Eq:
-    case Op::Ne:
-      return {{compute(op == Op::Eq ? Op::And : Op::Or,
-                       {compute(op, {a.re, b.re}), compute(op, {imaginary_part(a), imaginary_part(b)})})}};
-    default: return std::nullopt;
-  }
-}
 
 Domain domain_of(Op op) {
   if (op == Op::Not) return Domain::Integer;  // `!` takes the bools.
@@ -178,7 +119,7 @@ Value complex_part(const Word& name, const Values& args) {
   const auto build = [name](const Values& typed) -> Value {
     const Value& z = typed[0];
     if (!z.im) require(Domain::Float, z, name);
-    if (name.text == "conj") return {name.location, z.re, z.im ? negated(z.im) : z.im};
+    if (name.text == "conj") return {name.location, z.re, z.im ? compute(Op::Neg, {z.im}) : z.im};
     return {name.location, name.text == "re" ? z.re : imaginary_part(z)};
   };
   return unify(args, name, build, Scalar::F64);
@@ -241,7 +182,7 @@ void require(Domain domain, const Value& value, const Word& operation) {
 void require_count(const Word& name, size_t given, size_t wanted) {
   if (given == wanted) return;
   Diagnostic fault{"argument-count", name.location,
-                   fmt::format("'{}' takes {} argument{}, not {}", name.text, wanted, wanted == 1 ? "" : "s", given)};
+                   fmt::format("'{}' takes {}, not {}", name.text, counted(wanted, "argument"), given)};
   if (given == 1 && (name.text == "min" || name.text == "max")) {
     fault.help = fmt::format("over an array, write {}[k < N](x[k])", name.text);
   }

@@ -112,8 +112,6 @@ class Prover::Trial {
   Prover& prover_;
 };
 
-/// The smallest range that holds both.
-
 /// Bounds of a sum of between `count.lo` and `count.hi` terms, if it does not wrap.
 [[nodiscard]] Range range_of_sum(Range term, Range count);
 

@@ -9,16 +9,17 @@ namespace {
 
 constexpr int max_depth = 300;
 constexpr int64_t max_table_scan = 4096;
+constexpr int max_divisor_bits = 40;  ///< A Sum has no larger coefficient.
 
 bool is_single(Range range) { return range.lo == range.hi; }
 
 /// The constant that an operation floors its first operand by, or takes the remainder of it by.
 std::optional<Wide> divisor_of(Op op, Range second, Scalar type) {
   const Wide value = second.lo;
-  if (!is_single(second) || value < 0 || value >= Wide{1} << 40) return std::nullopt;
+  if (!is_single(second) || value < 0 || value >= Wide{1} << max_divisor_bits) return std::nullopt;
   Wide divisor = 0;
   if (op == Op::Div || op == Op::Mod) divisor = value;
-  if (op == Op::Shr && value < 40) divisor = Wide{1} << value;
+  if (op == Op::Shr && value < max_divisor_bits) divisor = Wide{1} << value;
   if (op == Op::And && std::has_single_bit(static_cast<uint64_t>(value + 1))) divisor = value + 1;
   return divisor > 0 && divisor <= full_range(type).hi ? std::optional(divisor) : std::nullopt;
 }

@@ -123,6 +123,27 @@ std::optional<Range> Checker::range_of_total(const Word& name, const Value& term
   return std::nullopt;
 }
 
+/// As an i64, or nothing after a fault in it. Throws Error if it may be too far out.
+Expr Checker::proved_bound(const Expression& e, bool upper) {
+  Prover& prover = path_->prover;
+  const Expr given = expect_integer(evaluate(e), "a bound").re;
+  if (!given) return {};
+  const bool from_data =
+      std::ranges::any_of(find_all({given}, Op::Read), [](const Expr& r) { return r->tensor->role != Role::Table; });
+  const Wide limit = from_data ? Wide{max_data_bound} : max_bound;
+  const Range any = full_range(given->type.scalar);
+  if (prover.proves(given, upper ? Range{any.lo, limit - 1} : Range{1 - limit, any.hi})) return widened(given);
+  const Range range = prover.bounds(given).value_or(given->range);
+  Diagnostic fault{
+      "unbounded-loop", e.location,
+      fmt::format("this bound may be {}, and the limit for one that {} is {}2^{}",
+                  to_string(upper ? range.hi : range.lo), from_data ? "depends on data" : "does not depend on data",
+                  upper ? "below " : "above -", from_data ? 32 : 61)};
+  explain_range(given, fault);
+  fault.help = "clamp it to the most that you need";
+  throw Error(fault);
+}
+
 /// Declares the index, and tells the prover where it runs. The bounds that it gives keep the index within its own range
 /// even where the guards are false.
 std::optional<Checker::Sweep> Checker::open_sweep(const syntax::Binder& binder) {
@@ -134,28 +155,8 @@ std::optional<Checker::Sweep> Checker::open_sweep(const syntax::Binder& binder) 
                  "write k < N, or lo <= k < hi: the upper bound is never included"});
   }
   Prover& prover = path_->prover;
-  const auto bound = [&](const Expression& e, bool upper) {
-    return attempt([&]() -> Expr {
-      const Expr given = expect_integer(evaluate(e), "a bound").re;
-      if (!given) return {};
-      const bool from_data = std::ranges::any_of(find_all({given}, Op::Read),
-                                                 [](const Expr& r) { return r->tensor->role != Role::Table; });
-      const Wide limit = from_data ? Wide{max_data_bound} : max_bound;
-      const Range any = full_range(given->type.scalar);
-      if (prover.proves(given, upper ? Range{any.lo, limit - 1} : Range{1 - limit, any.hi})) return widened(given);
-      const Range range = prover.bounds(given).value_or(given->range);
-      Diagnostic fault{
-          "unbounded-loop", e.location,
-          fmt::format("this bound may be {}, and the limit for one that {} is {}2^{}",
-                      to_string(upper ? range.hi : range.lo), from_data ? "depends on data" : "does not depend on data",
-                      upper ? "below " : "above -", from_data ? 32 : 61)};
-      explain_range(given, fault);
-      fault.help = "clamp it to the most that you need";
-      throw Error(fault);
-    });
-  };
-  Expr first = binder.first ? bound(*binder.first, false) : integer(0);
-  Expr end = bound(binder.end, true);
+  const Expr first = binder.first ? attempt([&] { return proved_bound(*binder.first, false); }) : integer(0);
+  const Expr end = attempt([&] { return proved_bound(binder.end, true); });
   if (!first || !end) {
     bind_index(binder.name, {});
     return std::nullopt;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "frontend/kernel/checker.h"
-#include "ir/print.h"
 
 namespace kc::lang {
 namespace {
@@ -171,9 +170,7 @@ void Checker::run(const syntax::Assignment& assignment) {
   TensorRef target = symbol != nullptr ? symbol->tensor : nullptr;
   const std::vector<int64_t> shape = target ? shape_of(*target) : std::vector<int64_t>{};
   if (target && !assignment.indices.empty() && assignment.indices.size() != shape.size()) {
-    report({"index-count", name.location,
-            fmt::format("'{}' is {}, so it takes {} {}, not {}", name.text, type_string(*target), shape.size(),
-                        shape.size() == 1 ? "index" : "indices", assignment.indices.size())});
+    report(wrong_index_count(name, target, assignment.indices.size(), name.location));
     target = nullptr;
   }
   const Names::Scope scope(names_);
@@ -223,10 +220,7 @@ void Checker::run(const syntax::Loop& loop) {
     if (carried.next == carried.current) {
       // Only an inner loop that never runs assigns it.
       carried.next = make_tensor(*carried.current);
-      const std::vector<Axis> axes = axes_over(shape_of(*carried.next));
-      const Value same = element_of(carried.current, indices_of(axes), {});
-      repeat.body.emplace_back(
-          Node{carried.next->name, axes, writes_of(carried.next, indices_of(axes), same), {}, {repeat.location}});
+      repeat.body.emplace_back(copy_node(carried.current, carried.next, repeat.location));
     }
     variables[v]->tensor = runs ? carried.result : carried.initial;
   }

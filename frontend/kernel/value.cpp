@@ -78,9 +78,7 @@ std::optional<ValueType> type_named(std::string_view name) {
   return std::nullopt;
 }
 
-std::string name_of(ValueType type) {
-  return std::string(!type.complex ? kc::name_of(type.scalar) : type.scalar == Scalar::F32 ? "c64" : "c128");
-}
+std::string name_of(ValueType type) { return std::string(kc::name_of(type.scalar, type.complex)); }
 
 Value unify(Values operands, const syntax::Word& operation, Build build, Scalar fallback) {
   if (std::ranges::any_of(operands, &Value::faulty)) return {};

@@ -5,6 +5,7 @@
 #include "frontend/kernel/checker.h"
 #include "frontend/kernel/limits.h"
 #include "frontend/kernel/operators.h"
+#include "ir/text.h"
 
 namespace kc::lang {
 namespace {
@@ -112,27 +113,30 @@ TensorRef Checker::transform(const Expression& e, const Value& value, const std:
   const Word input_name{name.text + "_input", name.location};
   TensorRef input = stored(input_name, value, axes);
   std::vector<int64_t> shape = extents_of(axes);
-  const int64_t given = shape[dimension];
-  if (kind == TransformKind::RealForward) shape[dimension] = given / 2 + 1;
+  if (kind == TransformKind::RealForward) shape[dimension] = shape[dimension] / 2 + 1;
   if (kind == TransformKind::RealInverse) {
     const std::optional<int64_t> length = extent(e.operands[1]);
     if (!length) return nullptr;
-    // As in NumPy, the spectrum is cut, or filled up with zeros.
-    shape[dimension] = *length / 2 + 1;
-    if (shape[dimension] != given) {
-      const std::vector<Axis> resized = axes_over(shape);
-      std::vector<Expr> indices = indices_of(resized);
-      const Expr present = less(indices[dimension], integer(given));
-      indices[dimension] = minimum(indices[dimension], integer(given - 1));
-      const Value padded = choose(name, present, element_of(input, indices, name.location), zero_of(type));
-      input = stored(input_name, padded, resized);
-    }
+    input = resized_spectrum(input_name, input, dimension, *length / 2 + 1);
     shape[dimension] = *length;
   }
   const ValueType result{type.scalar, kind != TransformKind::RealInverse};
   const TensorRef output = make_tensor(describe_tensor(name, result, shape, Role::Temporary));
   steps_.emplace_back(Transform{kind, input, output, static_cast<int>(dimension), name.location});
   return output;
+}
+
+/// As in NumPy, it is cut, or filled up with zeros.
+TensorRef Checker::resized_spectrum(const Word& name, const TensorRef& spectrum, size_t dimension, int64_t length) {
+  std::vector<int64_t> shape = shape_of(*spectrum);
+  const int64_t given = std::exchange(shape[dimension], length);
+  if (given == length) return spectrum;
+  const std::vector<Axis> axes = axes_over(shape);
+  std::vector<Expr> indices = indices_of(axes);
+  const Expr present = less(indices[dimension], integer(given));
+  indices[dimension] = minimum(indices[dimension], integer(given - 1));
+  const Value entry = element_of(spectrum, indices, name.location);
+  return stored(name, choose(name, present, entry, zero_of(entry.type())), axes);
 }
 
 TensorRef Checker::stored(const Word& name, const Value& value, const std::vector<Axis>& axes) {
@@ -223,6 +227,30 @@ TensorRef Checker::scan(const syntax::Declaration& declaration, std::vector<Axis
   return result;
 }
 
+/// Declares the indices of a scatter, and adds an axis for each that spans all that it can be.
+std::optional<Checker::Senders> Checker::open_senders(const Expression& e, std::vector<Axis>& axes) {
+  Senders senders{constant(Scalar::Bool, 1)};
+  const auto only_where = [&](const Expr& condition) {
+    senders.wanted = compute(Op::And, {senders.wanted, condition});
+  };
+  bool faulty = false;
+  for (const syntax::Binder& binder : e.binders) {
+    const std::optional<Sweep> sweep = open_sweep(binder);
+    faulty |= !sweep;
+    if (!sweep) continue;
+    const Range range = sweep->index->range;
+    const Axis& axis = axes.emplace_back(make_axis(binder.name.text, range.hi - range.lo + 1, AxisKind::Reduction));
+    senders.positions[sweep->index] = range.lo == 0 ? axis.index : axis.index + static_cast<int64_t>(range.lo);
+    if (sweep->first->range.hi > range.lo) only_where(make(Op::Le, {sweep->first, sweep->index}));
+    if (sweep->end->range.lo <= range.hi) only_where(less(sweep->index, sweep->end));
+    senders.most *= axis.extent;
+    if (senders.most > max_scattered_values) {
+      throw Error({"unbounded-loop", e.location, "this 'scatter' may send more than 2^40 values, which is the limit"});
+    }
+  }
+  return faulty ? std::nullopt : std::optional(std::move(senders));
+}
+
 TensorRef Checker::scatter(const syntax::Declaration& declaration) {
   const Expression& e = declaration.value;
   Node node{declaration.name.text, {}, {}, {}, {declaration.name.location}};
@@ -236,33 +264,14 @@ TensorRef Checker::scatter(const syntax::Declaration& declaration) {
     shape.push_back(batch ? batch->extent : binder.name.text.empty() ? extent(binder.end).value_or(0) : 0);
   }
   const Prover::Scope facts(path_->prover);
-  Expr wanted = constant(Scalar::Bool, 1);
-  ExprMap positions;
-  Wide most_terms = 1;
-  bool faulty = std::ranges::count(shape, 0) > 0;
-  for (const syntax::Binder& binder : e.binders) {
-    const std::optional<Sweep> sweep = open_sweep(binder);
-    faulty |= !sweep;
-    if (!sweep) continue;
-    const Range range = sweep->index->range;
-    const Axis& axis =
-        node.axes.emplace_back(make_axis(binder.name.text, range.hi - range.lo + 1, AxisKind::Reduction));
-    positions[sweep->index] = range.lo == 0 ? axis.index : axis.index + static_cast<int64_t>(range.lo);
-    if (sweep->first->range.hi > range.lo)
-      wanted = compute(Op::And, {wanted, make(Op::Le, {sweep->first, sweep->index})});
-    if (sweep->end->range.lo <= range.hi) wanted = compute(Op::And, {wanted, less(sweep->index, sweep->end)});
-    most_terms *= axis.extent;
-    if (most_terms > max_array_bytes) {
-      throw Error({"unbounded-loop", e.location, "this 'scatter' may send more than 2^40 values, which is the limit"});
-    }
-  }
+  const std::optional<Senders> senders = open_senders(e, node.axes);
   const Values args = evaluate_arguments(e);
-  if (faulty) return nullptr;
+  if (!senders || std::ranges::count(shape, 0) > 0) return nullptr;
   if (const size_t needed = std::ranges::count(indices, Expr()); args.size() != needed + 1) {
     throw Error({"argument-count",
                  e.word.location,
-                 fmt::format("this 'scatter' takes {} {} and a value, not {} arguments", needed,
-                             needed == 1 ? "index" : "indices", args.size()),
+                 fmt::format("this 'scatter' takes {} and a value, not {} arguments",
+                             counted(needed, "index", "indices"), args.size()),
                  {},
                  "write let h[256] = scatter[i < N](index, value);"});
   }
@@ -270,14 +279,14 @@ TensorRef Checker::scatter(const syntax::Declaration& declaration) {
   if (value.faulty()) return nullptr;
   if (!value.im) require(Domain::Number, value, e.word);
   Tensor sums = describe_tensor(declaration.name, value.type(), shape, Role::Temporary);
-  const std::optional<Range> total = range_of_total(e.word, value, most_terms, Severity::Warning);
+  const std::optional<Range> total = range_of_total(e.word, value, senders->most, Severity::Warning);
   if (!declaration.variable) sums.values = total;
   for (size_t d = 0, a = 0; d < indices.size(); ++d) {
     if (!indices[d]) indices[d] = proved_index(args[a++], declaration.name, sums, d);
   }
   const TensorRef result = make_tensor(std::move(sums));
-  node.writes = writes_of(result, indices, choose(e.word, wanted, value, zero_of(value.type())), true);
-  steps_.emplace_back(with_expressions(node, substitute(expressions(node), positions)));
+  node.writes = writes_of(result, indices, choose(e.word, senders->wanted, value, zero_of(value.type())), true);
+  steps_.emplace_back(with_expressions(node, substitute(expressions(node), senders->positions)));
   return result;
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <stdexcept>
 #include <unordered_set>
 
@@ -198,7 +199,7 @@ void Evaluator::run_reduce(const Instruction& reduce, int points) {
   const Op op = combiner(reduction_of(e));
   const bool rounds = noise_.enabled() && (op == Op::Add || op == Op::Mul);
   std::vector<int> active(points);
-  for (int point = 0; point < points; ++point) active[point] = point;
+  std::iota(active.begin(), active.end(), 0);
   // A point that has no more terms still computes one, so its index must stay within its range.
   std::ranges::fill(index.values, static_cast<Bits>(e[0]->range.lo));
   for (int64_t step = 0;; ++step) {

@@ -10,6 +10,8 @@
 
 namespace kc {
 
+constexpr int max_batch = 128;
+
 /// A sum of doubles that keeps what each addition rounds off.
 class AccurateSum {
  public:
@@ -77,7 +79,5 @@ class Evaluator {
 
 /// Fills `offsets` with the flat offset of each point. Throws std::logic_error if an index is out of range.
 void flat_offsets(const Tensor& tensor, const std::vector<Column*>& indices, int points, int64_t* offsets);
-
-constexpr int max_batch = 128;
 
 }  // namespace kc

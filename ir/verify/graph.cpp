@@ -14,10 +14,11 @@ namespace {
 
 /// Whether both ends of the expression's range are reached: it adds multiples of different axes.
 bool reaches_its_bounds(const Expr& e, std::vector<Expr>& unused_axes, int depth = 0) {
+  constexpr int deepest = 16;
   if (e->op == Op::Const) return true;
   if (e->op == Op::Var) return std::erase(unused_axes, e) > 0;
   const bool linear = e->op == Op::Add || e->op == Op::Sub || (e->op == Op::Mul && e[1]->op == Op::Const);
-  return linear && depth < 16 && reaches_its_bounds(e[0], unused_axes, depth + 1) &&
+  return linear && depth < deepest && reaches_its_bounds(e[0], unused_axes, depth + 1) &&
          reaches_its_bounds(e[1], unused_axes, depth + 1);
 }
 
@@ -38,13 +39,13 @@ class GraphVerifier : public VerifierScope {
     check_node(node);
     for (const Expr& read : find_all(expressions(node), Op::Read)) check_bounds(node, *read->tensor, read->args);
     std::unordered_map<TensorRef, double> written;
+    double points = 1;
+    for (const Axis& axis : node.axes) points *= static_cast<double>(axis.extent);
     const bool reduces = std::ranges::count(node.axes, AxisKind::Reduction, &Axis::kind) > 0;
     for (const Write& write : node.writes) {
       check_bounds(node, *write.tensor, write.indices);
       require(write.accumulate || !reduces, [] { return "it has a reduction axis, but a write that does not add"; });
       if (!written.contains(write.tensor)) define(write.tensor);
-      double points = 1;
-      for (const Axis& axis : node.axes) points *= static_cast<double>(axis.extent);
       written[write.tensor] += write.accumulate ? static_cast<double>(write.tensor->elements()) : points;
     }
     for (const Write& write : node.writes) {

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <catch2/catch.hpp>
 
 #include "driver/data/files.h"
@@ -86,6 +88,9 @@ TEST_CASE("A faulty data file is refused with its cause", "[driver][data]") {
   CHECK_THAT(load("a.npy", npy("|u1", "(99999999999, 99999999999)", "ab"), pair), Contains("truncated"));
   CHECK_THAT(load("a.npy", npy("|O", "(2,)", "ab"), pair), Contains("its elements are '|O'"));
   CHECK_THAT(load("a.npy", npy("|u1", "(-2,)", "ab"), pair), Contains("shape is not valid"));
+  CHECK_THAT(load("a.npy", npy("<\n4", "(2,)", "ab"), pair), Contains("names no type"));
+  std::string unordered = npy("|u1", "(2,)", "ab");
+  CHECK_THAT(load("a.npy", unordered.replace(unordered.find("False"), 5, "1    "), pair), Contains("fortran_order"));
   CHECK_THAT(load("a.bin", "abc", pair), Contains("3 bytes and not 2"));
   CHECK_THAT(load("a.txt", "1 2", pair), Contains("unknown-format"));
   CHECK_THAT(load("absent.npy", "", pair), Contains("cannot-read") && Contains("No such file"));
@@ -100,10 +105,17 @@ TEST_CASE("A faulty data file is refused with its cause", "[driver][data]") {
   }
 }
 
+TEST_CASE("A file that memory cannot hold is refused with the figure", "[driver][data]") {
+  const TemporaryFolder folder;
+  write_file(folder / "sparse.bin", "");
+  REQUIRE(truncate((folder / "sparse.bin").c_str(), int64_t{1} << 42) == 0);
+  CHECK_THROWS_WITH(InputData(folder / "sparse.bin"), Contains("needs 8.00 TiB"));
+}
+
 TEST_CASE("A number fills an input", "[driver][data]") {
   CHECK(load("-2.5e1", "", input(Scalar::F32, {})) == "f32 = -25");
   CHECK(load("16777217", "", input(Scalar::F32, {})) == "f32 = 16777216");
-  CHECK(load("0xff", "", input(Scalar::U8, {2})) == "u8[2] = [255, 255]");
+  CHECK(load("0xff", "", input(Scalar::U16, {3})) == "u16[3] = [255, 255, 255]");
   CHECK(load("18446744073709551615", "", input(Scalar::U64, {})) == "u64 = 18446744073709551615");
   CHECK(load("1-2j", "", input(Scalar::F64, {2}, true)) == "c128 = 1-2j");
   CHECK(load("true", "", input(Scalar::Bool, {})) == "bool = true");

@@ -76,6 +76,15 @@ TEST_CASE("the verifier objects to a broken function", "[verify]") {
                   [&](Function& f) { f.body.emplace_back(Assign{{{total, real(Scalar::F32, 1)}}}); }}});
 }
 
+TEST_CASE("the interpreter's memory counts only the arrays that live together", "[verify]") {
+  const auto arrays_for = [](const std::string& body) {
+    return interpreter_bytes(build_kernel("kernel k(x: u8[1000]) -> (y: u8[1000]) {" + body + "}")) / 1000;
+  };
+  CHECK(arrays_for("y = x + 1;") == 1);
+  CHECK(arrays_for("let a = x + 1; let b = a + 1; let c = b + 1; y = c + 1;") == 2);
+  CHECK(arrays_for("let a = x + 1; let b = a + 1; let c = b + 1; y = a + b + c;") == 4);
+}
+
 Array floats(const std::vector<float>& values) {
   Array array(Scalar::F32, {2, static_cast<int64_t>(values.size() / 2)});
   std::ranges::copy(values, array.as<float>());

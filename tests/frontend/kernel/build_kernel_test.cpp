@@ -113,6 +113,13 @@ TEST_CASE("a long or deep source within the limits works", "[language]") {
   CHECK(result_for(function_chain(500, "sum[k < 1]({g}(v + k))"), 0) == 1);
 }
 
+TEST_CASE("bits of untyped integers are counted and reversed at any size", "[language]") {
+  CHECK(result_for(kernel_of("popcount((1 << 4000) - 1) + popcount(0)"), 0) == 4000);
+  CHECK(result_for(kernel_of("bitrev(3 << 3997, 4000)"), 0) == 6);
+  CHECK(result_for(kernel_of("bitrev(-6, 5)"), 0) == 0b01011);
+  CHECK(result_for(kernel_of("bitrev(5, 0) + bitrev(5, -1)"), 0) == 0);
+}
+
 TEST_CASE("whole-array statements make no needless steps", "[language]") {
   const auto steps = [](const std::string& body) {
     return build_kernel("kernel k(x: c64[4, 4]) -> (y: c64[4, 4]) {" + body + "}").steps.size();

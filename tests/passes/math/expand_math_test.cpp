@@ -19,6 +19,7 @@ struct MathFunction {
   double ulps;  ///< As docs/language.md states.
 };
 
+const MathFunction power{Op::Pow, [](long double x, long double y) { return std::pow(x, y); }, 2};
 const MathFunction math_functions[] = {
     {Op::Exp, [](long double x, long double) { return std::exp(x); }, 1.5},
     {Op::Log, [](long double x, long double) { return std::log(x); }, 1.5},
@@ -26,7 +27,7 @@ const MathFunction math_functions[] = {
     {Op::Cos, [](long double x, long double) { return std::cos(x); }, 3},
     {Op::Tanh, [](long double x, long double) { return std::tanh(x); }, 3},
     {Op::Atan2, [](long double y, long double x) { return std::atan2(y, x); }, 3},
-    {Op::Pow, [](long double x, long double y) { return std::pow(x, y); }, 2},
+    power,
 };
 
 /// Every pair of special values, and then random ones of several kinds.
@@ -127,7 +128,7 @@ TEST_CASE("math functions keep their stated errors at every argument", "[math]")
     check_accuracy<double>(math, 4, MathPrecision::Widen, host);
     check_accuracy<float>(math, 1, MathPrecision::Widen, host);
   }
-  check_accuracy<float>(math_functions[6], 4, MathPrecision::Keep, host);
+  check_accuracy<float>(power, 4, MathPrecision::Keep, host);
 }
 
 #ifdef __x86_64__
@@ -142,7 +143,7 @@ TEST_CASE("math functions need no fused multiply and add", "[math]") {
 
 TEST_CASE("small constant powers are multiplied out", "[math]") {
   for (const double exponent : {1.0, 2.0, 3.0, -1.0, 0.5}) {
-    check_accuracy<float>(math_functions[6], 4, MathPrecision::Keep, cpu::host_processor(), exponent);
+    check_accuracy<float>(power, 4, MathPrecision::Keep, cpu::host_processor(), exponent);
   }
 }
 
