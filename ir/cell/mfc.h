@@ -9,6 +9,7 @@
 namespace kc::cell {
 
 constexpr double cycles_per_second = 3.2e9;
+constexpr int ps3_spes = 6;
 /// Kistler, Perrone and Petrini (IEEE Micro, 2006): under 4 ns to issue a command.
 constexpr int64_t issue_cycles = 10;
 /// The same paper's stages of a small put: 30 cycles to the bus, 100 for coherence and 140 for the data.

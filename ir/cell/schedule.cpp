@@ -6,7 +6,7 @@
 namespace kc::cell {
 
 int64_t Schedule::image_limit() const {
-  int64_t limit = local_store_bytes - stack_bytes;
+  int64_t limit = top_of_buffers;
   for (const LocalBuffer& one : buffers) limit = std::min(limit, one.address);
   return limit;
 }

@@ -12,6 +12,7 @@ namespace kc::cell {
 
 /// The stack takes the top of the local store and the buffers lie below it. Code and tables start at address 0.
 constexpr int64_t stack_bytes = 4 << 10;
+constexpr int64_t top_of_buffers = local_store_bytes - stack_bytes;
 
 /// A part of every SPE's local store. Buffers that are not in use at the same time may overlap.
 struct LocalBuffer {

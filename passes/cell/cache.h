@@ -18,7 +18,4 @@ struct FarTensor {
 /// write of one is a put.
 [[nodiscard]] Block lower_far_accesses(const Node& tile, const std::vector<FarTensor>& far);
 
-/// The routine as MachineModel calls it: its own commands copy from and to more buffers, and are counted.
-[[nodiscard]] Function with_host_copies(const Routine& routine);
-
 }  // namespace kc::cell

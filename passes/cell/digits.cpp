@@ -1,10 +1,11 @@
+#include "passes/cell/digits.h"
+
 #include <algorithm>
 #include <bit>
 #include <map>
 #include <set>
 
 #include "ir/linear.h"
-#include "passes/cell/stage.h"
 
 namespace kc::cell {
 namespace {
@@ -32,8 +33,7 @@ int64_t dividing_factor(const Expr& e, const Axis& axis) {
 /// Whether a read takes a digit of the axis, so that near points read far elements.
 bool reads_by_digit(const Node& node, const Axis& axis) {
   std::vector<Expr> indices;
-  for (const Expr& e : find_all(expressions(node), Op::Read))
-    indices.insert(indices.end(), e->args.begin(), e->args.end());
+  for (const Expr& e : find_all(expressions(node), Op::Read)) std::ranges::copy(e->args, std::back_inserter(indices));
   return std::ranges::any_of(postorder(indices), [&](const Expr& e) {
     return e->op == Op::Mod && (dividing_factor(e, axis) != 0 || dividing_factor(e[0], axis) != 0);
   });

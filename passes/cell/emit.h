@@ -3,10 +3,13 @@
 #include <vector>
 
 #include "ir/cell/schedule.h"
-#include "passes/cell/plan.h"
+#include "passes/cell/phases.h"
 
-// Writes one planned phase into a schedule.
+// Writes planned phases into a schedule.
 namespace kc::cell {
+
+/// Fills in the schedule's memory, buffers, routines, phases and control. All that follows here is for its own use.
+void emit_phases(const std::vector<Planned>& phases, const Graph& graph, int buffers, Schedule& schedule);
 
 constexpr int64_t first_put_tag = 4;  ///< Gets take the tags below it, one for each buffer.
 constexpr int64_t signal_tag = 8;

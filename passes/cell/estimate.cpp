@@ -60,12 +60,20 @@ class Counter {
         access(e->tensor, e->args, times);
       } else if (e->op == Op::Reduce) {
         count_reduction(e, times);
-      } else if (!fused(e)) {
+      } else if (!fused(e) && !picks_borders(e)) {
         const Scalar operand = e->args.back()->type.scalar;
         const auto width = [](Scalar type) { return vectors(type == Scalar::I64 ? Scalar::I32 : type); };
         compute(instructions(e), std::max(width(e->type.scalar), width(operand)), times);
       }
     }
+  }
+
+  /// The vectoriser peels the borders, which decides what only compares an index with a constant.
+  static bool picks_borders(const Expr& e) {
+    if (e->op == Op::Select) return picks_borders(e[0]);
+    if (e->op == Op::And || e->op == Op::Or) return picks_borders(e[0]) && picks_borders(e[1]);
+    return is_comparison(e->op) && e[0]->type == Scalar::I64 &&
+           std::ranges::all_of(e->args, [](const Expr& side) { return side->op == Op::Var || side->op == Op::Const; });
   }
 
   static bool fused(const Expr& e) {

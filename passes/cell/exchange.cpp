@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <unordered_map>
 
 #include "ir/cell/command.h"
 #include "ir/simplify.h"
 #include "passes/cell/phases.h"
+#include "passes/cell/search.h"
 
 namespace kc::cell {
 namespace {
@@ -107,8 +110,8 @@ std::optional<std::pair<Plan, Plan>> plan_exchange(const Plan& old_sender, const
   return std::pair(std::move(*sender), std::move(*receiver));
 }
 
-}  // namespace
-
+/// Where everyone needs a piece from everyone between two phases, plans them again as `planning.split` asks.
+/// `private_tensors` are those that only the second phase reads. Returns whether they are gathered on one SPE.
 bool connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning) {
   const std::vector<Pair> pairs = handed_over(sender.group, receiver.group, private_tensors);
   if (pairs.empty() || sender.steps.workers == 1 || receiver.steps.workers == 1) return false;
@@ -140,6 +143,86 @@ bool connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private
     remark("goes through main memory, which is cheaper here than an exchange");
   }
   return false;
+}
+
+/// Decides how each phase hands its results to the next.
+class Connector {
+ public:
+  Connector(std::vector<Planned>& phases, const std::vector<TensorRef>& results, const Planning& planning)
+      : phases_(phases), planning_(planning) {
+    for (const TensorRef& tensor : results) ++uses_[tensor];
+    for (const Planned& phase : phases) {
+      for (const TensorRef& tensor : inputs_of(phase)) ++uses_[tensor];
+    }
+  }
+
+  void run() {
+    for (size_t next = 1; next < phases_.size(); ++next) {
+      if (!plan_at(next - 1) || !plan_at(next)) continue;
+      if (planning_.split != Split::Gather && plan_at(next + 1)) spare_an_exchange(next);
+      if (!connect(*plan_at(next - 1), *plan_at(next), private_inputs(*plan_at(next)), planning_)) continue;
+      // The SPE that has gathered a tensor goes on alone for as long as that is all in one piece.
+      const Limits one{1, planning_.limits.buffers, planning_.limits.room};
+      while (std::optional<Plan> both = plan_at(next + 1) ? with_following(next, one) : std::nullopt) {
+        merge(next, *both);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] Plan* plan_at(size_t i) const { return i < phases_.size() ? std::get_if<Plan>(&phases_[i]) : nullptr; }
+
+  std::vector<TensorRef> private_inputs(const Plan& plan) {
+    std::vector<TensorRef> tensors;
+    for (const Window& window : plan.group.windows) {
+      if (window.kind == Window::Kind::In && uses_[window.storage] == 1) tensors.push_back(window.storage);
+    }
+    return tensors;
+  }
+
+  /// Phase `i` and the next as one, if only that uses its results.
+  std::optional<Plan> with_following(size_t i, const Limits& limits) {
+    std::vector<Stage> stages = plan_at(i)->group.members;
+    const std::vector<TensorRef> handed = private_inputs(*plan_at(i + 1));
+    const auto stays = [&](const TensorRef& tensor) { return std::ranges::count(handed, tensor) > 0; };
+    if (!std::ranges::all_of(outputs_of(stages.back().node), stays)) return std::nullopt;
+    std::ranges::copy(plan_at(i + 1)->group.members, std::back_inserter(stages));
+    return best_plan(Group(std::move(stages), planning_.resident, false), limits);
+  }
+
+  void merge(size_t i, Plan& both) {
+    phases_[i] = std::move(both);
+    phases_.erase(phases_.begin() + static_cast<ptrdiff_t>(i + 1));
+  }
+
+  /// The score of a run of phases once they are connected; infinite unless the first two exchange.
+  double connected_score(std::vector<Plan> plans) {
+    Remarks unused;
+    const Planning quiet{planning_.limits, planning_.split, planning_.resident, unused};
+    double score = 0;
+    for (size_t i = 0; i + 1 < plans.size(); ++i) connect(plans[i], plans[i + 1], private_inputs(plans[i + 1]), quiet);
+    for (const Plan& plan : plans) score += plan.score + round_of_signals;
+    return plans[1].areas.inbox > 0 ? score : INFINITY;
+  }
+
+  /// Groups were grown as if their inputs came from memory. With an inbox, two may be better off as one.
+  void spare_an_exchange(size_t i) {
+    std::optional<Plan> both = with_following(i, planning_.limits);
+    if (!both) return;
+    const double merged = connected_score({*plan_at(i - 1), *both});
+    if (std::isinf(merged)) return;
+    if (merged < connected_score({*plan_at(i - 1), *plan_at(i), *plan_at(i + 1)})) merge(i, *both);
+  }
+
+  std::vector<Planned>& phases_;
+  const Planning& planning_;
+  std::unordered_map<TensorRef, int> uses_;
+};
+
+}  // namespace
+
+void connect_phases(std::vector<Planned>& phases, const std::vector<TensorRef>& results, const Planning& planning) {
+  Connector(phases, results, planning).run();
 }
 
 }  // namespace kc::cell

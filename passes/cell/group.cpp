@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "ir/simplify.h"
+#include "passes/cell/digits.h"
 
 namespace kc::cell {
 namespace {
@@ -38,8 +39,9 @@ std::vector<Expr> owners_of(const Node& node, const TensorRef& tensor) {
     }
   }
   // A scatter may use an axis twice, and the elements off that diagonal still need their zeros.
-  for (auto owner = owners.begin(); owner != owners.end(); ++owner)
+  for (auto owner = owners.begin(); owner != owners.end(); ++owner) {
     std::replace(owner + 1, owners.end(), *owner, Expr());
+  }
   return owners;
 }
 
@@ -57,14 +59,13 @@ struct Cluster {
         box, other.box, [](Range a, Range b) { return a.lo <= b.hi + near_elements && b.lo <= a.hi + near_elements; });
   }
   void absorb(const Cluster& other) {
-    for (size_t i = 0; i < box.size(); ++i) {
-      box[i] = {std::min(box[i].lo, other.box[i].lo), std::max(box[i].hi, other.box[i].hi)};
-    }
+    std::ranges::transform(box, other.box, box.begin(), hull);
     reads.insert(reads.end(), other.reads.begin(), other.reads.end());
   }
 };
 
-/// Puts the counters of the loops around a stage somewhere in their ranges. They are the Vars that it does not bind.
+/// Puts the counters of the loops around a stage near their ends, or a third of the way. They are the Vars that it does
+/// not bind.
 void pin_counters(const Stage& stage, int probe, Tile& tile) {
   const std::vector<Expr> roots = expressions(stage.node);
   std::vector<Expr> bound;
@@ -146,7 +147,8 @@ void Group::find_axes(bool far_writes) {
   for (const Axis& axis : root.axes) {
     const bool reduces = axis.kind == AxisKind::Reduction;
     if (axis.extent == 1 || (reduces ? !root.carries.empty() : !owns_a_dimension(axis))) continue;
-    axes.push_back({axis, reduces || is_sequential(root, axis)});
+    const bool restarts = is_sequential(root, axis) && stages.back().restart > 0;
+    axes.push_back({axis, reduces || (is_sequential(root, axis) && !restarts), restarts ? stages.back().restart : 1});
   }
   // Tiles that follow one another should be neighbours in memory.
   const std::vector<Expr>& owners = std::ranges::find(windows, Window::Kind::Out, &Window::kind)->owners;

@@ -28,6 +28,7 @@ struct Window {
 struct GridAxis {
   Axis axis;
   bool serial = false;
+  int64_t granule = 1;  ///< Every tile starts at a multiple of it.
 };
 
 /// Where each stage runs and each window lies, for one tile.

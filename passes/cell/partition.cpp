@@ -3,50 +3,47 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <bit>
-#include <map>
-#include <unordered_map>
 
 #include "ir/dataflow.h"
-#include "ir/simplify.h"
+#include "ir/print.h"
+#include "passes/cell/digits.h"
 #include "passes/cell/emit.h"
-#include "passes/cell/phases.h"
 
 namespace kc::cell {
 namespace {
 
 constexpr int64_t resident_table_bytes = 48 << 10;
-constexpr int64_t top_of_buffers = local_store_bytes - stack_bytes;
-
-void collect_tables(const std::vector<Step>& steps, std::vector<TensorRef>& tables) {
-  for (const Step& step : steps) {
-    for (const TensorRef& tensor : inputs_of(step)) {
-      if (tensor->role == Role::Table && std::ranges::count(tables, tensor) == 0) tables.push_back(tensor);
-    }
-  }
-}
+/// No Cell was built with more. Proving and timing a schedule takes time for each of its commands.
+constexpr int64_t most_memory_bytes = int64_t{32} << 30;
 
 /// The smallest tables, as many as the image has room for, and the bytes that they take.
 std::pair<std::vector<TensorRef>, int64_t> resident_tables(const Graph& graph) {
   std::vector<TensorRef> tables;
-  collect_tables(graph.steps, tables);
-  std::ranges::sort(tables, {}, &Tensor::bytes);
-  int64_t bytes = 0;
-  for (size_t count = 0; count < tables.size(); ++count) {
-    const int64_t more = round_up(tables[count]->bytes(), quadword);
-    if (bytes + more > resident_table_bytes) {
-      tables.resize(count);
-    } else {
-      bytes += more;
+  for (const Step& step : graph.steps) {
+    for (const TensorRef& tensor : inputs_of(step)) {
+      if (tensor->role == Role::Table && std::ranges::count(tables, tensor) == 0) tables.push_back(tensor);
     }
   }
+  std::ranges::sort(tables, {}, &Tensor::bytes);
+  int64_t bytes = 0;
+  const auto room_for = [&](const TensorRef& table) { return round_up(table->bytes(), quadword); };
+  size_t count = 0;
+  while (count < tables.size() && bytes + room_for(tables[count]) <= resident_table_bytes)
+    bytes += room_for(tables[count++]);
+  tables.resize(count);
   return {tables, bytes};
 }
 
-bool only_copies(const Node& node, const TensorRef& from) {
-  const Write& write = node.writes[0];
-  return node.writes.size() == 1 && !write.accumulate && write.tensor->shape == from->shape &&
-         write.value == read(from, write.indices);
+void check_memory(const Schedule& schedule) {
+  Wide bytes = 0;
+  for (const TensorRef& tensor : schedule.memory) bytes += tensor->bytes();
+  if (bytes <= most_memory_bytes) return;
+  const Tensor& largest = **std::ranges::max_element(schedule.memory, {}, &Tensor::bytes);
+  throw Error({"cell-memory-full",
+               largest.location,
+               fmt::format("the arrays need {} bytes, and no Cell has more than 32 GiB", to_string(bytes)),
+               {fmt::format("the largest is '{}', with {} bytes", largest.name, largest.bytes())},
+               "make them smaller, or use --target cpu"});
 }
 
 /// Lets a loop leave a value in the array that it would otherwise only be copied to.
@@ -57,211 +54,12 @@ void skip_copies_after_loops(std::vector<Step>& steps) {
     for (Carried& carried : repeat->carried) {
       const std::vector<int> readers = Dataflow(steps).consumers(carried.result);
       const Node* reader = readers.size() == 1 ? std::get_if<Node>(&steps[readers[0]]) : nullptr;
-      if (carried.result->role != Role::Temporary || !reader || !only_copies(*reader, carried.result)) continue;
+      if (carried.result->role != Role::Temporary || !reader || copied_tensor(*reader) != carried.result) continue;
       carried.result = reader->writes[0].tensor;
       steps.erase(steps.begin() + readers[0]);
     }
   }
 }
-
-std::string summary_of(const Plan& plan) {
-  std::string cuts;
-  for (size_t g = 0; g < plan.sizes.size(); ++g) {
-    if (plan.steps.counts[g] == 1) continue;
-    const GridAxis& one = plan.group.axes[g];
-    cuts += fmt::format("{} {} in {} {} of {}", cuts.empty() ? "" : ",", one.axis.index->name, plan.steps.counts[g],
-                        one.serial ? "turns" : "tiles", plan.sizes[g]);
-  }
-  return cuts.empty() ? "one tile" : cuts.substr(1);
-}
-
-/// The most workers of any phase, and how many phases run.
-std::pair<int, int64_t> survey(const std::vector<Planned>& phases) {
-  int workers = 1;
-  int64_t runs = 0;
-  for (const Planned& phase : phases) {
-    const auto* repeat = std::get_if<PlannedRepeat>(&phase);
-    const auto [inner_workers, inner_runs] =
-        repeat ? survey(repeat->body) : std::pair(std::get<Plan>(phase).steps.workers, int64_t{1});
-    workers = std::max(workers, inner_workers);
-    runs += inner_runs % 2 * (repeat ? repeat->counter.extent % 2 : 1);
-  }
-  return {workers, runs % 2};
-}
-
-class Emitter {
- public:
-  Emitter(Schedule& schedule, const Graph& graph, int buffers) : schedule_(schedule), buffers_(buffers) {
-    for (const TensorRef& tensor : graph.inputs) add_memory(tensor);
-    for (const TensorRef& tensor : graph.outputs) add_memory(tensor);
-  }
-
-  Block run(const std::vector<Planned>& phases) {
-    const bool loops = std::ranges::any_of(phases, [](const Planned& one) { return one.index() == 1; });
-    if (loops) everyone_ = survey(phases).first;
-    Block block = emit(phases);
-    if (unfinished_tags_ != 0) block.emplace_back(Wait{integer(unfinished_tags_), last_location_});
-    return block;
-  }
-
- private:
-  Expr add_memory(const TensorRef& tensor) {
-    schedule_.memory.push_back(tensor);
-    return spaces_[tensor] = integer(first_memory_space + std::ssize(schedule_.memory) - 1);
-  }
-
-  /// A buffer in main memory for a temporary: one of the same size that is no longer in use, or a new one.
-  Expr take_memory(const TensorRef& like) {
-    const auto spare = spare_.find(like->bytes());
-    if (spare != spare_.end()) return spare_.extract(spare).mapped();
-    return add_memory(make_tensor({.name = like->name, .element = like->element, .shape = like->shape}));
-  }
-
-  Expr space_of(const TensorRef& tensor) {
-    if (spaces_.contains(tensor)) return spaces_[tensor];
-    if (tensor->role == Role::Table) return add_memory(tensor);
-    const Expr space = take_memory(tensor);
-    live_.push_back(tensor);
-    return spaces_[tensor] = space;
-  }
-
-  Block emit(const std::vector<Planned>& phases) {
-    std::unordered_map<TensorRef, size_t> last_use;
-    for (size_t i = 0; i < phases.size(); ++i) {
-      for (const TensorRef& tensor : inputs_of(phases[i])) last_use[tensor] = i;
-    }
-    std::vector<TensorRef> outer = std::exchange(live_, {});
-    Block block;
-    for (size_t i = 0; i < phases.size(); ++i) {
-      if (const auto* repeat = std::get_if<PlannedRepeat>(&phases[i])) {
-        append(block, emit(*repeat));
-      } else {
-        const Plan* next = i + 1 < phases.size() ? std::get_if<Plan>(&phases[i + 1]) : nullptr;
-        const Plan& plan = std::get<Plan>(phases[i]);
-        append(block, emit(plan, next));
-        const bool is_last = i + 1 == phases.size() && counters_.empty();
-        if (!is_last) append(block, synchronise(plan, next));
-      }
-      std::erase_if(live_, [&](const TensorRef& tensor) {
-        const bool dead = !last_use.contains(tensor) || last_use[tensor] <= i;
-        if (dead) spare_.emplace(tensor->bytes(), spaces_[tensor]);
-        return dead;
-      });
-    }
-    live_ = std::move(outer);
-    return block;
-  }
-
-  /// A carried value goes back and forth between two buffers. It starts in its initial one, and ends in its result's.
-  Block emit(const PlannedRepeat& repeat) {
-    const Expr& counter = repeat.counter.index;
-    std::vector<std::pair<int64_t, Expr>> borrowed;
-    for (const Carried& carried : repeat.carried) {
-      const Expr result = space_of(carried.result);
-      const Expr spare = borrowed.emplace_back(carried.result->bytes(), take_memory(carried.result)).second;
-      const Expr ends_in_result = equal((counter + repeat.counter.extent) % 2, integer(1));
-      spaces_[carried.next] = simplify(select(ends_in_result, result, spare));
-      const Expr before = select(ends_in_result, spare, result);
-      spaces_[carried.current] = simplify(select(equal(counter, integer(0)), space_of(carried.initial), before));
-    }
-    const Expr rounds_before = rounds_;
-    const int64_t rounds_inside = survey(repeat.body).second;
-    rounds_ = rounds_before + counter * rounds_inside;
-    counters_.push_back(counter);
-    Block body = emit(repeat.body);
-    counters_.pop_back();
-    rounds_ = rounds_before + repeat.counter.extent * rounds_inside;
-    spare_.insert(borrowed.begin(), borrowed.end());
-    return {loop_over(repeat.counter, std::move(body))};
-  }
-
-  TensorRef add_buffer(const std::string& name, int slots, int64_t bytes, int64_t address, bool shared, Location at) {
-    TensorRef tensor = make_tensor({.name = name, .element = Scalar::U8, .shape = {slots, bytes}, .location = at});
-    schedule_.buffers.push_back({tensor, address, shared, static_cast<int>(schedule_.phases.size())});
-    return tensor;
-  }
-
-  Bound bind(const Plan& plan, size_t w, const Plan* next) {
-    const Window& window = plan.group.windows[w];
-    const Space& space = plan.spaces[w];
-    const Location location = plan.group.stages[window.first_stage].node.location();
-    const bool inbox = window.linked && window.kind == Window::Kind::In;
-    const int64_t base = top_of_buffers - (inbox ? plan.inbox_depth : plan.own_depth + plan.areas.own);
-    const std::string name = window.view->name + (window.far ? ".cache" : inbox ? ".inbox" : "");
-    Bound bound{window, plan.placements[w], space};
-    bound.buffer = add_buffer(name, space.slots, space.slot_bytes, base + space.offset, inbox, location);
-    if (space.list_bytes > 0) {
-      bound.list = add_buffer(name + ".list", space.slots, space.list_bytes, base + space.list_offset, false, location);
-    }
-    if (window.linked && !inbox) {
-      const auto there = std::ranges::find(next->group.windows, window.storage, &Window::storage);
-      bound.inbox_address =
-          top_of_buffers - next->inbox_depth + next->spaces[there - next->group.windows.begin()].offset;
-    }
-    if (!window.linked && window.kind != Window::Kind::Inner) bound.memory = space_of(window.storage);
-    return bound;
-  }
-
-  Block emit(const Plan& plan, const Plan* next) {
-    PhaseContext context{plan, {}, counters_, next ? next->steps : Steps(), schedule_};
-    for (size_t w = 0; w < plan.group.windows.size(); ++w) context.windows.push_back(bind(plan, w, next));
-    last_location_ = plan.group.stages.back().node.location();
-    Phase phase{summary_of(plan), plan.steps.workers, {}, last_location_};
-    for (const Stage& stage : plan.group.members) phase.nodes.push_back(stage.node);
-    schedule_.phases.push_back(std::move(phase));
-    unfinished_tags_ |= put_tags(plan);
-    return walk_tiles(context, buffers_);
-  }
-
-  /// Every SPE of this phase tells every SPE of the next that its puts are complete. Rounds take turns at two sets of
-  /// signal bits: an SPE can be one round ahead of another, but not two.
-  Block synchronise(const Plan& plan, const Plan* next) {
-    const int senders = everyone_ > 0 ? everyone_ : plan.steps.workers;
-    const int receivers = everyone_ > 0 ? everyone_ : next->steps.workers;
-    const Expr& rank = schedule_.rank;
-    const Expr low_bit = simplify(rounds_ % 2 * max_spes);
-    rounds_ = rounds_ + 1;
-    const int64_t puts = put_tags(plan);
-    const Wait finish_puts{integer(puts), last_location_};
-    unfinished_tags_ &= ~puts;
-    if (senders == 1 && receivers == 1) return {finish_puts};
-
-    // If all the puts have one tag, the MFC can hold the signals back by itself.
-    const bool ordered = std::has_single_bit(static_cast<uint64_t>(puts));
-    if (!ordered) unfinished_tags_ |= int64_t{1} << signal_tag;
-    const auto signal = [&](const Expr& distance, Order order) {
-      return Block{Signal{simplify((rank + distance) % receivers), simplify(low_bit + rank),
-                          integer(ordered ? first_put_tag : signal_tag), order, last_location_}};
-    };
-    const Expr end = simplify(select(less(rank, integer(receivers)), integer(receivers), integer(receivers + 1)));
-    const Order first_order = !ordered ? Order::Any : end->range.hi > 2 ? Order::Barrier : Order::Fence;
-    Block tell = when(less(integer(1), end), signal(integer(1), first_order));
-    if (end->range.hi > 2) {
-      const Expr distance = variable("distance", Scalar::I64, Range{2, end->range.hi - 1});
-      tell.emplace_back(For{distance, integer(2), end, signal(distance, Order::Any)});
-    }
-    const Expr own = select(less(rank, integer(senders)), make(Op::Shl, {integer(1), rank}), integer(0));
-    const Expr others = integer(static_cast<int64_t>(all_lanes(senders))) - own;
-
-    Block block = ordered ? Block() : Block{finish_puts};
-    append(block, when(less(rank, integer(senders)), std::move(tell)));
-    const Expr listens = make(Op::And, {less(rank, integer(receivers)), less(integer(senders == 1 ? 0 : -1), rank)});
-    append(block, when(listens, {Receive{simplify(make(Op::Shl, {others, low_bit})), last_location_}}));
-    if (ordered) block.emplace_back(finish_puts);
-    return block;
-  }
-
-  Schedule& schedule_;
-  int buffers_;
-  std::unordered_map<TensorRef, Expr> spaces_;
-  std::multimap<int64_t, Expr> spare_;
-  std::vector<TensorRef> live_;  ///< The temporaries that the steps being emitted have defined and still need.
-  std::vector<Expr> counters_;
-  int everyone_ = 0;  ///< With loops, a phase has several successors, so all these SPEs take part in every round.
-  Expr rounds_ = integer(0);
-  int64_t unfinished_tags_ = 0;
-  Location last_location_;
-};
 
 }  // namespace
 
@@ -285,7 +83,8 @@ Schedule partition(Graph graph, const Options& options, Remarks& remarks) {
 
   Schedule schedule{.name = graph.name, .spes = options.spes, .tables = tables};
   schedule.rank = index_variable("spe", options.spes);
-  schedule.control = Emitter(schedule, graph, options.buffers).run(phases);
+  emit_phases(phases, graph, options.buffers, schedule);
+  check_memory(schedule);
   return schedule;
 }
 

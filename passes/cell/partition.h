@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ir/cell/mfc.h"
 #include "ir/cell/schedule.h"
 #include "ir/diagnostic.h"
 #include "ir/machine.h"
@@ -14,7 +15,7 @@ enum class Split {
 };
 
 struct Options {
-  int spes = 6;
+  int spes = ps3_spes;
   int buffers = 2;
   Split split = Split::Cheapest;
   int64_t code_bytes = 40 << 10;  ///< Kept free in each local store, besides the stack and the small tables.

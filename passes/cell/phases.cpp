@@ -1,36 +1,71 @@
 #include "passes/cell/phases.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <cmath>
+
 #include <set>
 #include <unordered_map>
 
-#include "ir/cell/mfc.h"
+#include "passes/cell/search.h"
+#include "passes/split.h"
 #include "passes/unroll.h"
 
 namespace kc::cell {
 namespace {
 
 constexpr size_t most_stages = 16;
-constexpr double round_of_signals = 2 * transfer_latency;
+constexpr int64_t most_iterations_at_once = 8;
+/// Twice the iterations take twice the code, so they must cut the cycles to this share.
+constexpr double worth_unrolling = 0.85;
 
 bool contains(const std::vector<TensorRef>& tensors, const TensorRef& tensor) {
   return std::ranges::find(tensors, tensor) != tensors.end();
 }
 
-PlannedRepeat plan_repeat(Repeat repeat, const Planning& planning) {
-  std::vector<TensorRef> defined;
-  for (const Step& step : repeat.body) std::ranges::copy(outputs_of(step), std::back_inserter(defined));
-  std::vector<TensorRef> results;
-  for (Carried& carried : repeat.carried) {
-    if (!contains(defined, carried.next) || contains(results, carried.next)) {
-      const TensorRef own = make_tensor(*carried.current);
-      repeat.body.emplace_back(copy_node(carried.next, own, repeat.location));
-      carried.next = own;
-    }
-    results.push_back(carried.next);
+/// The estimated cycles of one iteration of an innermost loop, when `factor` of them are planned together.
+double iteration_score(const Repeat& repeat, int64_t factor, const Planning& planning) {
+  std::vector<Step> steps;
+  append_unrolled(repeat, factor, steps);
+  const Repeat& loop = std::get<Repeat>(steps.back());
+  Remarks unused;
+  double score = 0;
+  for (const Planned& phase :
+       plan_phases(loop.body, nexts_of(loop), {planning.limits, planning.split, planning.resident, unused})) {
+    score += std::get<Plan>(phase).score + round_of_signals;
   }
-  return {repeat.counter, repeat.carried, plan_phases(repeat.body, results, planning), repeat.location};
+  return score / static_cast<double>(factor);
+}
+
+/// How many iterations to plan together. What passes between them can then stay in the local stores.
+int64_t iterations_at_once(const Repeat& repeat, const Planning& planning) {
+  const auto is_loop = [](const Step& step) { return std::holds_alternative<Repeat>(step); };
+  if (repeat.body.empty() || std::ranges::any_of(repeat.body, is_loop)) return 1;
+  const int64_t most = std::min(
+      {most_iterations_at_once, repeat.counter.extent, static_cast<int64_t>(most_stages / repeat.body.size())});
+  if (most < 2) return 1;
+  int64_t factor = 1;
+  for (double score = iteration_score(repeat, 1, planning); 2 * factor <= most; factor *= 2) {
+    const double doubled = iteration_score(repeat, 2 * factor, planning);
+    if (doubled > worth_unrolling * score) break;
+    score = doubled;
+  }
+  return factor;
+}
+
+std::vector<Step> with_loops_unrolled(const std::vector<Step>& steps, const Planning& planning) {
+  std::vector<Step> result;
+  for (const Step& step : steps) {
+    const auto* repeat = std::get_if<Repeat>(&step);
+    if (!repeat) {
+      result.push_back(step);
+      continue;
+    }
+    const int64_t factor = iterations_at_once(*repeat, planning);
+    if (factor > 1) planning.remarks.push_back({repeat->location, fmt::format("runs {} iterations at a time", factor)});
+    append_unrolled(*repeat, factor, result);
+  }
+  return result;
 }
 
 /// Grows each group backwards from its last stage, for as long as that is cheaper than a phase more.
@@ -51,8 +86,9 @@ class Grouper {
   std::vector<Planned> run() {
     std::vector<Planned> phases;
     for (int last = static_cast<int>(items_.size()) - 1; last >= 0; --last) {
-      if (items_[last].repeat) {
-        phases.emplace_back(plan_repeat(*items_[last].repeat, planning_));
+      if (const Repeat* loop = items_[last].repeat) {
+        phases.emplace_back(PlannedRepeat{loop->counter, loop->carried,
+                                          plan_phases(loop->body, nexts_of(*loop), planning_), loop->location});
       } else if (!items_[last].taken) {
         phases.emplace_back(grow(last));
       }
@@ -154,79 +190,6 @@ class Grouper {
   std::unordered_map<TensorRef, int> producers_;
 };
 
-/// Decides how each phase hands its results to the next.
-class Connector {
- public:
-  Connector(std::vector<Planned>& phases, const std::vector<TensorRef>& results, const Planning& planning)
-      : phases_(phases), planning_(planning) {
-    for (const TensorRef& tensor : results) ++uses_[tensor];
-    for (const Planned& phase : phases) {
-      for (const TensorRef& tensor : inputs_of(phase)) ++uses_[tensor];
-    }
-  }
-
-  void run() {
-    for (size_t next = 1; next < phases_.size(); ++next) {
-      if (!plan_at(next - 1) || !plan_at(next)) continue;
-      if (planning_.split != Split::Gather && plan_at(next + 1)) spare_an_exchange(next);
-      if (!connect(*plan_at(next - 1), *plan_at(next), private_inputs(*plan_at(next)), planning_)) continue;
-      // The SPE that has gathered a tensor goes on alone for as long as that is all in one piece.
-      const Limits one{1, planning_.limits.buffers, planning_.limits.room};
-      while (std::optional<Plan> both = plan_at(next + 1) ? with_following(next, one) : std::nullopt)
-        merge(next, *both);
-    }
-  }
-
- private:
-  [[nodiscard]] Plan* plan_at(size_t i) const { return i < phases_.size() ? std::get_if<Plan>(&phases_[i]) : nullptr; }
-
-  std::vector<TensorRef> private_inputs(const Plan& plan) {
-    std::vector<TensorRef> tensors;
-    for (const Window& window : plan.group.windows) {
-      if (window.kind == Window::Kind::In && uses_[window.storage] == 1) tensors.push_back(window.storage);
-    }
-    return tensors;
-  }
-
-  /// Phase `i` and the next as one, if only that uses its results.
-  std::optional<Plan> with_following(size_t i, const Limits& limits) {
-    std::vector<Stage> stages = plan_at(i)->group.members;
-    const std::vector<TensorRef> handed = private_inputs(*plan_at(i + 1));
-    const auto stays = [&](const TensorRef& tensor) { return contains(handed, tensor); };
-    if (!std::ranges::all_of(outputs_of(stages.back().node), stays)) return std::nullopt;
-    std::ranges::copy(plan_at(i + 1)->group.members, std::back_inserter(stages));
-    return best_plan(Group(std::move(stages), planning_.resident, false), limits);
-  }
-
-  void merge(size_t i, Plan& both) {
-    phases_[i] = std::move(both);
-    phases_.erase(phases_.begin() + static_cast<ptrdiff_t>(i + 1));
-  }
-
-  /// The score of a run of phases once they are connected; infinite unless the first two exchange.
-  double connected_score(std::vector<Plan> plans) {
-    Remarks unused;
-    const Planning quiet{planning_.limits, planning_.split, planning_.resident, unused};
-    double score = 0;
-    for (size_t i = 0; i + 1 < plans.size(); ++i) connect(plans[i], plans[i + 1], private_inputs(plans[i + 1]), quiet);
-    for (const Plan& plan : plans) score += plan.score + round_of_signals;
-    return plans[1].areas.inbox > 0 ? score : INFINITY;
-  }
-
-  /// Groups were grown as if their inputs came from memory. With an inbox, two may be better off as one.
-  void spare_an_exchange(size_t i) {
-    std::optional<Plan> both = with_following(i, planning_.limits);
-    if (!both) return;
-    const double merged = connected_score({*plan_at(i - 1), *both});
-    if (std::isinf(merged)) return;
-    if (merged < connected_score({*plan_at(i - 1), *plan_at(i), *plan_at(i + 1)})) merge(i, *both);
-  }
-
-  std::vector<Planned>& phases_;
-  const Planning& planning_;
-  std::unordered_map<TensorRef, int> uses_;
-};
-
 }  // namespace
 
 std::vector<TensorRef> inputs_of(const Planned& planned) {
@@ -245,8 +208,9 @@ std::vector<TensorRef> inputs_of(const Planned& planned) {
 
 std::vector<Planned> plan_phases(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
                                  const Planning& planning) {
-  std::vector<Planned> phases = Grouper(steps, results, planning).run();
-  Connector(phases, results, planning).run();
+  const std::vector<Step> unrolled = with_loops_unrolled(steps, planning);
+  std::vector<Planned> phases = Grouper(unrolled, results, planning).run();
+  connect_phases(phases, results, planning);
   return phases;
 }
 

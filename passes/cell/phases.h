@@ -3,11 +3,15 @@
 #include <variant>
 #include <vector>
 
+#include "ir/cell/mfc.h"
 #include "ir/diagnostic.h"
 #include "passes/cell/partition.h"
 #include "passes/cell/plan.h"
 
 namespace kc::cell {
+
+/// What one more phase costs.
+constexpr double round_of_signals = 2 * transfer_latency;
 
 struct Planned;
 
@@ -33,9 +37,8 @@ struct Planning {
 [[nodiscard]] std::vector<Planned> plan_phases(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
                                                const Planning& planning);
 
-/// Where everyone needs a piece from everyone between two phases, plans them again as `planning.split` asks.
-/// `private_tensors` are those that only the second phase reads. Returns whether they are gathered on one SPE.
-bool connect(Plan& sender, Plan& receiver, const std::vector<TensorRef>& private_tensors, const Planning& planning);
+/// The last step of that: decides whether each phase hands its results to the next through memory or by an exchange.
+void connect_phases(std::vector<Planned>& phases, const std::vector<TensorRef>& results, const Planning& planning);
 
 /// The tensors that a phase or a loop takes from outside itself.
 [[nodiscard]] std::vector<TensorRef> inputs_of(const Planned& planned);

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <span>
+#include <utility>
 
-#include "ir/cell/command.h"
 #include "ir/simplify.h"
 
 namespace kc::cell {
@@ -36,9 +37,7 @@ Steps::Steps(const Group& group, const std::vector<int64_t>& sizes, int spes) {
   workers = far_writes ? 1 : static_cast<int>(std::min<int64_t>(spes, parallel));
 }
 
-int64_t Steps::period(int axis) const {
-  return std::accumulate(counts.begin() + (axis + 1), counts.end(), int64_t{1}, std::multiplies());
-}
+int64_t Steps::period(int axis) const { return product_of(std::span(counts).subspan(axis + 1)); }
 
 int64_t Steps::changes(int64_t period) const {
   if (period <= serial) return most_steps() / period;
@@ -80,22 +79,31 @@ Space::Space(const Group& group, const Window& window, const Rows& rows, int64_t
 }
 
 Areas pack(const Group& group, const Steps& steps, std::vector<Space>& spaces) {
+  struct Placed {
+    int64_t offset;
+    int64_t end;
+    std::pair<int, int> life;
+  };
+  std::vector<Placed> placed;  // In order of offset.
   Areas areas;
-  const auto is_inbox = [&](size_t w) { return group.windows[w].linked && group.windows[w].kind == Window::Kind::In; };
-  const auto end_of = [](const Space& space) { return space.offset + space.slots * space.slot_bytes; };
   for (size_t w = 0; w < spaces.size(); ++w) {
+    const Window& window = group.windows[w];
     Space& space = spaces[w];
-    space.offset = is_inbox(w) ? areas.inbox : 0;
-    const auto [birth, death] = life_of(group, group.windows[w], steps);
-    for (size_t other = 0; other < w && !is_inbox(w); ++other) {
-      if (is_inbox(other) || space.offset >= end_of(spaces[other]) || spaces[other].offset >= end_of(space)) continue;
-      const auto [first, last] = life_of(group, group.windows[other], steps);
-      if (first > death || birth > last) continue;
-      space.offset = end_of(spaces[other]);
-      other = SIZE_MAX;  // Start again from the first.
+    const int64_t bytes = space.slots * space.slot_bytes;
+    if (window.linked && window.kind == Window::Kind::In) {
+      space.offset = std::exchange(areas.inbox, areas.inbox + bytes);
+      continue;
     }
-    int64_t& area = is_inbox(w) ? areas.inbox : areas.own;
-    area = std::max(area, end_of(space));
+    const std::pair<int, int> life = life_of(group, window, steps);
+    space.offset = 0;
+    for (const Placed& other : placed) {
+      if (other.offset >= space.offset + bytes) break;
+      if (other.life.first <= life.second && life.first <= other.life.second)
+        space.offset = std::max(space.offset, other.end);
+    }
+    placed.insert(std::ranges::upper_bound(placed, space.offset, {}, &Placed::offset),
+                  {space.offset, space.offset + bytes, life});
+    areas.own = std::max(areas.own, space.offset + bytes);
   }
   for (Space& space : spaces) {
     space.list_offset = areas.own;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "ir/cell/command.h"
 #include "passes/cell/group.h"
 
 namespace kc::cell {
@@ -54,7 +55,7 @@ struct Space {
   int64_t list_offset = 0;
 
   Space() = default;
-  /// `slack` is how many elements a row may start past a quadword.
+
   Space(const Group& group, const Window& window, const Rows& rows, int64_t slack, int64_t changes, int buffers);
 };
 
@@ -90,11 +91,12 @@ struct Link {
   int64_t piece_elements = 0;  ///< Padded to whole quadwords.
 };
 
+/// Where a window lies in its tensor.
 struct Placement {
   std::vector<Interval> box;
   Rows rows;
-  int64_t slack = 0;
-  int64_t period = 1;
+  int64_t slack = 0;   ///< How many elements a row may start past a quadword.
+  int64_t period = 1;  ///< For how many steps it stays where it is.
   std::optional<Link> link;
 };
 
@@ -124,15 +126,6 @@ struct Plan {
 
 /// The largest power of two up to `most` that surely divides the value.
 [[nodiscard]] int64_t alignment_of(const Expr& e, int64_t most);
-[[nodiscard]] inline int64_t quadword_elements(const Tensor& tensor) { return 16 / bytes_of(tensor.element); }
-
-/// The cheapest plan that fits and repeats little work, if there is one. A group with linked windows is cut along one
-/// axis only, into equal tiles.
-[[nodiscard]] std::optional<Plan> best_plan(Group group, const Limits& limits);
-
-[[nodiscard]] double score_of(const Plan& plan, const Limits& limits);
-
-/// A plan for any one stage. Windows that fit no tile become far.
-[[nodiscard]] Plan plan_alone(const Stage& stage, const std::vector<TensorRef>& resident, const Limits& limits);
+[[nodiscard]] inline int64_t quadword_elements(const Tensor& tensor) { return quadword / bytes_of(tensor.element); }
 
 }  // namespace kc::cell

@@ -2,9 +2,9 @@
 
 #include "ir/simplify.h"
 #include "passes/cell/cache.h"
+#include "passes/cell/digits.h"
 #include "passes/cell/emit.h"
 #include "passes/cell/estimate.h"
-#include "passes/unroll.h"
 
 namespace kc::cell {
 namespace {
@@ -56,10 +56,10 @@ class RoutineWriter {
     }
     tile = narrowed(tile, task.loops);
     estimate(tile);
-    for (Write& write : tile.node.writes) {
-      if (!task.continues) break;
-      write.value =
-          make(combiner(kinds_[&write - tile.node.writes.data()]), {read(write.tensor, write.indices), write.value});
+    for (size_t w = 0; task.continues && w < tile.node.writes.size(); ++w) {
+      Write& write = tile.node.writes[w];
+      const Op combine = combiner(reduction_of(task.stage.node.writes[w].value));
+      write.value = make(combine, {read(write.tensor, write.indices), write.value});
     }
     return finish(split_divided_axes(std::move(tile.node)));
   }
@@ -119,8 +119,7 @@ class RoutineWriter {
       own.pop_back();
       for (Write& write : tile.node.writes) {
         const Expr count = minimum(write.value[2] - intervals.back().origin, integer(tile.fold->extent));
-        kinds_.push_back(reduction_of(write.value));
-        write.value = reduce(kinds_.back(), tile.fold->index, integer(0), count, {write.value[3]});
+        write.value = reduce(reduction_of(write.value), tile.fold->index, integer(0), count, {write.value[3]});
       }
     }
     std::erase_if(own, [](const Axis& axis) { return axis.extent == 1 && axis.kind != AxisKind::Sequential; });
@@ -154,7 +153,7 @@ class RoutineWriter {
   const Expr& step_;
   const ExprMap& variant_;
   std::vector<FarTensor> far_;
-  std::vector<Reduction> kinds_;
+
   Routine routine_;
   Invoke invoke_;
 };

@@ -1,3 +1,5 @@
+#include "passes/cell/search.h"
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -8,34 +10,40 @@
 #include "ir/cell/tape.h"
 #include "ir/diagnostic.h"
 #include "passes/cell/estimate.h"
-#include "passes/cell/plan.h"
 
-// Chooses tile sizes. The boxes are inferred once, for a tile of any size, and then only evaluated.
 namespace kc::cell {
 namespace {
 
+/// Scores from here up are those of tiles that cannot be used. They still fall toward the ones that can.
 constexpr double infeasible = 1e30;
+/// A group may do this many times its work, and the stages that it does twice may be this share of it.
 constexpr double most_recomputation = 1.3;
 constexpr double most_duplicated = 0.04;
 constexpr int64_t most_cache_bytes = 64 << 10;
 constexpr int64_t most_linked_tiles = 32;
-constexpr double step_cycles = 120;  ///< The control program's own work for each step, and for each command.
+// The control program's own work for each step, for each command, and for each piece of an exchange.
+constexpr double step_cycles = 120;
 constexpr double command_cycles = 40;
 constexpr double piece_cycles = 60;
 constexpr double ragged_commands = 5;  ///< For a row that starts and ends anywhere in a quadword.
-constexpr double shifted_share = 0.2;
-constexpr double idle_penalty = 1000;
+constexpr double shifted_share = 0.2;  ///< What computing costs more where rows are not on quadwords.
+constexpr double idle_penalty = 1000;  ///< So that all the SPEs asked for are used.
 
-std::vector<int64_t> candidate_sizes(int64_t extent, int spes) {
+/// Powers of two and their triples, and what cuts the axis into a few tiles, or a few for each SPE.
+std::vector<int64_t> candidate_sizes(const GridAxis& axis, int spes) {
+  const int64_t extent = ceil_div(axis.axis.extent, axis.granule);
   std::set<int64_t> sizes = {extent, std::max<int64_t>(extent / spes, 1), ceil_div(extent, spes)};
   for (int64_t size = 1; size <= local_store_bytes; size *= 2) sizes.insert({size, size < 4 ? 1 : 3 * size});
   for (const int64_t count : {2, 3, 4, 5, 6, 8, 10, 12, 15, spes, 2 * spes, 3 * spes, 4 * spes, 6 * spes, 10 * spes}) {
     const int64_t even = ceil_div(extent, count);
     sizes.insert(extent % count == 0 ? even : round_up(even, even >= 64 ? 32 : even >= 8 ? 4 : 1));
   }
-  return {sizes.begin(), sizes.upper_bound(extent)};
+  std::vector<int64_t> candidates(sizes.begin(), sizes.upper_bound(extent));
+  for (int64_t& size : candidates) size = std::min(size * axis.granule, axis.axis.extent);
+  return candidates;
 }
 
+/// The boxes are inferred once, for a tile of any size, and then only evaluated.
 class Search {
  public:
   Search(const Group& group, const Limits& limits) : group_(group), limits_(limits) {
@@ -81,9 +89,9 @@ class Search {
     }
     std::vector<std::vector<int64_t>> candidates;
     candidates.reserve(group_.axes.size());
-    for (const GridAxis& one : group_.axes) candidates.push_back(candidate_sizes(one.axis.extent, limits_.spes));
+    for (const GridAxis& one : group_.axes) candidates.push_back(candidate_sizes(one, limits_.spes));
     const size_t axes = candidates.size();
-    if (axes > 2) try_sizes(std::vector<int64_t>(axes, 1));
+    if (axes > 2) try_sizes(smallest_sizes());
     for (double before = INFINITY; best_score_ < 0.995 * before;) {
       before = best_score_;
       for (size_t a = 0; a < axes; ++a) {
@@ -94,11 +102,33 @@ class Search {
     return {best_sizes_, best_score_};
   }
 
-  double score_of(const std::vector<int64_t>& sizes) { return score(sizes); }
+  double score(const std::vector<int64_t>& sizes) {
+    const Steps steps(group_, sizes, limits_.spes);
+    double filled = 1;
+    fills_.clear();
+    for (size_t g = 0; g < sizes.size(); ++g) {
+      const auto extent = static_cast<double>(group_.axes[g].axis.extent);
+      filled *= fills_.emplace_back(extent / static_cast<double>(steps.counts[g] * sizes[g]));
+    }
+    measure(sizes);
+    next_ = 0;
+    spaces_.clear();
+    Costs costs;
+    add_stages(steps, costs);
+    for (const Window& window : group_.windows) add_window(window, steps, costs);
+    const Areas areas = pack(group_, steps, spaces_);
+    const double overflow = static_cast<double>(areas.own + areas.inbox) / static_cast<double>(limits_.room);
+    overflows_ = overflow > 4;
+    if (overflow > 1 || costs.unsuitable > 0 || (group_.stages.size() > 1 && costs.repeated > most_recomputation)) {
+      return infeasible * (std::max(overflow, 1.0) * std::max(costs.repeated, 1.0) + costs.unsuitable);
+    }
+    return cycles(steps, costs, filled) * (far_reads_stray(sizes) ? 1.5 : 1) +
+           idle_penalty * costs.compute * (limits_.spes - steps.workers);
+  }
 
   /// The window that takes the most of a local store, even in the smallest tiles.
   size_t largest_window() {
-    score(std::vector<int64_t>(group_.axes.size(), 1));
+    score(smallest_sizes());
     size_t largest = 0;
     const auto bytes = [&](size_t w) {
       const bool movable = !group_.windows[w].far && group_.windows[w].kind != Window::Kind::Inner;
@@ -137,6 +167,12 @@ class Search {
     return sizes;
   }
 
+  [[nodiscard]] std::vector<int64_t> smallest_sizes() const {
+    std::vector<int64_t> sizes(group_.axes.size());
+    std::ranges::transform(group_.axes, sizes.begin(), &GridAxis::granule);
+    return sizes;
+  }
+
   void try_sizes(const std::vector<int64_t>& sizes) {
     const double value = score(sizes);
     if (value >= best_score_) return;
@@ -162,11 +198,12 @@ class Search {
       const int64_t extent = sizes[g];
       for (int64_t count = 2; count <= most_linked_tiles && !group_.axes[g].serial; ++count) {
         sizes[g] = extent / count;
-        if (extent % count == 0) try_sizes(sizes);
+        if (extent % (count * group_.axes[g].granule) == 0) try_sizes(sizes);
       }
     }
   }
 
+  /// Notes the largest extent of each dimension in three tiles: the second, one in the middle, and the last.
   void measure(const std::vector<int64_t>& sizes) {
     for (const int probe : {0, 1, 2}) {
       for (size_t g = 0; g < sizes.size(); ++g) {
@@ -186,7 +223,8 @@ class Search {
     }
   }
 
-  /// Reads the extents of the next `count` dimensions, and returns for how many steps they stay where they are.
+  /// Reads the next `count` dimensions into `extents_` and `filled_`, and returns for how many steps they stay where
+  /// they are.
   int64_t take(size_t count, const Steps& steps) {
     int innermost = -1;
     uint64_t moving = 0;
@@ -273,30 +311,6 @@ class Search {
     costs.exposed += lines * line_cycles;
   }
 
-  double score(const std::vector<int64_t>& sizes) {
-    const Steps steps(group_, sizes, limits_.spes);
-    double filled = 1;
-    fills_.clear();
-    for (size_t g = 0; g < sizes.size(); ++g) {
-      const auto extent = static_cast<double>(group_.axes[g].axis.extent);
-      filled *= fills_.emplace_back(extent / static_cast<double>(steps.counts[g] * sizes[g]));
-    }
-    measure(sizes);
-    next_ = 0;
-    spaces_.clear();
-    Costs costs;
-    add_stages(steps, costs);
-    for (const Window& window : group_.windows) add_window(window, steps, costs);
-    const Areas areas = pack(group_, steps, spaces_);
-    const double overflow = static_cast<double>(areas.own + areas.inbox) / static_cast<double>(limits_.room);
-    overflows_ = overflow > 4;
-    if (overflow > 1 || costs.unsuitable > 0 || (group_.stages.size() > 1 && costs.repeated > most_recomputation)) {
-      return infeasible * (std::max(overflow, 1.0) * std::max(costs.repeated, 1.0) + costs.unsuitable);
-    }
-    return cycles(steps, costs, filled) * (far_reads_stray(sizes) ? 1.5 : 1) +
-           idle_penalty * costs.compute * (limits_.spes - steps.workers);
-  }
-
   /// A long row of look-ups may stray over more lines than the cache holds, before the next row can use them.
   [[nodiscard]] bool far_reads_stray(const std::vector<int64_t>& sizes) const {
     return sizes.size() > 1 && sizes.back() > 128 && std::ranges::any_of(group_.windows, &Window::far);
@@ -330,7 +344,7 @@ class Search {
   double filled_ = 1;          ///< How much of those extents the mean tile has.
   std::vector<double> fills_;  ///< The same for each grid axis.
   std::vector<Space> spaces_;
-  bool overflows_ = false;
+  bool overflows_ = false;  ///< By so much that larger tiles are not worth trying.
   std::vector<int64_t> best_sizes_;
   double best_score_ = INFINITY;
 };
@@ -353,7 +367,7 @@ std::optional<Plan> best_plan(Group group, const Limits& limits) {
   return std::nullopt;
 }
 
-double score_of(const Plan& plan, const Limits& limits) { return Search(plan.group, limits).score_of(plan.sizes); }
+double score_of(const Plan& plan, const Limits& limits) { return Search(plan.group, limits).score(plan.sizes); }
 
 Plan plan_alone(const Stage& stage, const std::vector<TensorRef>& resident, const Limits& limits) {
   for (Group group({stage}, resident, false);;) {

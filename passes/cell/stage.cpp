@@ -1,10 +1,8 @@
 #include "passes/cell/stage.h"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "ir/simplify.h"
-#include "passes/unroll.h"
 
 namespace kc::cell {
 namespace {
@@ -13,8 +11,10 @@ namespace {
 constexpr int64_t fold_terms = 128;
 /// One inside another, or one that stops early, leaves its place only when its terms could crowd a local store.
 constexpr int64_t crowding_terms = 4096;
-constexpr size_t most_isolated_lookups = 8;
-constexpr int64_t private_scatter_bytes = 64 << 10;
+/// A fold with many more terms than results is shared by its terms, if every SPE can hold all the results.
+constexpr int64_t most_shared_results = 4096;
+/// A search orders its terms by one key, with the term's place in the low bits.
+constexpr int place_bits = 40;
 
 int64_t trips_of(const Expr& reduction) {
   return static_cast<int64_t>(std::clamp<Wide>(tight_range(simplify(reduction[2] - reduction[1])).hi, 0, INT64_MAX));
@@ -32,64 +32,64 @@ double terms_of(const Expr& reduction) {
   return inner * static_cast<double>(trips_of(reduction));
 }
 
-Expr over_new_index(Reduction kind, const Expr& like, const Expr& term) {
-  const Expr index = variable(like[0]->name, Scalar::I64, like[0]->range);
-  return reduce(kind, index, like[1], like[2], {substitute(term, {{like[0], index}})});
+/// 0 for a term that is as good as the best, and otherwise the more the farther it is from that, up to what a key has
+/// room for. Two loops may round a float term differently, and then none need equal the best.
+Expr shortfall(const Expr& term, const Expr& best, Reduction kind) {
+  const Expr worse = kind == Reduction::Min ? less(best, term) : less(term, best);
+  const Scalar type = term->type.scalar;
+  if (!is_float(type)) return cast(Scalar::I64, worse);
+  const Expr gap = bitcast(integer_type(bytes_of(type), false), make(Op::Abs, {term - best}));
+  const Expr top = make(Op::Shr, {gap, constant(gap->type, bits_of(type) - (63 - place_bits))});
+  const Expr behind_nan = make(Op::And, {make(Op::Ne, {best, best}), equal(term, term)});
+  return select(make(Op::Or, {worse, behind_nan}), cast(Scalar::I64, top) + 1, integer(0));
 }
 
-/// A long argmin or argmax as two plain reductions: the best value, and then the first place that has it.
+/// A long argmin or argmax as two plain reductions: the best value, and then the first place that is nearest to it.
 Expr without_search(const Expr& e, const std::vector<Expr>& args) {
   if (e->op != Op::Reduce || reduction_of(e) < Reduction::ArgMin || trips_of(e) <= crowding_terms) return {};
-  if (e[1]->reads_memory || e[2]->reads_memory) return {};
-  const Expr search = with_args(e, args);
-  const Expr& term = search[3];
-  const Expr best =
-      over_new_index(reduction_of(e) == Reduction::ArgMin ? Reduction::Min : Reduction::Max, search, term);
-  const Expr found = make(Op::Or, {equal(term, best), make(Op::Ne, {term, term})});
-  const Expr nowhere = integer(INT64_MAX);
-  const Expr place = reduce(Reduction::Min, search[0], search[1], search[2], {select(found, search[0], nowhere)});
-  const Range range = e->range;
-  return clamp(select(equal(place, nowhere), integer(0), place), static_cast<int64_t>(range.lo),
-               static_cast<int64_t>(range.hi));
+  constexpr int64_t places = int64_t{1} << place_bits;
+  if (e[1]->reads_memory || e[2]->reads_memory || trips_of(e) > places) return {};
+  const Expr &index = args[0], &first = args[1], &end = args[2], &term = args[3];
+  const Reduction kind = reduction_of(e) == Reduction::ArgMin ? Reduction::Min : Reduction::Max;
+  const Expr other = variable(index->name, Scalar::I64, index->range);
+  const Expr best = reduce(kind, other, first, end, {substitute(term, {{index, other}})});
+  const Expr key = reduce(Reduction::Min, index, first, end, {shortfall(term, best, kind) * places + (index - first)});
+  const Expr place = select(less(first, end), first + key % places, integer(0));
+  return clamp(place, static_cast<int64_t>(e->range.lo), static_cast<int64_t>(e->range.hi));
 }
-
-/// How a long axis is dealt out: `share` is which SPE's part, and `within` the place in it.
-struct Dealt {
-  Axis share;
-  Axis within;
-
-  Dealt(const Axis& axis, int spes) {
-    const int64_t even = ceil_div(axis.extent, spes);
-    const int64_t chunk = even >= 1024 ? round_up(even, 32) : even;
-    share = make_axis("share", ceil_div(axis.extent, chunk));
-    within = make_axis(axis.index->name, chunk, axis.kind);
-  }
-  [[nodiscard]] Expr start() const { return share.index * within.extent; }
-};
 
 class Stager {
  public:
   explicit Stager(int spes) : spes_(spes) {}
 
-  std::vector<Stage> run(Node node) {
-    node = with_expressions(node, rewrite(expressions(node), without_search));
+  std::vector<Stage> run(const Node& node) {
+    add(with_expressions(node, rewrite(expressions(node), without_search)));
+    return std::move(stages_);
+  }
+
+ private:
+  void add(Node node) {
     const std::vector<std::vector<Expr>> families = long_reductions(node);
     const auto is_result = [&](const Write& write) {
       return !write.accumulate && std::ranges::count(families[0], write.value) > 0 &&
              write.indices == indices_of(node.axes);
     };
     if (families.size() == 1 && node.carries.empty() && std::ranges::all_of(node.writes, is_result)) {
-      add_fold(std::move(node));
-      return std::move(stages_);
+      return add_fold(std::move(node));
     }
     ExprMap results;
     for (const std::vector<Expr>& family : families) hoist(node, node.axes, family, results);
     node = with_expressions(node, substitute(expressions(node), results));
-    if (!share_scatter(node)) stages_.push_back({std::move(node)});
-    return std::move(stages_);
+    if (std::optional<BlockedSum> sum = in_blocks(node, spes_)) {
+      add(std::move(sum->totals));
+      add(std::move(sum->reached));
+      return stages_.push_back(std::move(sum->rest));
+    }
+    const std::vector<Stage> shared = share_scatter(node, spes_);
+    stages_.insert(stages_.end(), shared.begin(), shared.end());
+    if (shared.empty()) stages_.push_back({std::move(node)});
   }
 
- private:
   static bool can_fold(const Expr& e) {
     return reduction_of(e) <= Reduction::Any && !e[1]->reads_memory && !e[2]->reads_memory && trips_of(e) > 1;
   }
@@ -123,13 +123,7 @@ class Stager {
       renamed[axis.index] = node.axes.back().index;
       at.push_back(axis.index);
     }
-    for (const Expr& e : family) {
-      Tensor result = *temporary_for(node, "", e->type.scalar, extents_of(node.axes));
-      if (is_integer(result.element)) result.values = e->range;
-      const TensorRef tensor = make_tensor(std::move(result));
-      node.writes.push_back({tensor, indices_of(node.axes), substitute(e, renamed)});
-      results[e] = read(tensor, at);
-    }
+    for (const Expr& e : family) results[e] = read(add_result(node, substitute(e, renamed)), at);
     add_fold(std::move(node));
   }
 
@@ -143,7 +137,7 @@ class Stager {
       write.value =
           reduce(reduction_of(write.value), fold.index, integer(0), count, {without_crowding(node, fold, count, term)});
     }
-    const bool few_results = node.points() < spes_ || (node.points() <= 4096 && node.points() * 16 <= fold.extent);
+    const bool few_results = node.points() < spes_ || node.points() <= std::min(most_shared_results, fold.extent / 16);
     if (spes_ > 1 && few_results) return share_fold(node, fold);
     stages_.push_back({std::move(node), fold});
   }
@@ -160,56 +154,24 @@ class Stager {
     return substitute(term, results);
   }
 
-  /// Moves a write of `partial` to a tensor with a first dimension for the shares, and returns their combination.
-  static Expr combined(Node& partial, Write& write, const Axis& share, Reduction kind, std::vector<Expr> at) {
-    std::vector<int64_t> shape = write.tensor->shape;
-    shape.insert(shape.begin(), share.extent);
-    write.tensor = temporary_for(partial, "", write.tensor->element, std::move(shape));
-    write.indices.insert(write.indices.begin(), share.index);
-    at.insert(at.begin(), index_variable("share", share.extent));
-    return reduce(kind, at[0], integer(0), integer(share.extent), {read(write.tensor, at)});
-  }
-
+  /// Gives each SPE a share of the terms, and combines their results in a second stage.
   void share_fold(Node total, const Axis& fold) {
-    const Dealt dealt(fold, spes_);
-    Node partial = total;
-    partial.name += ".share";
-    partial.axes.insert(partial.axes.begin(), dealt.share);
-    for (size_t i = 0; i < total.writes.size(); ++i) {
-      Write& write = partial.writes[i];
+    const Axis within = make_axis(fold.index->name, share_of(fold, spes_), fold.kind);
+    const Axis share = make_axis("share", ceil_div(fold.extent, within.extent));
+    const Expr start = share.index * within.extent;
+    Node partial{total.name + ".share", total.axes, {}, {}, total.origins};
+    partial.axes.insert(partial.axes.begin(), share);
+    for (Write& write : total.writes) {
       const Reduction kind = reduction_of(write.value);
-      const Expr count = simplify(minimum(write.value[2] - dealt.start(), integer(dealt.within.extent)));
-      const Expr term = simplify(write.value[3], {{fold.index, dealt.start() + dealt.within.index}});
-      write.value = reduce(kind, dealt.within.index, integer(0), count, {term});
-      total.writes[i].value = combined(partial, write, dealt.share, kind, write.indices);
+      const Expr count = simplify(minimum(write.value[2] - start, integer(within.extent)));
+      const Expr term = simplify(write.value[3], {{fold.index, start + within.index}});
+      const TensorRef shares = add_result(partial, reduce(kind, within.index, integer(0), count, {term}));
+      std::vector<Expr> at = indices_of(partial.axes);
+      at[0] = index_variable("share", share.extent);
+      write.value = reduce(kind, at[0], integer(0), integer(share.extent), {read(shares, at)});
     }
-    stages_.push_back({std::move(partial), dealt.within});
+    stages_.push_back({std::move(partial), within});
     stages_.push_back({std::move(total)});
-  }
-
-  /// Gives each SPE a copy of a small scatter's sums, and adds the copies afterwards.
-  bool share_scatter(const Node& node) {
-    const auto axis = std::ranges::find_if(
-        node.axes, [&](const Axis& one) { return one.kind == AxisKind::Reduction && one.extent >= spes_; });
-    int64_t parallel = 1;
-    for (const Axis& one : node.axes) parallel *= one.kind == AxisKind::Parallel ? one.extent : 1;
-    if (parallel >= spes_ || axis == node.axes.end() || node.writes.size() != 1 || !node.carries.empty() ||
-        node.writes[0].tensor->bytes() > private_scatter_bytes) {
-      return false;
-    }
-    const Dealt dealt(*axis, spes_);
-    const Expr place = dealt.start() + dealt.within.index;
-    Node partial = simplify(node, {{axis->index, minimum(place, integer(axis->extent - 1))}});
-    partial.name += ".share";
-    partial.axes[axis - node.axes.begin()] = dealt.within;
-    partial.axes.insert(partial.axes.begin(), dealt.share);
-    Write& write = partial.writes[0];
-    write.value = simplify(select(less(place, integer(axis->extent)), write.value, constant(write.value->type, 0)));
-    Node total = copy_node(write.tensor, write.tensor, node.location());
-    total.writes[0].value = combined(partial, write, dealt.share, Reduction::Sum, total.writes[0].indices);
-    stages_.push_back({std::move(partial)});
-    stages_.push_back({std::move(total)});
-    return true;
   }
 
   int spes_;
@@ -220,39 +182,15 @@ class Stager {
 
 std::vector<Stage> stages_of(const Node& node, int spes) { return Stager(spes).run(node); }
 
-std::vector<Stage> isolate_lookups(const Stage& stage, const std::vector<TensorRef>& far) {
-  const Node& node = stage.node;
-  const auto is_far = [&](const Expr& e) { return e->op == Op::Read && std::ranges::count(far, e->tensor) > 0; };
-  std::vector<Expr> lookups = postorder(expressions(node), [](const Expr& e) { return e->op != Op::Reduce; });
-  std::erase_if(lookups, [&](const Expr& e) { return !is_far(e) || std::ranges::any_of(postorder(e->args), is_far); });
-  const bool plain = std::ranges::all_of(node.axes, [](const Axis& axis) { return axis.kind == AxisKind::Parallel; });
-  if (!plain || lookups.empty() || lookups.size() > most_isolated_lookups) return {};
+int64_t share_of(const Axis& axis, int spes) {
+  const int64_t even = ceil_div(axis.extent, spes);
+  return even >= 1024 ? round_up(even, 32) : even;  // A long share starts on a memory line.
+}
 
-  Node locate{node.name + ".index", node.axes, {}, {}, node.origins};
-  Node fetch{node.name + ".lookup", node.axes, {}, {}, node.origins};
-  const std::vector<Expr> point = indices_of(node.axes);
-  const auto keep = [&](Node& in, const Expr& value) {
-    Tensor kept = *temporary_for(in, "", value->type.scalar, extents_of(node.axes));
-    if (is_integer(kept.element)) kept.values = value->range;
-    in.writes.push_back({make_tensor(std::move(kept)), point, value});
-    return read(in.writes.back().tensor, point);
-  };
-  ExprMap indices;
-  ExprMap values;
-  for (const Expr& lookup : lookups) {
-    std::vector<Expr> args = lookup->args;
-    for (Expr& index : args) {
-      const bool computed =
-          std::ranges::any_of(postorder({index}), [](const Expr& e) { return e->type != Scalar::I64; });
-      if (!computed || !index->range.within(full_range(Scalar::I32))) continue;
-      if (!indices.contains(index))
-        indices[index] = cast(Scalar::I64, keep(locate, simplify(cast(Scalar::I32, index))));
-      index = indices[index];
-    }
-    values[lookup] = keep(fetch, read(lookup->tensor, args));
-  }
-  if (locate.writes.empty()) return {};
-  return {{locate}, {fetch}, {with_expressions(node, substitute(expressions(node), values))}};
+TensorRef add_result(Node& node, const Expr& value) {
+  Tensor result = *temporary_for(node, "", value->type.scalar, extents_of(node.axes));
+  if (is_integer(result.element)) result.values = value->range;
+  return node.writes.emplace_back(Write{make_tensor(std::move(result)), indices_of(node.axes), value}).tensor;
 }
 
 TensorRef temporary_for(const Node& node, const std::string& suffix, Scalar element, std::vector<int64_t> shape) {

@@ -1,6 +1,6 @@
-// A small scatter has a copy on each SPE. One too large for a local store is put element by element.
+// A small scatter has a copy on each SPE. One far too large for the local stores is put element by element.
 // run: --spes 6 => phase 2
-// run: --spes 2 -D BINS=100003 -D H=20 => its own DMA
+// run: --spes 2 -D BINS=1100003 -D H=20 => its own DMA
 const H = 201;
 const W = 1003;
 const BINS = 256;
