@@ -75,4 +75,23 @@ Butterflies butterfly_diagram(const Graph& graph, const Schedule& schedule) {
   return diagram;
 }
 
+Breakdown local_store_of(const Schedule& schedule, int phase, int64_t image_bytes) {
+  Breakdown store{fmt::format("Local store in phase {}", phase + 1), "bytes", {}, local_store_bytes};
+  store.parts.push_back({"code and tables", static_cast<double>(image_bytes)});
+  std::vector<LocalBuffer> buffers = schedule.buffers;
+  std::ranges::sort(buffers, {}, &LocalBuffer::address);
+  int64_t end = 0;
+  for (const LocalBuffer& buffer : buffers) {
+    if (buffer.phase != phase) continue;
+    if (buffer.address >= end) store.parts.push_back({{}, 0, buffer.tensor->location});
+    Breakdown::Part& part = store.parts.back();
+    part.name += (part.name.empty() ? "" : ", ") + buffer.tensor->name;
+    const int64_t start = std::max(end, buffer.address);
+    end = std::max(end, buffer.address + buffer.tensor->bytes());
+    part.amount += static_cast<double>(end - start);
+  }
+  store.parts.push_back({"stack", stack_bytes});
+  return store;
+}
+
 }  // namespace kc::cell

@@ -7,14 +7,14 @@
 
 #include "ir/print.h"
 #include "ir/simplify.h"
+#include "ir/text.h"
 
 namespace kc::cell {
 namespace {
 
 /// A loop this short is written out when its bounds are known.
 constexpr int64_t written_out_trips = 2;
-
-void add_to_list(std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; }
+constexpr size_t line_columns = 96;
 
 class Printer {
  public:
@@ -74,8 +74,9 @@ class Printer {
   }
 
   void print(const If& branch) {
-    if (const auto truth = as_integer(value(branch.condition)))
+    if (const auto truth = as_integer(value(branch.condition))) {
       return print(*truth != 0 ? branch.then : branch.otherwise);
+    }
     if (std::vector<const Invoke*> calls; only_calls(branch.then, calls) && only_calls(branch.otherwise, calls)) {
       return print_calls(calls);
     }
@@ -84,9 +85,8 @@ class Printer {
   }
 
   void print(const Assign& assign) {
-    std::string sets;
-    for (const Set& set : assign.sets) add_to_list(sets, set.variable->name + " = " + text(set.value));
-    if (!sets.empty()) line(sets, assign.location);
+    const auto set_text = [&](const Set& set) { return set.variable->name + " = " + text(set.value); };
+    if (!assign.sets.empty()) line(join(assign.sets, ", ", set_text), assign.location);
   }
 
   [[nodiscard]] std::string place(const std::string& name, const Expr& offset) const {
@@ -111,19 +111,17 @@ class Printer {
   }
 
   void print(const Copy& copy) {
-    std::string size = text(copy.bytes) + " bytes";
-    std::string strides;
-    for (auto level = copy.levels.rbegin(); level != copy.levels.rend(); ++level) {
-      size = fmt::format("{} x {}", text(level->count), size);
-      strides = fmt::format("{}{}{}", level->stride, strides.empty() ? "" : " and ", strides);
-    }
+    const std::string size = join(copy.levels, "", [&](const ListLevel& level) { return text(level.count) + " x "; }) +
+                             text(copy.bytes) + " bytes";
+    const std::string strides =
+        join(copy.levels, " and ", [](const ListLevel& level) { return std::to_string(level.stride); });
     const bool get = copy.direction == Direction::Get;
     const std::string head = fmt::format("{} {}{}", get ? "get" : "put", copy.levels.empty() ? "" : "list ", size);
     const std::string far = far_place(copy) + (strides.empty() ? "" : " by " + strides);
     const std::string near = place(copy.local->name, copy.local_offset);
     const std::string tail =
-        fmt::format("{} {} {}, {}", get ? far : near, "->", get ? near : far, tag_text(copy.tag, copy.order));
-    if (2 * depth_ + head.size() + tail.size() < 96) return line(head + ": " + tail, copy.location);
+        fmt::format("{} -> {}, {}", get ? far : near, get ? near : far, tag_text(copy.tag, copy.order));
+    if (2 * depth_ + head.size() + tail.size() < line_columns) return line(head + ": " + tail, copy.location);
     line(fmt::format("{}: {}", head, get ? far : near), copy.location);
     line(fmt::format("    -> {}, {}", get ? near : far, tag_text(copy.tag, copy.order)), copy.location);
   }
@@ -131,15 +129,15 @@ class Printer {
   /// The bits that are set in a mask.
   [[nodiscard]] std::string bits_text(const Expr& mask) const {
     const Linear form = linear_form(value(mask));
-    std::string bits;
+    std::vector<std::string> bits;
     for (const auto& [atom, coefficient] : form.terms) {
       if (atom->op != Op::Shl || as_integer(atom[0]) != 1 || coefficient != 1) return "in the mask " + text(mask);
-      add_to_list(bits, text(atom[1]));
+      bits.push_back(text(atom[1]));
     }
     for (auto rest = static_cast<uint64_t>(form.offset); rest != 0; rest &= rest - 1) {
-      add_to_list(bits, std::to_string(std::countr_zero(rest)));
+      bits.push_back(std::to_string(std::countr_zero(rest)));
     }
-    return bits;
+    return join(bits, ", ");
   }
 
   void print(const Wait& wait) { line("wait for tags " + bits_text(wait.tag_mask), wait.location); }
@@ -194,8 +192,7 @@ std::string layout_text(const Schedule& schedule) {
   std::string text;
   for (int number = 0; number < std::ssize(schedule.phases); ++number) {
     const Phase& phase = schedule.phases[number];
-    text += fmt::format("  phase {}, on {} SPE{}: {}\n", number + 1, phase.workers, phase.workers == 1 ? "" : "s",
-                        phase.summary);
+    text += fmt::format("  phase {}, on {}: {}\n", number + 1, counted(phase.workers, "SPE"), phase.summary);
     std::vector<LocalBuffer> buffers = schedule.buffers;
     std::erase_if(buffers, [&](const LocalBuffer& buffer) { return buffer.phase != number; });
     std::ranges::sort(buffers, {}, &LocalBuffer::address);

@@ -3,10 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
+#include "backends/cell/diagrams.h"
 #include "backends/cell/listing.h"
+#include "backends/cell/timeline.h"
 #include "backends/report/units.h"
 #include "ir/cell/mfc.h"
+#include "ir/text.h"
 
 namespace kc::cell {
 namespace {
@@ -22,8 +27,6 @@ double seconds_of(int64_t cycles) { return static_cast<double>(cycles) / cycles_
 std::string grouped(int64_t number) {
   return number < 1000 ? std::to_string(number) : fmt::format("{},{:03}", grouped(number / 1000), number % 1000);
 }
-
-std::string spes_text(int count) { return fmt::format("{} SPE{}", count, count == 1 ? "" : "s"); }
 
 /// What keeps the run from being quicker.
 struct Limit {
@@ -103,110 +106,31 @@ std::string plan_text(const Schedule& schedule, const Timing& timing, const Figu
 }
 
 std::string json_text(const Schedule& schedule, const Timing& timing, const Figures& figures) {
-  std::string spes;
-  for (const Timing::Spe& spe : timing.spes) {
-    spes += fmt::format(
-        R"({}{{"local_store_bytes": {}, "compute_cycles": {}, "dma_bytes": {}, "signals_sent": {}, )"
-        R"("dma_commands": {}, "control_cycles": {}, "dma_wait_cycles": {}, "signal_wait_cycles": {}}})",
-        spes.empty() ? "" : ", ", used_bytes(schedule, figures), spe.compute_cycles, spe.counts.dma_bytes,
-        spe.counts.signals_sent, spe.counts.commands, spe.control_cycles, spe.dma_wait_cycles, spe.signal_wait_cycles);
-  }
-  std::string phases;
-  for (const Phase& phase : schedule.phases) {
-    phases += fmt::format(R"({}{{"spes": {}, "stages": {}, "tiles": "{}"}})", phases.empty() ? "" : ", ", phase.workers,
-                          phase.nodes.size(), phase.summary);
-  }
+  using Json = nlohmann::ordered_json;
   const Limit limit(timing);
-  return fmt::format(R"({{"cycles": {}, "cold_cycles": {}, "estimated": {}, "bound": "{}", "distance": {:.3f}, )"
-                     R"("memory_cycles": {}, "memory_bytes": {}, "phases": [{}], "spes": [{}]}})",
-                     figures.unknown_trips ? "null" : std::to_string(timing.cycles), cold_cycles(timing, figures),
-                     !figures.from_machine_code, limit.name, limit.distance, timing.memory_cycles, timing.memory_bytes,
-                     phases, spes);
-}
-
-Timeline::Span span_of(const Timing::Span& span, const Schedule& schedule) {
-  Timeline::Span drawn{
-      static_cast<double>(span.start), static_cast<double>(span.end), Activity::Stall, {}, span.location};
-  switch (span.activity) {
-    case Timing::Activity::DmaWait: drawn.label = "wait for DMA"; break;
-    case Timing::Activity::SignalWait: drawn.label = "wait for a signal"; break;
-    case Timing::Activity::Compute:
-      drawn.activity = Activity::Compute;
-      drawn.label = schedule.routines[span.subject].function.name;
-      break;
-    case Timing::Activity::Get:
-    case Timing::Activity::Put:
-      drawn.activity = Activity::Transfer;
-      drawn.label = fmt::format("{} {}, {} bytes", span.activity == Timing::Activity::Get ? "get" : "put",
-                                schedule.buffers[span.subject].tensor->name, span.bytes);
+  Json json = {{"cycles", figures.unknown_trips ? Json() : Json(timing.cycles)},
+               {"cold_cycles", cold_cycles(timing, figures)},
+               {"estimated", !figures.from_machine_code},
+               {"bound", limit.name},
+               {"distance", std::round(limit.distance * 1000) / 1000},
+               {"memory_cycles", timing.memory_cycles},
+               {"memory_bytes", timing.memory_bytes},
+               {"phases", Json::array()}};
+  for (const Phase& phase : schedule.phases) {
+    json["phases"].push_back({{"spes", phase.workers}, {"stages", phase.nodes.size()}, {"tiles", phase.summary}});
   }
-  return drawn;
-}
-
-/// Walks back from the end: along an SPE, and over to the sender wherever it waited for a signal.
-void mark_critical_path(const Timing& timing, std::vector<bool>& critical) {
-  if (timing.spans.empty()) return;
-  int spe = std::ranges::max_element(timing.spans, {}, &Timing::Span::end)->spe;
-  int64_t time = timing.cycles;
-  for (size_t i = timing.spans.size(); i-- > 0;) {
-    const Timing::Span& span = timing.spans[i];
-    const bool transfer = span.activity == Timing::Activity::Get || span.activity == Timing::Activity::Put;
-    if (span.spe != spe || transfer || span.end > time) continue;
-    critical[i] = true;
-    time = span.start;
-    const auto message = std::ranges::find_if(
-        timing.messages, [&](const Timing::Message& one) { return one.to == spe && one.received == span.end; });
-    if (span.activity != Timing::Activity::SignalWait || message == timing.messages.end()) continue;
-    spe = message->from;
-    time = message->sent;
+  const int64_t used = used_bytes(schedule, figures);
+  for (const Timing::Spe& spe : timing.spes) {
+    json["spes"].push_back({{"local_store_bytes", used},
+                            {"compute_cycles", spe.compute_cycles},
+                            {"dma_bytes", spe.counts.dma_bytes},
+                            {"signals_sent", spe.counts.signals_sent},
+                            {"dma_commands", spe.counts.commands},
+                            {"control_cycles", spe.control_cycles},
+                            {"dma_wait_cycles", spe.dma_wait_cycles},
+                            {"signal_wait_cycles", spe.signal_wait_cycles}});
   }
-}
-
-Timeline timeline_of(const Schedule& schedule, const Timing& timing) {
-  Timeline timeline{"cycles", cycles_per_second};
-  for (int spe = 0; spe < schedule.spes; ++spe) {
-    timeline.tracks.push_back({fmt::format("SPE {}", spe)});
-    timeline.tracks.push_back({fmt::format("MFC {}", spe)});
-  }
-  const bool cut_short = timing.spans.size() >= Timing::max_spans;
-  std::vector<bool> critical(timing.spans.size());
-  if (!cut_short) mark_critical_path(timing, critical);
-  for (size_t i = 0; i < timing.spans.size(); ++i) {
-    Timeline::Span span = span_of(timing.spans[i], schedule);
-    span.critical = critical[i];
-    timeline.tracks[2 * timing.spans[i].spe + (span.activity == Activity::Transfer ? 1 : 0)].spans.push_back(span);
-  }
-  for (const Timing::Message& message : timing.messages) {
-    timeline.arrows.push_back({2 * message.from, static_cast<double>(message.sent), 2 * message.to,
-                               static_cast<double>(message.received), "signal"});
-  }
-  if (timing.abridged) {
-    timeline.note = "Long loops are drawn with only a few of their iterations.";
-  } else if (cut_short) {
-    timeline.note = fmt::format("Only the first {} of {} cycles are drawn.", grouped(timing.spans.back().start),
-                                grouped(timing.cycles));
-  }
-  return timeline;
-}
-
-/// Buffers that take turns at the same bytes are one part.
-Breakdown local_store_of(const Schedule& schedule, int phase, const Figures& figures) {
-  Breakdown store{fmt::format("Local store in phase {}", phase + 1), "bytes", {}, local_store_bytes};
-  store.parts.push_back({"code and tables", static_cast<double>(figures.image_bytes)});
-  std::vector<LocalBuffer> buffers = schedule.buffers;
-  std::ranges::sort(buffers, {}, &LocalBuffer::address);
-  int64_t end = 0;
-  for (const LocalBuffer& buffer : buffers) {
-    if (buffer.phase != phase) continue;
-    if (buffer.address >= end) store.parts.push_back({{}, 0, buffer.tensor->location});
-    Breakdown::Part& part = store.parts.back();
-    part.name += (part.name.empty() ? "" : ", ") + buffer.tensor->name;
-    const int64_t start = std::max(end, buffer.address);
-    end = std::max(end, buffer.address + buffer.tensor->bytes());
-    part.amount += static_cast<double>(end - start);
-  }
-  store.parts.push_back({"stack", stack_bytes});
-  return store;
+  return json.dump();
 }
 
 Roofline roofline_of(const Schedule& schedule, const Work& work) {
@@ -221,7 +145,7 @@ Roofline roofline_of(const Schedule& schedule, const Work& work) {
 
 Report make_report(const Schedule& schedule, const Timing& timing, const Figures& figures, Detail detail) {
   Report report;
-  report.title = fmt::format("{} on {}", schedule.name, spes_text(schedule.spes));
+  report.title = fmt::format("{} on {}", schedule.name, counted(schedule.spes, "SPE"));
   report.verdict = verdict(schedule, timing, figures);
   if (figures.run_seconds) report.verdict += fmt::format("\nThe run took {} here.", seconds_text(*figures.run_seconds));
   report.plan = plan_text(schedule, timing, figures);
@@ -233,7 +157,7 @@ Report make_report(const Schedule& schedule, const Timing& timing, const Figures
   if (detail == Detail::Summary) return report;
   report.code = {control_listing(schedule, std::nullopt, &timing)};
   for (int phase = 0; phase < std::ssize(schedule.phases); ++phase) {
-    report.breakdowns.push_back(local_store_of(schedule, phase, figures));
+    report.breakdowns.push_back(local_store_of(schedule, phase, figures.image_bytes));
   }
   return report;
 }

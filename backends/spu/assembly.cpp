@@ -11,53 +11,56 @@ namespace {
 
 constexpr size_t longest_quotation = 100;
 
-std::string text_of(const Image::Line& line) {
+std::string text_of(const Module::Line& line) {
   return to_string(line.instruction, line.immediate_name, line.branch_name);
 }
 
 /// The cycle of each instruction in an iteration that follows others, counted from the branch before it.
-std::vector<int64_t> steady_cycles(const Image& image, const Image::Loop& loop) {
+std::vector<int64_t> steady_cycles(const Module& module, const Module::Loop& loop) {
   IssueState state;
   std::vector<int64_t> cycles;
   for (int iteration = 0; iteration < 3; ++iteration) {
     const int64_t start = state.next;
     cycles.clear();
     for (uint32_t at = loop.first; at < loop.end; at += 4) {
-      cycles.push_back(issue(IssueRule(image.lines[at / 4].instruction, at), state.ready, state.next, state.pairing) -
+      cycles.push_back(issue(IssueRule(module.line_at(at).instruction, at), state.ready, state.next, state.pairing) -
                        start);
     }
   }
   return cycles;
 }
 
-std::string describe(const Image& image, const Image::Loop& loop) {
+std::string describe(const Module& module, const Module::Loop& loop) {
   int busy[2] = {};
   for (uint32_t at = loop.first; at < loop.end; at += 4) {
-    const Opcode op = image.lines[at / 4].instruction.op;
+    const Opcode op = module.line_at(at).instruction.op;
     if (op != Opcode::Nop && op != Opcode::Lnop) ++busy[is_odd(op)];
   }
   return fmt::format("Loop at {:#x}: {} cycles for {} even and {} odd instructions{}", loop.first,
-                     steady_cycles(image, loop).back() + 1, busy[0], busy[1],
+                     steady_cycles(module, loop).back() + 1, busy[0], busy[1],
                      loop.stages > 1 ? fmt::format(", in {} stages", loop.stages) : "");
 }
 
 class Printer {
  public:
-  Printer(const Image& image, const Sources& sources) : image_(image), sources_(sources) {}
+  Printer(const Module& module, const Sources& sources) : module_(module), sources_(sources) {}
 
   Listing run() {
-    add("# Written by kc. To rebuild: spu-elf-as FILE.s -o FILE.o && spu-elf-ld -N -Ttext=0 FILE.o");
+    const uint32_t origin = module_.origin;
+    add(fmt::format("# Written by kc. To rebuild: spu-elf-as FILE.s -o FILE.o && spu-elf-ld -N -Ttext={:#x}{} FILE.o",
+                    origin, origin == 0 ? "" : " -R NAME.spu.elf"));
     add("\t.text\n\t.balign\t16");
-    for (uint32_t at = 0; at < image_.program.text.size(); at += 4) add_instruction(at);
-    const size_t text_end = image_.program.text.size(), data_end = text_end + image_.program.data.size();
+    const size_t text_end = origin + module_.program.text.size(), data_end = text_end + module_.program.data.size();
+    for (uint32_t at = origin; at < text_end; at += 4) add_instruction(at);
     for (const bool zeroed : {false, true}) {
       add(zeroed ? "\n\t.section .bss\n\t.balign\t16" : "\n\t.data\n\t.balign\t16");
-      for (const Symbol& symbol : image_.program.symbols) {
+      for (const Symbol& symbol : module_.program.symbols) {
         if (symbol.address < text_end || (symbol.address >= data_end) != zeroed) continue;
         add(symbol.name + ":");
         if (zeroed) add(fmt::format("\t.zero\t{}", symbol.bytes));
-        for (uint32_t at = 0; at < symbol.bytes && !zeroed; at += 16)
-          add_quadword(&image_.program.data[symbol.address - text_end + at]);
+        for (uint32_t at = 0; at < symbol.bytes && !zeroed; at += 16) {
+          add_quadword(&module_.program.data[symbol.address - text_end + at]);
+        }
       }
     }
     return std::move(listing_);
@@ -86,15 +89,15 @@ class Printer {
   }
 
   void add_instruction(uint32_t address) {
-    const Image::Line& line = image_.lines[address / 4];
-    for (const Symbol& symbol : image_.program.symbols) {
+    const Module::Line& line = module_.line_at(address);
+    for (const Symbol& symbol : module_.program.symbols) {
       if (symbol.address != address) continue;
       add(fmt::format("\n\t.globl\t{0}\n\t.type\t{0}, @function\n{0}:", symbol.name));
       quoted_.clear();
     }
-    for (const Image::Loop& loop : image_.loops) {
+    for (const Module::Loop& loop : module_.loops) {
       if (loop.first != address) continue;
-      add("\t# " + describe(image_, loop));
+      add("\t# " + describe(module_, loop));
       quoted_.clear();
     }
     if (!line.label.empty()) add(line.label + ":");
@@ -103,7 +106,7 @@ class Printer {
     add(line.location.line > 0 ? fmt::format("\t{:<40}# {}", text, line.location.line) : '\t' + text, line.location);
   }
 
-  const Image& image_;
+  const Module& module_;
   const Sources& sources_;
   Listing listing_{"SPU assembly"};
   std::vector<int> quoted_;
@@ -111,16 +114,16 @@ class Printer {
 
 }  // namespace
 
-Listing assembly(const Image& image, const Sources& sources) { return Printer(image, sources).run(); }
+Listing assembly(const Module& module, const Sources& sources) { return Printer(module, sources).run(); }
 
-std::vector<PipeTable> pipe_tables(const Image& image) {
+std::vector<PipeTable> pipe_tables(const Module& module) {
   std::vector<PipeTable> tables;
-  for (const Image::Loop& loop : image.loops) {
-    const std::vector<int64_t> cycles = steady_cycles(image, loop);
+  for (const Module::Loop& loop : module.loops) {
+    const std::vector<int64_t> cycles = steady_cycles(module, loop);
     PipeTable& table =
-        tables.emplace_back(PipeTable{describe(image, loop), std::vector<PipeTable::Cycle>(cycles.back() + 1)});
+        tables.emplace_back(PipeTable{describe(module, loop), std::vector<PipeTable::Cycle>(cycles.back() + 1)});
     for (size_t i = 0; i < cycles.size(); ++i) {
-      const Image::Line& line = image.lines[loop.first / 4 + i];
+      const Module::Line& line = module.line_at(loop.first + 4 * i);
       const Opcode op = line.instruction.op;
       if (op == Opcode::Nop || op == Opcode::Lnop) continue;
       PipeTable::Cycle& cycle = table.cycles[cycles[i]];

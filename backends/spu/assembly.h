@@ -5,10 +5,10 @@
 
 namespace kc::spu {
 
-/// For GNU as, with the source lines as comments. Linked at address 0, it gives the image's bytes.
-[[nodiscard]] Listing assembly(const Image& image, const Sources& sources);
+/// For GNU as, with the source lines as comments. Linked at its origin, it gives the module's bytes.
+[[nodiscard]] Listing assembly(const Module& module, const Sources& sources);
 
 /// The steady state of each innermost loop, cycle by cycle.
-[[nodiscard]] std::vector<PipeTable> pipe_tables(const Image& image);
+[[nodiscard]] std::vector<PipeTable> pipe_tables(const Module& module);
 
 }  // namespace kc::spu

@@ -9,9 +9,6 @@
 
 namespace kc::spu {
 
-/// Thrown as soon as code is known to be too large for any local store.
-struct TooMuchCode : std::exception {};
-
 /// Builds structured machine code. A pure instruction is computed once, outside every loop that it does not vary in.
 /// Each register has one definition, except a home, which carries a value around a loop or out of a branch.
 class Builder {

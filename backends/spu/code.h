@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <exception>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +16,9 @@ using Reg = int;
 
 constexpr int first_free_register = 2;  ///< $0 is the link and $1 the stack pointer.
 constexpr int free_registers = register_count - first_free_register;
+
+/// Thrown as soon as code is known to be too large for any local store.
+struct TooMuchCode : std::exception {};
 
 /// What an instruction may touch: the bytes from `first` to `end`, counted from an address that `base` names.
 struct Access {
@@ -58,6 +62,9 @@ struct Inst {
 
 inline Inst move(Reg to, Reg from) { return {Opcode::Ori, to, {from, no_register, no_register}}; }
 
+/// As the target of a call: the overlay that was fetched last.
+constexpr int overlay_entry = INT32_MAX;
+
 /// How a block ends: Nop falls through, Br, Brz and Brnz go to a block, Brsl calls a routine, and Bi returns.
 struct Exit {
   Opcode op = Opcode::Nop;
@@ -76,6 +83,7 @@ struct Code {
   std::string name;
   std::vector<BasicBlock> blocks;
   int registers = 0;
+  int routine = -1;  ///< Which of the schedule's routines it is, if any.
 };
 
 /// A set of registers.

@@ -1,10 +1,12 @@
 #include "backends/spu/compile.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "backends/spu/allocate.h"
 #include "backends/spu/cleanup.h"
 #include "backends/spu/link.h"
+#include "backends/spu/overlays.h"
 #include "backends/spu/transfers.h"
 #include "ir/spu/protocol.h"
 
@@ -15,14 +17,8 @@ using enum Opcode;
 
 /// The ABI's first frame: a null back chain, and room for a callee to save the link. kc's code itself uses no stack.
 constexpr int32_t first_stack_pointer = local_store_bytes - 48;
-
-double hot_share(Effort effort) { return effort == Effort::Full ? 0.01 : effort == Effort::Thrifty ? 0.3 : HUGE_VAL; }
-
-Code finish(Builder& builder, bool is_routine) {
-  Code code = builder.finish(is_routine);
-  tidy(code);
-  return code;
-}
+constexpr Reg link_register = 0;
+constexpr Reg stack_register = 1;
 
 int64_t count_bytes(const Code& code) {
   int64_t bytes = 0;
@@ -30,81 +26,230 @@ int64_t count_bytes(const Code& code) {
   return bytes;
 }
 
-Code compile_routine(const cell::Schedule& schedule, const Function& function, int number, Data& data, Effort effort) {
-  Lowering lowering("routine_" + std::to_string(number), data, function.body, hot_share(effort));
-  const Transfers transfers(lowering, schedule);
-  Builder& b = lowering.builder;
-  b.location = schedule.routines[number].location;
-  const int area = arguments_area(data, function.buffers.size() + function.indices.size());
-  int32_t next = 0;
-  const auto argument = [&] { return b.compute({.op = Lqa, .immediate = 16 * next++, .symbol = area}); };
-  for (const TensorRef& buffer : function.buffers) lowering.evaluator.place(buffer, argument());
-  for (const Expr& index : function.indices) {
-    const Reg r = argument();
-    lowering.evaluator.variables[index] = {lowering.evaluator.unpack(index, {&r, 1})};
+TensorRef table_of(std::string name, Scalar element, std::span<const std::byte> bytes,
+                   std::optional<Range> values = {}) {
+  return make_tensor({.name = std::move(name),
+                      .element = element,
+                      .shape = {std::ssize(bytes) / bytes_of(element)},
+                      .role = Role::Table,
+                      .values = values,
+                      .data = {bytes.begin(), bytes.end()}});
+}
+
+/// One function, on its way to machine code.
+struct Writer {
+  Writer(const std::string& name, const cell::Schedule& schedule, Data& data, const Block& body, double hot_share)
+      : lowering(name, data, body, hot_share), transfers(lowering, schedule) {}
+
+  Reg argument(const std::string& area, int32_t number) {
+    Builder& b = lowering.builder;
+    return b.compute({.op = Lqa, .immediate = 16 * number, .symbol = b.data.area(area, 16 * (number + 1))});
   }
-  lowering.lower(function.body);
-  lowering.evaluator.memory.flush();
-  return finish(b, true);
-}
 
-void answer(Transfers& transfers, Builder& b, int setup, Host host) {
-  const Reg ticks = transfers.read(ReadDecrementer);
-  if (host == Host::Libspe2) return transfers.write(WriteMailbox, ticks);
-  b.effect({.op = Stqa,
-            .in = {no_register, no_register, ticks},
-            .immediate = 16 * Setup::answer,
-            .symbol = setup,
-            .access = {Access::all_buffers}});
-}
-
-Code compile_control(const cell::Schedule& schedule, Data& data, Host host, Effort effort) {
-  Lowering lowering("_start", data, schedule.control, effort == Effort::Least ? HUGE_VAL : 0.02);
-  Transfers transfers(lowering, schedule);
-  Builder& b = lowering.builder;
-  for (const cell::LocalBuffer& buffer : schedule.buffers) {
-    lowering.evaluator.place(buffer.tensor, no_register, no_symbol, static_cast<int32_t>(buffer.address));
+  void bind(const Expr& variable, Reg r) {
+    lowering.evaluator.variables[variable] = {lowering.evaluator.unpack(variable, {&r, 1})};
   }
-  b.open_loop(1, {Access::all_buffers}, {});
-  b.leave_unless(transfers.read(ReadMailbox));
-  transfers.write(WriteDecrementer, b.splat(UINT32_MAX));
-  const Reg rank = transfers.setup(integer(Setup::rank));
-  lowering.evaluator.variables[schedule.rank] = {lowering.evaluator.unpack(schedule.rank, {&rank, 1})};
-  lowering.lower(schedule.control);
-  b.location = {};
-  answer(transfers, b, setup_area(data, schedule), host);
-  b.close_endless_loop();
-  if (host == Host::Psl1ght) transfers.write(WriteMailbox, b.splat(0));
-  b.effect(
-      {.op = Stop, .immediate = host == Host::Psl1ght ? stop_thread_exit : stop_exit, .access = {Access::all_buffers}});
 
-  return finish(b, false);
-}
+  Code finish(bool returns) {
+    lowering.evaluator.memory.flush();
+    Code code = lowering.builder.finish(returns);
+    tidy(code);
+    return code;
+  }
+
+  Lowering lowering;
+  Transfers transfers;
+};
+
+class Compiler {
+ public:
+  Compiler(const cell::Schedule& schedule, const CodeOptions& options) : schedule_(schedule), options_(options) {
+    data_.area(setup_area, Setup::bytes(schedule.memory.size()));
+  }
+
+  Image run(const std::vector<Function>& routines) {
+    for (const Function& function : routines) {
+      routine_bytes_.push_back(count_bytes(routines_.emplace_back(routine(function))));
+      if (routine_bytes_.back() > options_.most_bytes) throw TooMuchCode();
+    }
+    Image image = code_bytes(schedule_.control, routine_bytes_) <= options_.most_bytes ? whole() : overlaid();
+    image.memory.insert(image.memory.begin(), schedule_.memory.begin(), schedule_.memory.end());
+    image.host = options_.host;
+    for (const Function& function : routines) {
+      std::ranges::transform(function.indices, std::back_inserter(image.index_bytes.emplace_back()), stored_width);
+    }
+    return image;
+  }
+
+ private:
+  Image whole() {
+    Writer writer("_start", schedule_, data_, schedule_.control, control_share());
+    return link(with_routines(main_program(writer, schedule_.control), schedule_.control), {}, data_);
+  }
+
+  Image overlaid() {
+    const Overlaid cut = cut_into_overlays(schedule_.control, routine_bytes_, options_.most_bytes);
+    const auto too_large = [&](const Overlay& one) {
+      return code_bytes(one.control, routine_bytes_) > options_.most_bytes;
+    };
+    if (std::ranges::any_of(cut.overlays, too_large)) throw TooMuchCode();
+    std::vector<Functions> overlays;
+    std::vector<int32_t> starts = {0};
+    for (const Overlay& one : cut.overlays) {
+      const int64_t bytes = overlay_bytes(overlays.emplace_back(with_routines(overlay(one), one.control)), data_);
+      starts.push_back(static_cast<int32_t>(starts.back() + bytes));
+      data_.area(overlay_area, bytes);
+    }
+    data_.area(setup_area, Setup::bytes(schedule_.memory.size() + 1));
+    Image image = link({loader(cut.resident, starts)}, overlays, data_);
+    std::vector<uint8_t> bytes;
+    for (const Module& module : image.overlays) {
+      for (const auto* part : {&module.program.text, &module.program.data})
+        bytes.insert(bytes.end(), part->begin(), part->end());
+    }
+    image.memory = {table_of("overlays", Scalar::U8, std::as_bytes(std::span(bytes)))};
+    return image;
+  }
+
+  /// See Lowering.
+  [[nodiscard]] double routine_share() const {
+    return options_.effort == Effort::Full ? 0.01 : options_.effort == Effort::Thrifty ? 0.3 : HUGE_VAL;
+  }
+  [[nodiscard]] double control_share() const { return options_.effort == Effort::Least ? HUGE_VAL : 0.02; }
+
+  Code routine(const Function& function) {
+    const int number = static_cast<int>(routines_.size());
+    Writer writer("routine_" + std::to_string(number), schedule_, data_, function.body, routine_share());
+    writer.lowering.builder.location = schedule_.routines[number].location;
+    int32_t next = 0;
+    for (const TensorRef& buffer : function.buffers)
+      writer.lowering.evaluator.place(buffer, writer.argument(arguments_area, next++));
+    for (const Expr& index : function.indices) writer.bind(index, writer.argument(arguments_area, next++));
+    writer.lowering.lower(function.body);
+    Code code = writer.finish(true);
+    code.routine = number;
+    return code;
+  }
+
+  Functions with_routines(Code entry, const Block& control) {
+    Functions functions = {std::move(entry)};
+    std::vector<int> numbers = routines_of(control);
+    std::ranges::sort(numbers);
+    for (const int number : numbers)
+      allocate_registers(functions.emplace_back(std::move(routines_[number])), data_, "routine_slots");
+    return functions;
+  }
+
+  void lower_control(Writer& writer, const Block& control) const {
+    for (const cell::LocalBuffer& buffer : schedule_.buffers) {
+      writer.lowering.evaluator.place(buffer.tensor, no_register, no_symbol, static_cast<int32_t>(buffer.address));
+    }
+    writer.bind(schedule_.rank, writer.transfers.setup(integer(Setup::rank)));
+    writer.lowering.lower(control);
+    writer.lowering.builder.location = {};
+  }
+
+  /// Runs `control` for each word in the mailbox, and answers the PPE: see Setup.
+  Code main_program(Writer& writer, const Block& control) {
+    Builder& b = writer.lowering.builder;
+    Transfers& transfers = writer.transfers;
+    const bool has_mailbox = options_.host == Host::Libspe2;
+    b.open_loop(1, {Access::all_buffers}, {});
+    b.leave_unless(transfers.read(ReadMailbox));
+    transfers.write(WriteDecrementer, b.splat(UINT32_MAX));
+    lower_control(writer, control);
+    const Reg ticks = transfers.read(ReadDecrementer);
+    if (has_mailbox) {
+      transfers.write(WriteMailbox, ticks);
+    } else {
+      b.effect({.op = Stqa,
+                .in = {no_register, no_register, ticks},
+                .immediate = 16 * Setup::answer,
+                .symbol = data_.area(setup_area, 0),
+                .access = {Access::all_buffers}});
+    }
+    b.close_endless_loop();
+    if (!has_mailbox) transfers.write(WriteMailbox, b.splat(0));
+    b.effect({.op = Stop, .immediate = has_mailbox ? stop_exit : stop_thread_exit, .access = {Access::all_buffers}});
+    Code code = writer.finish(false);
+    allocate_registers(code, data_, "control_slots");
+    code.blocks.front().code.push_back(
+        {.op = Ila, .result = stack_register, .immediate = first_stack_pointer, .cycle = INT32_MAX});
+    return code;
+  }
+
+  Code overlay(const Overlay& overlay) {
+    Writer writer("overlay_start", schedule_, data_, overlay.control, control_share());
+    int32_t next = 1;
+    for (const Expr& counter : overlay.counters) {
+      writer.lowering.evaluator.variables[counter] = {
+          in_register(writer.argument(overlay_arguments_area, next++), 8, 1)};
+    }
+    lower_control(writer, overlay.control);
+    Code code = writer.finish(true);
+    allocate_registers(code, data_, "overlay_slots");
+    // Its own calls overwrite the link.
+    const int saved = data_.area("overlay_link", 16);
+    std::vector<Inst>& first = code.blocks.front().code;
+    first.insert(first.begin(),
+                 {.op = Stqa, .in = {no_register, no_register, link_register}, .symbol = saved, .cycle = INT32_MIN});
+    code.blocks.back().code.push_back({.op = Lqa, .result = link_register, .symbol = saved, .cycle = INT32_MAX});
+    return code;
+  }
+
+  /// The statements that fetch an overlay into `area`. A signal's word is among the constants that they overwrite, so
+  /// every command must be complete first.
+  [[nodiscard]] Block fetch(const TensorRef& area, const TensorRef& starts, const Expr& number) const {
+    const auto start = [&](const Expr& n) { return cast(Scalar::I64, load(starts, Scalar::I32, n)); };
+    const Expr bytes = start(number + 1) - start(number);
+    const Expr piece = index_variable("piece", local_store_bytes / cell::max_transfer_bytes);
+    const Expr done = piece * cell::max_transfer_bytes;
+    const Copy get{.local = area,
+                   .local_offset = done,
+                   .remote = integer(cell::first_memory_space + std::ssize(schedule_.memory)),
+                   .remote_offset = start(number) + done,
+                   .bytes = minimum(bytes - done, integer(cell::max_transfer_bytes)),
+                   .tag = integer(0)};
+    const Wait all{integer(UINT32_MAX)};
+    return {all, For{piece, integer(0), (bytes + (cell::max_transfer_bytes - 1)) / cell::max_transfer_bytes, {get}},
+            all};
+  }
+
+  /// The main program when there are overlays. `starts` has the offset of each in main memory, and then their end.
+  Code loader(const Block& control, const std::vector<int32_t>& starts) {
+    const TensorRef table = table_of("starts", Scalar::I32, std::as_bytes(std::span(starts)), Range{0, starts.back()});
+    const TensorRef area = make_tensor({.name = overlay_area, .element = Scalar::U8});
+    Writer writer("_start", schedule_, data_, control, HUGE_VAL);
+    Builder& b = writer.lowering.builder;
+    Evaluator& evaluator = writer.lowering.evaluator;
+    evaluator.place(area, no_register, data_.area(overlay_area, 0));
+    writer.lowering.transfer = [&](const Stmt& statement) {
+      const auto* invoke = std::get_if<Invoke>(&statement);
+      if (!invoke) return writer.transfers.lower(statement);
+      writer.lowering.lower(fetch(area, table, invoke->indices[0]));
+      b.effect({.op = Sync, .access = {Access::all_buffers}});
+      std::vector<Reg> arguments = {evaluator.word(invoke->indices[0])};
+      for (const Expr& counter : std::span(invoke->indices).subspan(1))
+        arguments.push_back(materialize(b, evaluator.value(counter))[0]);
+      writer.transfers.call(overlay_entry, arguments, overlay_arguments_area);
+    };
+    return main_program(writer, control);
+  }
+
+  const cell::Schedule& schedule_;
+  const CodeOptions& options_;
+  Data data_;
+  std::vector<Code> routines_;
+  std::vector<int64_t> routine_bytes_;
+};
 
 }  // namespace
 
-Image compile(const cell::Schedule& schedule, const std::vector<Function>& routines, Host host, Effort effort,
-              int64_t most_bytes) try {
-  Data data;
-  std::vector<Code> functions{compile_control(schedule, data, host, effort)};
-  int64_t bytes = count_bytes(functions.front());
-  for (int r = 0; r < std::ssize(routines) && bytes <= most_bytes; ++r) {
-    bytes += count_bytes(functions.emplace_back(compile_routine(schedule, routines[r], r, data, effort)));
-  }
-  if (bytes > most_bytes) throw TooMuchCode();
-  for (Code& code : functions)
-    allocate_registers(code, data, &code == functions.data() ? "control_slots" : "routine_slots");
-  functions.front().blocks.front().code.push_back(
-      {.op = Ila, .result = 1, .immediate = first_stack_pointer, .cycle = INT32_MAX});
-  Image image = link(functions, data);
-  image.host = host;
-  for (size_t r = 0; r < routines.size(); ++r) {
-    Image::Routine& routine = image.routines.emplace_back(Image::Routine{image.program.symbols[r + 1].address});
-    for (const Expr& index : routines[r].indices) routine.index_bytes.push_back(stored_width(index));
-  }
-  return image;
+std::optional<Image> compile(const cell::Schedule& schedule, const std::vector<Function>& routines,
+                             const CodeOptions& options) try {
+  return Compiler(schedule, options).run(routines);
 } catch (const TooMuchCode&) {
-  return {.program = {.end = 2 * local_store_bytes}};
+  return std::nullopt;
 }
 
 }  // namespace kc::spu

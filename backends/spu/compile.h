@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ir/cell/schedule.h"
 #include "ir/spu/image.h"
 
@@ -8,10 +10,16 @@ namespace kc::spu {
 /// How much code to spend on speed.
 enum class Effort : uint8_t { Full, Thrifty, Least };
 
-/// The whole program of the SPEs. `routines` are the schedule's, vectorised and with the math functions expanded.
-/// The caller checks that it ends below the buffers; it gives up early on code that is sure to be over
-/// `most_bytes`, and the image then has only an `end`, past the local store's.
-[[nodiscard]] Image compile(const cell::Schedule& schedule, const std::vector<Function>& routines, Host host,
-                            Effort effort, int64_t most_bytes = local_store_bytes);
+struct CodeOptions {
+  Host host = Host::Libspe2;
+  Effort effort = Effort::Full;
+  int64_t most_bytes = local_store_bytes;  ///< Of code in the local store at once. More is cut into overlays.
+};
+
+/// The whole program of the SPEs, or nothing if some phase's code is sure to be too large. `routines` are the
+/// schedule's, vectorised and with the math functions expanded. The caller checks that the image ends below the
+/// buffers.
+[[nodiscard]] std::optional<Image> compile(const cell::Schedule& schedule, const std::vector<Function>& routines,
+                                           const CodeOptions& options);
 
 }  // namespace kc::spu

@@ -9,6 +9,12 @@
 
 namespace kc::spu {
 
+// The areas that the PPE, the simulator or the linker look for.
+constexpr const char* setup_area = "setup";
+constexpr const char* arguments_area = "arguments";  ///< A routine's buffers and then its indices, a quadword each.
+constexpr const char* overlay_area = "overlay";
+constexpr const char* overlay_arguments_area = "overlay_arguments";  ///< Its number, and the counters around it.
+
 /// The data of a program, by symbol. Each starts on a quadword, and the linker drops those that no code names.
 class Data {
  public:

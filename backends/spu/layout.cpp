@@ -133,7 +133,10 @@ class Layout {
     hint.inst = {.op = hint.inst.op == Opcode::Bi ? Opcode::Hbr : Opcode::Hbrr, .in = hint.inst.in};
     hint.inst.in[2] = no_register;
     hint.branch = b;
-    const auto in_the_way = [](const Row& row) { return row.hinted || row.holds_hint() || row.holds(Opcode::Brsl); };
+    // A hint before a `sync` would fetch the code that a transfer is still replacing.
+    const auto in_the_way = [](const Row& row) {
+      return row.hinted || row.holds_hint() || row.holds(Opcode::Brsl) || row.holds(Opcode::Sync);
+    };
 
     // One hint before a loop serves all its iterations, if none inside replaces it.
     const int head = hint.target >= 0 ? row_of(hint.target) : at + 1;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <map>
 #include <set>
 
 #include "backends/spu/layout.h"
@@ -9,57 +10,77 @@
 namespace kc::spu {
 namespace {
 
+using Addresses = std::map<int, uint32_t>;
+
+/// The data that some code names.
+std::set<int> symbols_of(const Functions& functions) {
+  std::set<int> used;
+  for (const Code& function : functions) {
+    for (const BasicBlock& block : function.blocks) {
+      for (const Inst& inst : block.code) used.insert(inst.symbol);
+    }
+  }
+  used.erase(no_symbol);
+  return used;
+}
+
 class Linker {
  public:
-  Linker(const std::vector<Code>& functions, const Data& data) : functions_(functions), data_(data) {}
-
-  Image run() {
+  /// Places the code and the constants.
+  Linker(const Functions& functions, const Data& data, uint32_t origin) : functions_(functions), data_(data) {
+    uint32_t& end = module_.program.end = module_.origin = origin;
     for (const Code& function : functions_) {
-      const std::vector<Placed>& line = lines_.emplace_back(lay_out(function));
-      image_.program.symbols.push_back({function.name, end_, static_cast<uint32_t>(4 * line.size())});
-      end_ += 4 * line.size();
+      const auto bytes = static_cast<uint32_t>(4 * placed_.emplace_back(lay_out(function)).size());
+      callees_[function.routine] = module_.program.symbols.emplace_back(Symbol{function.name, end, bytes});
+      end += bytes;
     }
-    const uint32_t text_end = end_ = round_up(end_, 16);
-    place_data();
-    if (end_ > local_store_bytes) return {.program = {.end = end_}};
-    image_.lines.resize(text_end / 4);
+    end = round_up(end, 16);
+    module_.lines.resize((end - origin) / 4);
+    for (const int symbol : symbols_of(functions_)) {
+      if (!data_.objects()[symbol].contents.empty()) place(symbol);
+    }
+  }
+
+  /// Adds the areas among these symbols at the end, and returns their addresses.
+  Addresses place_areas(const std::set<int>& symbols) {
+    Addresses areas;
+    for (const int symbol : symbols) {
+      if (data_.objects()[symbol].contents.empty()) areas[symbol] = place(symbol);
+    }
+    return areas;
+  }
+
+  [[nodiscard]] uint32_t end() const { return module_.program.end; }
+
+  Module encode(const Addresses& areas, uint32_t overlay_origin) {
+    addresses_.insert(areas.begin(), areas.end());
+    callees_[overlay_entry] = {overlay_area, overlay_origin};
     for (size_t f = 0; f < functions_.size(); ++f) add_function(f);
-    for (uint32_t at = 0; at < text_end; at += 4) {
-      image_.program.text.resize(at + 4);
-      write_big_endian(&image_.program.text[at], 4, encode(image_.lines[at / 4].instruction));
+    module_.program.text.resize(4 * module_.lines.size());
+    for (size_t i = 0; i < module_.lines.size(); ++i) {
+      write_big_endian(&module_.program.text[4 * i], 4, spu::encode(module_.lines[i].instruction));
     }
-    return image_;
+    return std::move(module_);
   }
 
  private:
-  void place_data() {
-    std::set<int> used;
-    for (const std::vector<Placed>& line : lines_) {
-      for (const Placed& placed : line) used.insert(placed.inst.symbol);
-    }
-    used.erase(no_symbol);
-    for (const bool zeroed : {false, true}) {
-      for (const int symbol : used) {
-        const Data::Object& object = data_.objects()[symbol];
-        if (object.contents.empty() != zeroed) continue;
-        addresses_[symbol] = end_;
-        if (object.name == "setup") image_.setup = end_;
-        if (object.name == "arguments") image_.arguments = end_;
-        image_.program.symbols.push_back({object.name, end_, static_cast<uint32_t>(object.bytes)});
-        image_.program.data.insert(image_.program.data.end(), object.contents.begin(), object.contents.end());
-        end_ += object.bytes;
-      }
-    }
-    image_.program.end = end_;
+  uint32_t place(int symbol) {
+    const Data::Object& object = data_.objects()[symbol];
+    Executable& program = module_.program;
+    program.symbols.push_back({object.name, program.end, static_cast<uint32_t>(object.bytes)});
+    program.data.insert(program.data.end(), object.contents.begin(), object.contents.end());
+    return addresses_[symbol] = std::exchange(program.end, program.end + object.bytes);
   }
 
+  Module::Line& line_at(uint32_t address) { return module_.lines[(address - module_.origin) / 4]; }
+
   std::string label_at(uint32_t address) {
-    std::string& label = image_.lines[address / 4].label;
+    std::string& label = line_at(address).label;
     if (label.empty()) label = fmt::format(".L{:x}", address);
     return label;
   }
 
-  void resolve_data(const Inst& inst, Image::Line& line) {
+  void resolve_data(const Inst& inst, Module::Line& line) {
     int32_t& address = line.instruction.immediate;
     if (inst.symbol != no_symbol) address += static_cast<int32_t>(addresses_.at(inst.symbol));
     if (info(inst.op).form != Form::TAbsolute && inst.symbol == no_symbol) return;
@@ -72,22 +93,22 @@ class Linker {
   }
 
   void add_function(size_t f) {
-    const uint32_t start = image_.program.symbols[f].address;
-    for (size_t i = 0; i < lines_[f].size(); ++i) {
-      const Placed& placed = lines_[f][i];
+    const uint32_t start = module_.program.symbols[f].address;
+    for (size_t i = 0; i < placed_[f].size(); ++i) {
+      const Placed& placed = placed_[f][i];
       const Inst& inst = placed.inst;
       const uint32_t here = start + 4 * i;
-      Image::Line& line = image_.lines[here / 4];
+      Module::Line& line = line_at(here);
       const bool reads_target = info(inst.op).target == Use::Read || info(inst.op).target == Use::Both;
       line.instruction = {inst.op,    reads_target ? inst.in[2] : inst.result, inst.in[0],
                           inst.in[1], reads_target ? no_register : inst.in[2], inst.immediate};
       line.location = inst.location;
       line.buffer = inst.buffer;
       resolve_data(inst, line);
+      if (inst.op == Opcode::Brsl && placed.routine != overlay_entry) line.routine = placed.routine;
       if (placed.target >= 0 || placed.routine >= 0) {
-        const Symbol& callee = image_.program.symbols[placed.routine + 1];
-        const uint32_t target = placed.routine >= 0 ? callee.address : start + 4 * placed.target;
-        line.immediate_name = placed.routine >= 0 ? callee.name : label_at(target);
+        const uint32_t target = placed.routine >= 0 ? callees_.at(placed.routine).address : start + 4 * placed.target;
+        line.immediate_name = placed.routine >= 0 ? callees_.at(placed.routine).name : label_at(target);
         // Relative addresses wrap around the local store.
         line.instruction.immediate = static_cast<int32_t>((target - here) << 14) >> 14;
       }
@@ -100,23 +121,42 @@ class Linker {
   }
 
   void note_loop(size_t f, int first, size_t branch) {
-    const int block = lines_[f][first].block;
+    const int block = placed_[f][first].block;
     const BasicBlock& body = functions_[f].blocks[block];
     if (body.exit.op != Opcode::Brnz || body.exit.target != block) return;
-    const uint32_t start = image_.program.symbols[f].address;
-    image_.loops.push_back({start + 4 * first, static_cast<uint32_t>(start + 4 * (branch + 1)), body.stages});
+    const uint32_t start = module_.program.symbols[f].address;
+    module_.loops.push_back({start + 4 * first, static_cast<uint32_t>(start + 4 * (branch + 1)), body.stages});
   }
 
-  const std::vector<Code>& functions_;
+  const Functions& functions_;
   const Data& data_;
-  std::vector<std::vector<Placed>> lines_;
-  std::map<int, uint32_t> addresses_;
-  uint32_t end_ = 0;
-  Image image_;
+  std::vector<std::vector<Placed>> placed_;
+  std::map<int, Symbol> callees_;  ///< By routine.
+  Addresses addresses_;
+  Module module_;
 };
 
 }  // namespace
 
-Image link(const std::vector<Code>& functions, const Data& data) { return Linker(functions, data).run(); }
+int64_t overlay_bytes(const Functions& functions, const Data& data) { return Linker(functions, data, 0).end(); }
+
+Image link(const Functions& resident, const std::vector<Functions>& overlays, const Data& data) {
+  std::set<int> symbols = symbols_of(resident);
+  for (const Functions& overlay : overlays) symbols.merge(symbols_of(overlay));
+  Linker linker(resident, data, 0);
+  const Addresses areas = linker.place_areas(symbols);
+  if (linker.end() > local_store_bytes) throw TooMuchCode();
+  std::map<std::string, uint32_t> named;
+  for (const auto& [symbol, address] : areas) named[data.objects()[symbol].name] = address;
+
+  const uint32_t origin = named[overlay_area];
+  Image image{.resident = linker.encode(areas, origin),
+              .setup = named[setup_area],
+              .arguments = named[arguments_area],
+              .overlay_number = named[overlay_arguments_area]};
+  for (const Functions& overlay : overlays)
+    image.overlays.push_back(Linker(overlay, data, origin).encode(areas, origin));
+  return image;
+}
 
 }  // namespace kc::spu

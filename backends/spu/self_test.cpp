@@ -1,3 +1,5 @@
+#include "backends/spu/self_test.h"
+
 #include <fmt/core.h>
 
 #include <cmath>
@@ -10,8 +12,6 @@ namespace kc::spu {
 namespace {
 
 constexpr int64_t max_samples = 4096;
-/// Of the type's epsilon, times an element's size plus the array's. Truncation errs to one side, so it adds up.
-constexpr double roundings = 4096;
 
 /// SplitMix64's mixing, as in the C below.
 uint64_t scramble(uint64_t x) {
@@ -70,7 +70,7 @@ std::string check_text(const Tensor& tensor, size_t number, const Array& expecte
   if (kept == 0) return "";
   const std::string actual = fmt::format("(({}*)kc_data[{}])[kc_samples[kc_i].index]", c_type(element), number);
   const double scale = std::min(std::sqrt(squares / static_cast<double>(kept)), 1e300);
-  const double tolerance = roundings * (element == Scalar::F64 && !uses_singles ? 0x1p-52 : 0x1p-23);
+  const double tolerance = truncated_roundings * (element == Scalar::F64 && !uses_singles ? 0x1p-52 : 0x1p-23);
   const std::string differs =
       is_float(element) ? fmt::format("kc_differ({}, kc_samples[kc_i].value, {:a}, {:a})", actual, scale, tolerance)
                         : actual + " != kc_samples[kc_i].value";

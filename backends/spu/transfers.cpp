@@ -73,12 +73,6 @@ class ListWriter {
 
 }  // namespace
 
-int arguments_area(Data& data, size_t count) { return data.area("arguments", 16 * static_cast<int64_t>(count)); }
-
-int setup_area(Data& data, const cell::Schedule& schedule) {
-  return data.area("setup", Setup::bytes(schedule.memory.size()));
-}
-
 Transfers::Transfers(Lowering& lowering, const cell::Schedule& schedule)
     : lowering_(lowering), b_(lowering.builder), evaluator_(lowering.evaluator), schedule_(schedule) {
   lowering.transfer = [this](const Stmt& stmt) { lower(stmt); };
@@ -98,7 +92,7 @@ Reg Transfers::read(Channel channel) {
 
 Reg Transfers::setup(const Expr& entry) {
   // The PPE changes it only while the SPE waits for its mailbox, which ends a block.
-  const Address table{Access::slots, no_register, setup_area(b_.data, schedule_)};
+  const Address table{Access::slots, no_register, b_.data.area(setup_area, 0)};
   Inst load{.op = Lqa, .symbol = table.symbol, .access = {Access::slots, 0, -1, -1}};
   if (const auto known = as_integer(simplify(entry))) {
     load.immediate = 16 * static_cast<int32_t>(*known);
@@ -186,15 +180,19 @@ void Transfers::lower(const Invoke& invoke) {
   for (size_t i = 0; i < invoke.indices.size(); ++i) {
     arguments.push_back(evaluator_.pack(function.indices[i], evaluator_.value(invoke.indices[i])).front());
   }
-  const int area = arguments_area(b_.data, arguments.size());
+  call(invoke.routine, arguments, arguments_area);
+}
+
+void Transfers::call(int routine, const std::vector<Reg>& arguments, const std::string& area) {
+  const int symbol = b_.data.area(area, 16 * std::ssize(arguments));
   for (int i = 0; i < std::ssize(arguments); ++i) {
     b_.effect({.op = Stqa,
                .in = {no_register, no_register, arguments[i]},
                .immediate = 16 * i,
-               .symbol = area,
+               .symbol = symbol,
                .access = {Access::slots, 0, -2 - i, -1 - i}});
   }
-  b_.call(invoke.routine);
+  b_.call(routine);
 }
 
 void Transfers::lower(const Stmt& stmt) {

@@ -5,17 +5,15 @@
 
 namespace kc::spu {
 
-/// Where a routine finds its buffers and then its indices, a quadword each.
-[[nodiscard]] int arguments_area(Data& data, size_t count);
-/// Where the PPE writes the Setup.
-[[nodiscard]] int setup_area(Data& data, const cell::Schedule& schedule);
-
 /// The DMA, signal and call statements of a schedule.
 class Transfers {
  public:
   Transfers(Lowering& lowering, const cell::Schedule& schedule);
 
   void lower(const Stmt& stmt);
+
+  /// Passes each argument in a quadword of an area.
+  void call(int routine, const std::vector<Reg>& arguments, const std::string& area);
 
   void write(Channel channel, Reg value, int buffer = -1);
   Reg read(Channel channel);

@@ -5,12 +5,15 @@
 #include "backends/cell/diagrams.h"
 #include "backends/cell/listing.h"
 #include "backends/cell/report.h"
+#include "backends/spu/self_test.h"
 #include "driver/cache.h"
 #include "driver/cell/code_facts.h"
 #include "driver/cell/native.h"
 #include "driver/spu/binary.h"
+#include "driver/spu/options.h"
 #include "driver/target.h"
 #include "ir/cell/checker.h"
+#include "ir/text.h"
 #include "passes/cell/partition.h"
 #include "passes/prepare.h"
 #include "runtime/cell/machine.h"
@@ -18,7 +21,6 @@
 namespace kc::cell {
 namespace {
 
-constexpr int ps3_spes = 6;
 /// Past this many cycles, what sharing costs is too little for fewer SPEs to be quicker.
 constexpr int64_t brief_cycles = 30'000;
 
@@ -65,16 +67,16 @@ class CellProgram : public Program {
     if (!key.empty() && recall_code(key)) return;
     generate_code([&](int64_t code_bytes) { return leave_room(code_bytes); });
     // Without code there is a warning, which every run must give.
-    if (!key.empty() && !binary_->image().lines.empty()) store_code_facts(key, code_);
+    if (!key.empty() && binary_->image_bytes()) store_code_facts(key, code_);
   }
 
   Report report(Detail detail) override {
     if (detail != Detail::Summary && !binary_) generate_code([](int64_t) { return false; });
-    const std::optional<Timing>& counted = simulated_ ? simulated_ : code_.timing;
-    const Figures figures{count_work(state_.graph), code_.image_bytes, counted.has_value(),
+    const std::optional<Timing>& executed = simulated_ ? simulated_ : code_.timing;
+    const Figures figures{count_work(state_.graph), code_.image_bytes, executed.has_value(),
                           simulated_.has_value(),   seconds_,          code_.unknown_trips && !simulated_};
     Report report =
-        make_report(state_.schedule, with_native_counts(counted ? *counted : state_.timing), figures, detail);
+        make_report(state_.schedule, with_native_counts(executed ? *executed : state_.timing), figures, detail);
     if (binary_) binary_->add_to(report, detail);
     if (detail == Detail::Summary) return report;
     report.dataflow = phase_diagram(state_.graph, state_.schedule);
@@ -83,12 +85,12 @@ class CellProgram : public Program {
   }
 
   std::vector<OutputFile> files() override {
-    return binary_->files([&](std::span<void* const> arguments) { run_natively(arguments); },
+    return binary_->files([&](std::span<void* const> arguments) { machine().run(arguments); },
                           count_work(state_.graph).float_operations > 0);
   }
 
   void run(std::span<void* const> arguments) override {
-    if (!simulates_) return run_natively(arguments);
+    if (!simulates_) return machine().run(arguments);
     simulated_ = binary_->run(arguments);
   }
 
@@ -100,11 +102,17 @@ class CellProgram : public Program {
 
   void measured(double seconds) override { seconds_ = seconds; }
 
+  [[nodiscard]] double roundings() const override { return simulates_ ? spu::truncated_roundings : default_roundings; }
+
   [[nodiscard]] int64_t working_bytes() const override {
     int64_t bytes = state_.schedule.spes * local_store_bytes;
     for (const TensorRef& tensor : state_.schedule.memory) {
       if (tensor->role == Role::Temporary || tensor->role == Role::Table) bytes += tensor->bytes();
     }
+    if (!simulates_) return bytes;
+    // The simulator keeps the arguments in its own byte order.
+    for (const TensorRef& tensor : kernel_.inputs) bytes += tensor->bytes();
+    for (const TensorRef& tensor : kernel_.outputs) bytes += tensor->bytes();
     return bytes;
   }
 
@@ -129,10 +137,9 @@ class CellProgram : public Program {
 
   void generate_code(const spu::Binary::Repartition& repartition) {
     const spu::Binary& binary = binary_.emplace(state_.schedule, compilation_, repartition);
-    code_ = {state_.options.code_bytes, binary.image().program.end, binary.has_unknown_trips(), binary.timing()};
+    code_ = {state_.options.code_bytes, binary.image_bytes().value_or(state_.schedule.image_limit()),
+             binary.has_unknown_trips(), binary.timing()};
   }
-
-  void run_natively(std::span<void* const> arguments) { machine().run(arguments); }
 
   MachineModel& machine() {
     if (!machine_) {
@@ -149,7 +156,7 @@ class CellProgram : public Program {
     lower(options_of(compilation_.request));
     const auto [spes, cycles] = quickest();
     if (spes == state_.options.spes) return;
-    const std::string fewer = fmt::format("{} SPE{}", spes, spes == 1 ? "" : "s");
+    const std::string fewer = counted(spes, "SPE");
     const std::string figures = fmt::format("an estimated {} cycles against {}", cycles, state_.timing.cycles);
     if (compilation_.request.has("spes")) {
       compilation_.remarks.push_back({kernel_.location, fmt::format("{} would be faster: {}", fewer, figures)});

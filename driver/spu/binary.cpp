@@ -3,15 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
 
 #include "backends/spu/assembly.h"
 #include "backends/spu/compile.h"
 #include "backends/spu/paths.h"
 #include "backends/spu/ppe.h"
+#include "backends/spu/self_test.h"
+#include "driver/spu/options.h"
 #include "driver/system.h"
+#include "driver/timing.h"
 #include "ir/cell/periodic.h"
 #include "ir/print.h"
+#include "ir/text.h"
 #include "passes/cell/partition.h"
 #include "passes/math/expand_math.h"
 #include "passes/vectorize.h"
@@ -34,13 +37,15 @@ constexpr int narrow_registers = 4;
 /// Other tiles make other code, so each new cut leaves a little more room than the last code needed.
 constexpr int64_t code_margin = 2 << 10;
 constexpr int max_cuts = 3;
+/// Overlays are cut by an estimate, to which spills, hints and constants add.
+constexpr int64_t allocation_growth = 32 << 10;
 /// The others hold pointers, shuffle patterns, the quadwords that scalars come from, and the next iteration's operands.
 constexpr int tile_registers = 80;
 
-std::string routines_text(const std::vector<Function>& routines) {
-  std::string text;
-  for (const Function& routine : routines) text += kc::to_string(routine);
-  return text;
+size_t size_of(const Function& routine) {
+  size_t size = 0;
+  for_each_statement(routine.body, [&](const Stmt& statement) { size += postorder(expressions(statement)).size(); });
+  return size;
 }
 
 std::optional<int> spe_option(const Request& request, const std::string& name, int spes) {
@@ -51,50 +56,16 @@ std::optional<int> spe_option(const Request& request, const std::string& name, i
 
 }  // namespace
 
-std::vector<TargetOption> options() {
-  using Kind = TargetOption::Kind;
-  return {
-      {"engine",
-       Kind::Text,
-       "What runs the tiles: the host's own code (the default), or the SPU simulator",
-       {"native", "spu"}},
-      {"host", Kind::Text, "The system that NAME.c is for; by default libspe2", {"libspe2", "psl1ght"}},
-      {"self-test", Kind::Flag, "Add a main to NAME.c that checks the result and prints the measured cycles"},
-      {"trace-spe",
-       Kind::Number,
-       "With --engine spu: print each instruction of this SPE to standard error",
-       {},
-       0,
-       cell::max_spes - 1},
-      {"dump-spe",
-       Kind::Number,
-       "With --engine spu: write this SPE's local store to NAME.speN.bin",
-       {},
-       0,
-       cell::max_spes - 1},
-  };
-}
-
-bool uses_simulator(const Request& request) {
-  const bool simulates = request.text("engine") == "spu";
-  for (const char* option : {"trace-spe", "dump-spe"}) {
-    if (request.has(option) && !simulates) throw UsageError(fmt::format("--{} needs --engine spu", option));
-  }
-  if (request.has("dma-seed") && simulates)
-    throw UsageError("--dma-seed is for --engine native: the simulator completes commands at their modelled times");
-  if (request.has("self-test") && request.output_folder.empty()) throw UsageError("--self-test needs -o DIR");
-  return simulates;
-}
-
 Binary::Binary(const cell::Schedule& schedule, Compilation& compilation, const Repartition& repartition)
     : schedule_(schedule), compilation_(compilation) {
   if (std::optional<Diagnostic> obstacle = build(repartition)) {
-    if (uses_simulator(compilation.request) || !compilation.request.output_folder.empty())
+    if (uses_simulator(compilation.request) || !compilation.request.output_folder.empty()) {
       throw Error(*std::move(obstacle));
+    }
     obstacle->severity = Severity::Warning;
     obstacle->notes.emplace_back("so there is no machine code, and the cycles are estimates");
     compilation.diagnostics.add(*std::move(obstacle));
-    image_ = {.program = {.end = static_cast<uint32_t>(schedule.image_limit())}};
+
     return;
   }
   compilation.run_pass(
@@ -103,6 +74,21 @@ Binary::Binary(const cell::Schedule& schedule, Compilation& compilation, const R
 }
 
 Binary::~Binary() = default;
+
+std::optional<int64_t> Binary::image_bytes() const {
+  return image_ ? std::optional<int64_t>(image_->resident.program.end) : std::nullopt;
+}
+
+/// Of the resident code, and then of each overlay.
+std::vector<Listing> Binary::listings() const {
+  if (!image_) return {};
+  std::vector<Listing> all = {assembly(image_->resident, compilation_.sources)};
+  for (const Module& overlay : image_->overlays) {
+    all.push_back(assembly(overlay, compilation_.sources));
+    all.back().title += fmt::format(", overlay {}", all.size() - 1);
+  }
+  return all;
+}
 
 void Binary::vectorize_routines(bool narrow) {
   kc::Machine machine = cell::machine_with(schedule_.spes);
@@ -115,29 +101,28 @@ void Binary::vectorize_routines(bool narrow) {
       routines_.push_back(expand_math(vectorize(routine.function, machine, remarks), MathPrecision::Keep));
     }
   };
-  compilation_.run_pass("vectorize", run, [&] { return routines_text(routines_); }, {});
+  const auto print = [&] { return join(routines_, "", [](const Function& one) { return kc::to_string(one); }); };
+  compilation_.run_pass("vectorize", run, print, {});
 }
 
 /// Takes room from the tiles while that is cheap, and then gives up speed for size. Returns whether the code fits.
 bool Binary::generate(const Repartition& repartition) {
   const Host host = compilation_.request.text("host") == "psl1ght" ? Host::Psl1ght : Host::Libspe2;
+  const auto print = [&] { return join(listings(), "\n", &Listing::text); };
   for (const Attempt& attempt : attempts) {
+    options_ = {host, attempt.effort, attempt.most_code_bytes};
     for (int cut = 0;; ++cut) {
       if (routines_.empty() || cut > 0 || attempt.narrow) vectorize_routines(attempt.narrow);
-      compilation_.run_pass(
-          "generate-spu",
-          [&] {
-            image_ = compile(schedule_, routines_, host, attempt.effort,
-                             std::max(attempt.most_code_bytes, schedule_.image_limit()));
-          },
-          [&] { return assembly(image_, compilation_.sources).text; }, {});
-      effort_ = attempt.effort;
-      if (image_.program.end <= schedule_.image_limit()) return true;
-      int64_t code_bytes = image_.program.end + code_margin;
+      compilation_.run_pass("generate-spu", [&] { image_ = compile(schedule_, routines_, options_); }, print, {});
+      if (!image_) break;
+      if (*image_bytes() <= schedule_.image_limit()) return true;
+      int64_t code_bytes = *image_bytes() + code_margin;
       for (const TensorRef& table : schedule_.tables) code_bytes -= table->bytes();
-      if (cut == max_cuts || code_bytes > attempt.most_code_bytes || !repartition(code_bytes)) break;
+      if (cut == max_cuts || code_bytes > attempt.most_code_bytes + allocation_growth || !repartition(code_bytes))
+        break;
     }
   }
+  image_.reset();
   return false;
 }
 
@@ -152,14 +137,10 @@ std::optional<Diagnostic> Binary::build(const Repartition& repartition) {
         "make it smaller, or use --target cpu"};
   }
   if (generate(repartition)) return std::nullopt;
-  const bool measured = image_.program.end <= local_store_bytes;
   return Diagnostic{"cell-code-too-large",
-                    schedule_.phases.empty() ? Location() : schedule_.phases.front().location,
-                    fmt::format("the SPU code and tables need {} bytes, and the tiles leave them {}",
-                                measured ? std::to_string(image_.program.end)
-                                         : fmt::format("over {}", std::rbegin(attempts)->most_code_bytes),
-                                schedule_.image_limit()),
-                    {"every SPE holds the code of the whole kernel in its 256 KiB"},
+                    schedule_.routines[std::ranges::max_element(routines_, {}, size_of) - routines_.begin()].location,
+                    "the SPU code of this statement, and of those fused with it, leaves no room for tiles",
+                    {"that code and its tiles share the 256 KiB of a local store"},
                     "split the kernel in two, or use narrower types: f64 and 64-bit division take the most code"};
 }
 
@@ -168,10 +149,11 @@ void Binary::count_cycles() {
   unknown_trips_ = std::ranges::any_of(paths, &Paths::has_unknown_trips);
   if (unknown_trips_) return;
   const PathKey key = [&](int routine, std::span<const int64_t> indices) { return paths[routine].key(indices); };
-  timing_ = cell::extrapolate(schedule_, [&](const cell::Schedule& brief) {
-    if (&brief == &schedule_) return Chip(schedule_, image_).model(key);
-    const Image image = compile(brief, routines_, image_.host, effort_);
-    return Chip(brief, image).model(key);
+  timing_ = cell::extrapolate(schedule_, [&](const cell::Schedule& brief) -> std::optional<cell::Timing> {
+    if (&brief == &schedule_) return Chip(schedule_, *image_).model(key);
+    const std::optional<Image> image = compile(brief, routines_, options_);
+    if (!image || image->resident.program.end > brief.image_limit()) return std::nullopt;
+    return Chip(brief, *image).model(key);
   });
 }
 
@@ -180,14 +162,16 @@ void Binary::add_to(Report& report, Detail detail) const {
     report.verdict += fmt::format("\nThe simulator executed {} instructions, at {:.0f} million a second.",
                                   instructions_, static_cast<double>(instructions_) / run_seconds_ / 1e6);
   }
-  if (detail == Detail::Summary || image_.lines.empty()) return;
-  report.code.push_back(assembly(image_, compilation_.sources));
-  report.pipes = pipe_tables(image_);
+  if (detail == Detail::Summary || !image_) return;
+  std::ranges::move(listings(), std::back_inserter(report.code));
+  report.pipes = pipe_tables(image_->resident);
+  for (const Module& overlay : image_->overlays)
+    std::ranges::move(pipe_tables(overlay), std::back_inserter(report.pipes));
 }
 
 std::vector<OutputFile> Binary::files(const std::function<void(std::span<void* const>)>& reference,
                                       bool uses_singles) const {
-  std::string source = ppe_source(schedule_, image_);
+  std::string source = ppe_source(schedule_, *image_);
   if (compilation_.request.has("self-test")) {
     std::vector<Array> arguments = self_test_arguments(schedule_);
     std::vector<void*> pointers;
@@ -197,21 +181,27 @@ std::vector<OutputFile> Binary::files(const std::function<void(std::span<void* c
     source +=
         self_test_source(schedule_, arguments, timing_ ? std::optional(timing_->cycles) : std::nullopt, uses_singles);
   }
-  const std::vector<uint8_t> elf = write_elf(image_.program);
+  const std::vector<uint8_t> elf = write_elf(image_->resident.program);
   const std::string& name = schedule_.name;
-  return {{name + ".h", ppe_header(schedule_, image_.host)},
-          {name + ".c", std::move(source)},
-          {name + ".spu.s", assembly(image_, compilation_.sources).text},
-          {name + ".spu.elf", {elf.begin(), elf.end()}}};
+  std::vector<OutputFile> files = {{name + ".h", ppe_header(schedule_, image_->host)},
+                                   {name + ".c", std::move(source)},
+                                   {name + ".spu.elf", {elf.begin(), elf.end()}}};
+  for (int number = 0; Listing & listing : listings()) {
+    files.push_back(
+        {number == 0 ? name + ".spu.s" : fmt::format("{}.spu.{}.s", name, number), std::move(listing.text)});
+    ++number;
+  }
+  return files;
 }
 
 cell::Timing Binary::run(std::span<void* const> arguments) {
   const std::optional<int> traced = spe_option(compilation_.request, "trace-spe", schedule_.spes);
   const std::optional<int> dumped = spe_option(compilation_.request, "dump-spe", schedule_.spes);
-  if (!chip_) chip_ = std::make_unique<Chip>(schedule_, image_);
+  if (!chip_) chip_ = std::make_unique<Chip>(schedule_, *image_);
   if (traced) {
-    chip_->trace(*traced, [this](int64_t cycle, uint32_t address) {
-      const Image::Line& line = image_.lines.at(address / 4);
+    chip_->trace(*traced, [this, spe = *traced](int64_t cycle, uint32_t address) {
+      const Module::Line* known = chip_->line_at(spe, address);
+      const Module::Line line = known != nullptr ? *known : Module::Line();
       fmt::print(stderr, "{:>10} {:05x} {:<40} line {}\n", cycle, address,
                  to_string(line.instruction, line.immediate_name, line.branch_name), line.location.line);
     });
@@ -222,10 +212,9 @@ cell::Timing Binary::run(std::span<void* const> arguments) {
     write_file(fmt::format("{}.spe{}.bin", schedule_.name, *dumped), std::string(bytes.begin(), bytes.end()));
   };
   try {
-    const auto start = std::chrono::steady_clock::now();
     const int64_t before = chip_->instructions();
-    cell::Timing timing = chip_->run(arguments);
-    run_seconds_ = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    cell::Timing timing;
+    run_seconds_ = seconds_of([&] { timing = chip_->run(arguments); });
     instructions_ = chip_->instructions() - before;
     dump();
     return timing;

@@ -11,11 +11,6 @@ namespace kc::spu {
 
 class Chip;
 
-/// The options of the cell target that belong to the SPU code.
-[[nodiscard]] std::vector<TargetOption> options();
-/// Whether `kc run` is to execute the machine code. Throws UsageError if the options contradict each other.
-[[nodiscard]] bool uses_simulator(const Request& request);
-
 /// A schedule as machine code: what the report, the files and `--engine spu` come from.
 class Binary {
  public:
@@ -28,7 +23,8 @@ class Binary {
   Binary(const cell::Schedule& schedule, Compilation& compilation, const Repartition& repartition);
   ~Binary();
 
-  [[nodiscard]] const Image& image() const { return image_; }
+  /// Of the code and its data in the local store; nothing if there is no code.
+  [[nodiscard]] std::optional<int64_t> image_bytes() const;
   /// Counted from the machine code, if there is any and its trip counts are known.
   [[nodiscard]] const std::optional<cell::Timing>& timing() const { return timing_; }
   [[nodiscard]] bool has_unknown_trips() const { return unknown_trips_; }
@@ -42,14 +38,15 @@ class Binary {
  private:
   std::optional<Diagnostic> build(const Repartition& repartition);
   bool generate(const Repartition& repartition);
+  [[nodiscard]] std::vector<Listing> listings() const;
   void vectorize_routines(bool narrow);
   void count_cycles();
 
   const cell::Schedule& schedule_;
   Compilation& compilation_;
   std::vector<Function> routines_;
-  Image image_;
-  Effort effort_ = Effort::Full;
+  std::optional<Image> image_;
+  CodeOptions options_;
   std::optional<cell::Timing> timing_;
   bool unknown_trips_ = false;
   std::unique_ptr<Chip> chip_;

@@ -50,7 +50,7 @@ const Action* MemoryAccesses::add(const Action& action, const Transfer& bytes, c
   if (!other && action.writes) other = race_of_writes(action, bytes, clock);
   if (other) return other;
   summarise(action.writes ? writes_ : reads_, action);
-  if (action.writes) recent_.emplace_back(action, bytes);
+
   return nullptr;
 }
 
@@ -58,19 +58,12 @@ const Action* MemoryAccesses::race_of_writes(const Action& action, const Transfe
   if (const Action* other = first_race(overwritten_, action, clock)) return other;
   if (!written_.insert(bytes)) return nullptr;
 
-  if (std::ranges::all_of(writes_, [&](const Action& one) { return one.precedes(clock); })) {
-    overwritten_ = writes_;
-    recent_.clear();
-    written_ = {};
-    written_.insert(bytes);
-    return nullptr;
+  if (!std::ranges::all_of(writes_, [&](const Action& one) { return one.precedes(clock); })) {
+    return first_race(writes_, action, clock);
   }
-  for (const auto& [earlier, earlier_bytes] : recent_) {
-    if (!races(earlier, action, clock)) continue;
-    ByteSet both;
-    both.insert(bytes);
-    if (both.insert(earlier_bytes)) return &earlier;
-  }
+  overwritten_ = writes_;
+  written_ = {};
+  written_.insert(bytes);
   return nullptr;
 }
 

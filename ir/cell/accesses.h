@@ -42,7 +42,7 @@ class LocalAccesses {
   std::vector<Action> lasting_;
 };
 
-/// The actions on one buffer in main memory. Writes are compared with each other byte by byte; a read is compared with
+/// The actions on one buffer in main memory. A read, or a write of bytes that are already written, is compared with
 /// the span of each stream's writes, which never misses a race.
 class MemoryAccesses {
  public:
@@ -69,8 +69,7 @@ class MemoryAccesses {
   Summary reads_;
   Summary writes_;
   Summary overwritten_;  ///< The writes from before the buffer was last begun again.
-  std::vector<std::pair<Action, Transfer>> recent_;
-  ByteSet written_;
+  ByteSet written_;      ///< Since then.
 };
 
 }  // namespace kc::cell

@@ -41,7 +41,7 @@ void check_layout(const Schedule& schedule) {
   for (const TensorRef& table : schedule.tables) tables += table->bytes();
   for (const LocalBuffer& buffer : schedule.buffers) {
     const int64_t end = buffer.address + buffer.tensor->bytes();
-    if (buffer.address >= tables && end <= local_store_bytes - stack_bytes) continue;
+    if (buffer.address >= tables && end <= top_of_buffers) continue;
     throw Error({"dma-overflow", buffer.tensor->location,
                  fmt::format("the local buffer '{}' runs from {:#x} to {:#x}, into the tables or the stack",
                              buffer.tensor->name, buffer.address, end)});
@@ -187,7 +187,7 @@ void Checker::check(const TagWait& wait) {
 }
 
 void Checker::check(const SentSignal& signal) {
-  if (signal.worker < 0 || signal.worker >= schedule_.spes || signal.bit < 0 || signal.bit > 31) {
+  if (signal.worker < 0 || signal.worker >= schedule_.spes || signal.bit < 0 || signal.bit >= signal_bits) {
     fail("dma-illegal", "names an SPE or a bit that does not exist");
   }
   command(signal.tag, signal.order, [&](const Action& action) {
@@ -201,7 +201,7 @@ void Checker::check(const SentSignal& signal) {
 }
 
 bool Checker::can_receive(int spe, uint32_t bits) const {
-  for (int bit = 0; bit < 32; ++bit) {
+  for (int bit = 0; bit < signal_bits; ++bit) {
     if ((bits >> bit & 1) != 0 && !spes_[spe].signals[bit].sent) return false;
   }
   return true;
@@ -210,7 +210,7 @@ bool Checker::can_receive(int spe, uint32_t bits) const {
 void Checker::check(const SignalWait& wait) {
   Spe& spe = spes_[spe_];
   const Action taking = compute();
-  for (int number = 0; number < 32; ++number) {
+  for (int number = 0; number < signal_bits; ++number) {
     if ((wait.bits >> number & 1) == 0) continue;
     SignalBit& bit = spe.signals[number];
     std::ranges::transform(spe.clock, *bit.sent, spe.clock.begin(), [](auto a, auto b) { return std::max(a, b); });

@@ -32,7 +32,7 @@ class Checker {
     Clock clock{};
     std::array<uint64_t, tag_count> issued{};
     std::array<uint64_t, tag_count> barrier{};
-    std::vector<SignalBit> signals = std::vector<SignalBit>(32);
+    std::vector<SignalBit> signals = std::vector<SignalBit>(signal_bits);
     LocalAccesses local_store;
   };
 

@@ -142,20 +142,30 @@ LocalRange Stepper::range(int buffer, int64_t offset, int64_t bytes) const {
 }
 
 Transfer Stepper::make_transfer(const Copy& copy, const std::vector<int>& buffers) const {
-  Transfer transfer{.direction = copy.direction, .order = copy.order, .tag = values_[4]};
-  transfer.space = values_[1];
-  transfer.offset = values_[2];
-  transfer.element_bytes = transfer.last_bytes = values_[3];
+  enum Field : uint8_t {
+    LocalOffset,
+    Remote,
+    RemoteOffset,
+    Bytes,
+    Tag,
+    LastBytes,
+    ListOffset,
+    FirstCount
+  };  // See Copy.
+  Transfer transfer{.direction = copy.direction, .order = copy.order, .tag = values_[Tag]};
+  transfer.space = values_[Remote];
+  transfer.offset = values_[RemoteOffset];
+  transfer.element_bytes = transfer.last_bytes = values_[Bytes];
   if (!copy.levels.empty()) {
-    transfer.last_bytes = values_[5];
+    transfer.last_bytes = values_[LastBytes];
     for (size_t level = 0; level < copy.levels.size(); ++level) {
-      transfer.levels.push_back({values_[7 + level], copy.levels[level].stride});
-      transfer.elements *= values_[7 + level];
+      transfer.levels.push_back({values_[FirstCount + level], copy.levels[level].stride});
+      transfer.elements *= values_[FirstCount + level];
     }
-    transfer.list = range(buffers[1], values_[6], transfer.elements * list_element_bytes);
+    transfer.list = range(buffers[1], values_[ListOffset], transfer.elements * list_element_bytes);
   }
   transfer.local =
-      range(buffers[0], values_[0], (transfer.elements - 1) * transfer.element_bytes + transfer.last_bytes);
+      range(buffers[0], values_[LocalOffset], (transfer.elements - 1) * transfer.element_bytes + transfer.last_bytes);
   return transfer;
 }
 

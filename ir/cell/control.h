@@ -9,6 +9,8 @@
 // Runs a schedule's control program one event at a time, for the verifier, the timing model and the machine.
 namespace kc::cell {
 
+constexpr int signal_bits = 32;
+
 /// Bytes of one of the schedule's local buffers.
 struct LocalRange {
   int buffer = 0;

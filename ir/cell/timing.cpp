@@ -43,7 +43,7 @@ class Model {
   struct Spe {
     int64_t now = 0;
     uint32_t signalled = 0;
-    int64_t arrival[32] = {};
+    int64_t arrival[signal_bits] = {};
   };
 
   /// The SPE that is furthest behind among those that can go on, so that shared resources are booked in order.
@@ -118,7 +118,7 @@ class Model {
 
   void take(const SignalWait& wait) {
     int64_t last = 0;
-    for (int bit = 0; bit < 32; ++bit) {
+    for (int bit = 0; bit < signal_bits; ++bit) {
       if ((wait.bits >> bit & 1) != 0) last = std::max(last, spes_[spe_].arrival[bit]);
     }
     spes_[spe_].signalled &= ~wait.bits;

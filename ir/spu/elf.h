@@ -14,7 +14,7 @@ struct Symbol {
   uint32_t bytes = 0;
 };
 
-/// A linked program: code from address 0, then initialised data, then zeros up to `end`.
+/// A linked program: code, then initialised data, then zeros up to the address `end`.
 struct Executable {
   std::vector<uint8_t> text;  ///< A multiple of 16 bytes, like the data.
   std::vector<uint8_t> data;
@@ -23,6 +23,7 @@ struct Executable {
   std::vector<Symbol> symbols;
 };
 
+/// For a program that starts at address 0.
 [[nodiscard]] std::vector<uint8_t> write_elf(const Executable& program);
 
 /// Copies the segments of any SPU executable into a local store, and returns its entry point.

@@ -6,11 +6,14 @@
 #include <string>
 #include <string_view>
 
-// This folder uses only the standard library, and works on either byte order: it is also built for PowerPC.
+#include "ir/cell/command.h"
+
+// But for image.h, this folder uses only the standard library, and works on either byte order: it is also built for
+// PowerPC.
 namespace kc::spu {
 
 constexpr int register_count = 128;
-constexpr uint32_t local_store_bytes = 256 << 10;
+constexpr uint32_t local_store_bytes = cell::local_store_bytes;
 
 /// Sixteen bytes in the SPU's order, most significant first.
 using Quadword = std::array<uint8_t, 16>;

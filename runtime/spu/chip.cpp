@@ -26,7 +26,7 @@ class Chip::Recorder {
  public:
   Recorder(Chip& chip, const PathKey* key) : chip_(chip), key_(key), calls_(chip.spes_.size()) {
     timing_.spes.resize(chip.spes_.size());
-    timing_.routines.resize(chip.image_.routines.size());
+    timing_.routines.resize(chip.schedule_.routines.size());
     chip.machine_.on_issue = [this](const Machine::Transfer& transfer) { issued(transfer); };
     chip.machine_.on_wait = [this](const Spe& spe, int channel, int64_t until) { waited(spe, channel, until); };
     chip.machine_.on_pause = [this](Spe& spe, Core::Pause pause) { paused(spe, pause); };
@@ -58,7 +58,6 @@ class Chip::Recorder {
   };
 
   [[nodiscard]] int number(const Spe* spe) const { return std::ranges::find(chip_.spes_, spe) - chip_.spes_.begin(); }
-  [[nodiscard]] const Image::Line& line_at(uint32_t address) const { return chip_.image_.lines[address / 4]; }
 
   void note(const Timing::Span& span) {
     if (timing_.spans.size() < Timing::max_spans) timing_.spans.push_back(span);
@@ -78,10 +77,10 @@ class Chip::Recorder {
     ++counts.commands;
     counts.dma_bytes += transfer.bytes;
     if (transfer.peer == nullptr) timing_.memory_bytes += transfer.bytes;
-    const Image::Line& line = line_at(transfer.pc);
+    const Module::Line& line = *chip_.line_at(n, transfer.pc);
     const auto activity = (transfer.command.opcode & dma_get) != 0 ? Timing::Activity::Get : Timing::Activity::Put;
-    if (line.buffer >= 0)
-      note({n, activity, transfer.times.started, transfer.times.done, line.buffer, transfer.bytes, line.location});
+    if (line.buffer < 0) return;
+    note({n, activity, transfer.times.started, transfer.times.done, line.buffer, transfer.bytes, line.location});
   }
 
   void waited(const Spe& spe, int channel, int64_t until) {
@@ -91,14 +90,14 @@ class Chip::Recorder {
     calls_[n].last_activity = until;
     (signal ? timing_.spes[n].signal_wait_cycles : timing_.spes[n].dma_wait_cycles) += until - spe.core.cycle;
     note({n, signal ? Timing::Activity::SignalWait : Timing::Activity::DmaWait, spe.core.cycle, until, 0, 0,
-          line_at(spe.core.pc).location});
+          chip_.line_at(n, spe.core.pc)->location});
   }
 
   [[nodiscard]] Path path_of(const Spe& spe, int routine) const {
     const Function& function = chip_.schedule_.routines[routine].function;
     const uint8_t* argument = spe.local_store + chip_.image_.arguments + 16 * function.buffers.size();
     std::vector<int64_t> indices;
-    for (const int bytes : chip_.image_.routines[routine].index_bytes) {
+    for (const int bytes : chip_.image_.index_bytes[routine]) {
       const uint64_t bits = read_big_endian(argument + 16 * indices.size(), bytes);
       const bool negative = bytes == 4 && function.indices[indices.size()]->range.lo < 0;
       indices.push_back(negative ? static_cast<int32_t>(bits) : static_cast<int64_t>(bits));
@@ -110,10 +109,9 @@ class Chip::Recorder {
     const int n = number(&spe);
     Call& call = calls_[n];
     Core& core = spe.core;
-    if (pause == Core::Pause::Time) return;
+    if (pause == Core::Pause::Call) call.routine = chip_.line_at(n, core.registers[0][0] - 4)->routine;
+    if (pause == Core::Pause::Time || call.routine < 0) return;
     if (pause == Core::Pause::Call) {
-      const std::vector<Image::Routine>& routines = chip_.image_.routines;
-      call.routine = std::ranges::find(routines, core.pc, &Image::Routine::address) - routines.begin();
       call.start = core.next_cycle();
       if (key_ == nullptr) return;
       call.path = path_of(spe, call.routine);
@@ -147,9 +145,10 @@ class Chip::Recorder {
 Chip::Chip(const cell::Schedule& schedule, const Image& image)
     : schedule_(schedule),
       image_(image),
+      memory_(image.memory.size()),
       local_stores_(schedule.spes, std::vector<uint8_t>(local_store_bytes, poison)),
       machine_([this](uint64_t address, uint32_t bytes, bool write) { return find_memory(address, bytes, write); }) {
-  const std::vector<uint8_t> file = write_elf(image.program);
+  const std::vector<uint8_t> file = write_elf(image.resident.program);
   for (int n = 0; n < schedule.spes; ++n) {
     Spe& spe = *spes_.emplace_back(&machine_.add(local_stores_[n].data(), space_address(n)));
     spe.signals[0] = {space_address(n) + signal_offset, true};
@@ -166,9 +165,10 @@ void Chip::write_setup(int spe) {
     write_big_endian(at + Setup::high_word, 4, value >> 32);
   };
   put(Setup::rank, spe);
-  for (int peer = 0; peer < schedule_.spes; ++peer)
+  for (int peer = 0; peer < schedule_.spes; ++peer) {
     put(Setup::first_signal + peer, space_address(peer) + signal_offset);
-  for (size_t space = 0; space < cell::first_memory_space + schedule_.memory.size(); ++space) {
+  }
+  for (size_t space = 0; space < cell::first_memory_space + image_.memory.size(); ++space) {
     put(Setup::first_space + space, space_address(space));
   }
 }
@@ -176,7 +176,7 @@ void Chip::write_setup(int spe) {
 uint8_t* Chip::find_memory(uint64_t address, uint32_t bytes, bool write) {
   const uint64_t buffer = (address >> 32) - 1 - cell::first_memory_space, offset = address & UINT32_MAX;
   if (buffer >= memory_.size()) return nullptr;
-  const Tensor& tensor = *schedule_.memory[buffer];
+  const Tensor& tensor = *image_.memory[buffer];
   if (write && (tensor.role == Role::Input || tensor.role == Role::Table)) return nullptr;
   return offset + bytes <= (write ? tensor.bytes() : memory_[buffer].size()) ? &memory_[buffer][offset] : nullptr;
 }
@@ -185,8 +185,8 @@ void Chip::report_fault(int spe, const std::string& message) const {
   const Core& core = spes_[spe]->core;
   const auto word = static_cast<uint32_t>(read_big_endian(&local_stores_[spe][core.pc], 4));
   const std::optional<Instruction> instruction = decode(word);
-  Diagnostic fault{"spu-fault", core.pc / 4 < image_.lines.size() ? image_.lines[core.pc / 4].location : Location(),
-                   fmt::format("SPE {}: {}", spe, message)};
+  const Module::Line* line = line_at(spe, core.pc);
+  Diagnostic fault{"spu-fault", line != nullptr ? line->location : Location(), fmt::format("SPE {}: {}", spe, message)};
   fault.notes.push_back(fmt::format("at {:#07x}, in cycle {}: {:08x}  {}", core.pc, core.cycle, word,
                                     instruction ? to_string(*instruction) : ""));
   for (int r = 0; r < register_count; ++r) {
@@ -214,29 +214,43 @@ Timing Chip::call(const PathKey* key) {
   return recorder.finish();
 }
 
+/// Without contents, the buffer is poisoned.
+void Chip::load_memory(size_t buffer, const void* contents) {
+  const Tensor& tensor = *image_.memory[buffer];
+  memory_[buffer].assign(round_up(tensor.bytes(), cell::quadword), poison);
+  if (contents != nullptr) copy_big_endian(contents, memory_[buffer].data(), tensor.bytes(), bytes_of(tensor.element));
+}
+
 Timing Chip::run(std::span<void* const> arguments) {
-  memory_.resize(schedule_.memory.size());
   for (size_t i = 0; i < memory_.size(); ++i) {
-    const Tensor& tensor = *schedule_.memory[i];
-    memory_[i].assign(round_up(tensor.bytes(), cell::quadword), poison);
-    const void* source = tensor.role == Role::Input   ? arguments[i]
-                         : tensor.role == Role::Table ? tensor.data.data()
-                                                      : nullptr;
-    if (source != nullptr) copy_big_endian(source, memory_[i].data(), tensor.bytes(), bytes_of(tensor.element));
+    const Tensor& tensor = *image_.memory[i];
+    load_memory(i, tensor.role == Role::Input   ? arguments[i]
+                   : tensor.role == Role::Table ? tensor.data.data()
+                                                : nullptr);
   }
   Timing timing = call(nullptr);
   for (size_t i = 0; i < arguments.size(); ++i) {
-    const Tensor& tensor = *schedule_.memory[i];
-    if (tensor.role == Role::Output)
-      copy_big_endian(memory_[i].data(), arguments[i], tensor.bytes(), bytes_of(tensor.element));
+    const Tensor& tensor = *image_.memory[i];
+    if (tensor.role != Role::Output) continue;
+    copy_big_endian(memory_[i].data(), arguments[i], tensor.bytes(), bytes_of(tensor.element));
   }
   return timing;
 }
 
 Timing Chip::model(const PathKey& key) {
-  machine_.moves_data = false;
-  for (std::vector<uint8_t>& bytes : local_stores_) std::fill(bytes.begin() + image_.program.end, bytes.end(), 0);
+  const size_t overlays = schedule_.memory.size();
+  machine_.first_moved = space_address(cell::first_memory_space + overlays);
+  if (!image_.overlays.empty()) load_memory(overlays, image_.memory[overlays]->data.data());
+  for (std::vector<uint8_t>& bytes : local_stores_)
+    std::fill(bytes.begin() + image_.resident.program.end, bytes.end(), 0);
   return call(&key);
+}
+
+const Module::Line* Chip::line_at(int spe, uint32_t address) const {
+  if (image_.resident.holds(address)) return &image_.resident.line_at(address);
+  const uint64_t number = read_big_endian(&local_stores_[spe][image_.overlay_number], 4);
+  const bool known = number < image_.overlays.size() && image_.overlays[number].holds(address);
+  return known ? &image_.overlays[number].line_at(address) : nullptr;
 }
 
 void Chip::trace(int spe, const std::function<void(int64_t, uint32_t)>& report) {

@@ -24,6 +24,8 @@ class Chip {
 
   /// Reports each instruction of one SPE as it issues.
   void trace(int spe, const std::function<void(int64_t cycle, uint32_t address)>& report);
+  /// The instruction at an address of one SPE, in the overlay that is there now; null if there is none.
+  [[nodiscard]] const Module::Line* line_at(int spe, uint32_t address) const;
   [[nodiscard]] std::span<const uint8_t> local_store(int spe) const { return local_stores_[spe]; }
   [[nodiscard]] int64_t instructions() const;
 
@@ -32,6 +34,7 @@ class Chip {
 
   uint8_t* find_memory(uint64_t address, uint32_t bytes, bool write);
   void write_setup(int spe);
+  void load_memory(size_t buffer, const void* contents);
   cell::Timing call(const PathKey* key);
   [[noreturn]] void report_fault(int spe, const std::string& message) const;
 

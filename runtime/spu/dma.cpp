@@ -67,7 +67,7 @@ void Machine::add_piece(Transfer& transfer, Transfer::Piece piece) {
     const bool signals = spe.signals[0].address == piece.effective || spe.signals[1].address == piece.effective;
     if ((signals && piece.effective != 0) || piece.effective - spe.address < local_store_bytes) transfer.peer = &spe;
   }
-  if (moves_data) far_bytes(transfer, piece);
+  if (piece.effective >= first_moved) far_bytes(transfer, piece);
   transfer.pieces.push_back(piece);
   transfer.bytes += piece.bytes;
 }
@@ -154,7 +154,7 @@ int64_t Machine::issue(Slot& slot, const Command& command) {
 }
 
 void Machine::move_bytes(const Transfer& transfer) {
-  if (!moves_data && !is_signal(transfer.command.opcode)) return;
+  if (transfer.command.effective < first_moved && !is_signal(transfer.command.opcode)) return;
   for (const Transfer::Piece& piece : transfer.pieces) {
     uint8_t* const local_store = transfer.spe->local_store;
     if (uint8_t* far = far_bytes(transfer, piece)) {

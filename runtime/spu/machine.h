@@ -50,7 +50,7 @@ class Machine {
   [[nodiscard]] int64_t now() const { return now_; }
   [[nodiscard]] const cell::Mfcs& mfcs() const { return mfcs_; }
 
-  bool moves_data = true;
+  uint64_t first_moved = 0;  ///< Below this effective address, a transfer that is no signal only takes its time.
   std::function<void(const Transfer&)> on_issue;
   /// An SPU has waited at a channel, from `core.cycle` until this cycle.
   std::function<void(const Spe&, int channel, int64_t until)> on_wait;

@@ -21,7 +21,6 @@ constexpr size_t mapping_bytes = local_store_bytes + 2 * signal_area_bytes;
 constexpr int stop_call = 0x2100;
 
 constexpr unsigned int own_callbacks = 4;
-constexpr int ps3_spes = 6;
 
 using Callback = int (*)(void* local_store, unsigned int request);
 std::array<std::atomic<Callback>, 256> callbacks = {print_for_spu};
@@ -198,7 +197,7 @@ int spe_cpu_info_get(int what, int node) {
   if (what < SPE_COUNT_PHYSICAL_CPU_NODES || what > SPE_CPU_TYPE || node < -1 ||
       node > (what == SPE_COUNT_PHYSICAL_CPU_NODES ? -1 : 0))
     return fail(EINVAL);
-  return what == SPE_COUNT_PHYSICAL_SPES || what == SPE_COUNT_USABLE_SPES ? ps3_spes : 1;
+  return what == SPE_COUNT_PHYSICAL_SPES || what == SPE_COUNT_USABLE_SPES ? kc::cell::ps3_spes : 1;
 }
 
 spe_program_handle_t* spe_image_open(const char* path) {

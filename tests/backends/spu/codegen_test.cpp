@@ -30,12 +30,12 @@ struct Buffer {
 
 /// GCC's rules for fetch: no long run of loads and stores, and two early `hbrp` wherever a hinted branch, a call or a
 /// return leads to 48 instructions in a line.
-void check_guards(const Image& image) {
-  const auto op = [&](size_t i) { return i < image.lines.size() ? image.lines[i].instruction.op : Opcode::Stop; };
+void check_guards(const Module& code) {
+  const auto op = [&](size_t i) { return i < code.lines.size() ? code.lines[i].instruction.op : Opcode::Stop; };
   std::set<size_t> hinted, targets;
   int run = 0;
-  for (size_t i = 0; i < image.lines.size(); ++i) {
-    const Instruction& in = image.lines[i].instruction;
+  for (size_t i = 0; i < code.lines.size(); ++i) {
+    const Instruction& in = code.lines[i].instruction;
     if (in.op == Opcode::Hbr || in.op == Opcode::Hbrr) hinted.insert(i + in.branch / 4);
     if (in.op == Opcode::Hbrr || in.op == Opcode::Brsl) targets.insert(i + in.immediate / 4);
     if (in.op == Opcode::Brsl) hinted.insert(i), targets.insert(i + 1);
@@ -44,10 +44,10 @@ void check_guards(const Image& image) {
     if (run > 15) FAIL("fetch starves at " << hexadecimal(4 * i));
   }
   for (const size_t target : targets) {
-    if (hinted.lower_bound(target) != hinted.lower_bound(target + 48) || target + 48 > image.lines.size()) continue;
+    if (hinted.lower_bound(target) != hinted.lower_bound(target + 48) || target + 48 > code.lines.size()) continue;
     const auto guards = [&](size_t within) {
-      return std::count_if(&image.lines[target], &image.lines[target + within],
-                           [](const Image::Line& line) { return line.instruction.op == Opcode::Hbrp; });
+      return std::count_if(&code.lines[target], &code.lines[target + within],
+                           [](const Module::Line& line) { return line.instruction.op == Opcode::Hbrp; });
     };
     if (guards(6) < 1 || guards(22) < 2) FAIL("no guard at " << hexadecimal(4 * target));
   }
@@ -61,7 +61,7 @@ void run(const Block& body, const std::vector<Buffer*>& buffers,
   Invoke invoke;
   Block puts;
   std::vector<void*> arguments;
-  int64_t top = local_store_bytes - cell::stack_bytes;
+  int64_t top = cell::top_of_buffers;
   for (Buffer* buffer : buffers) {
     const int64_t bytes = buffer->tensor->bytes();
     const TensorRef local = make_tensor({.name = "local", .element = U8, .shape = {1, round_up(bytes, 128)}});
@@ -89,9 +89,9 @@ void run(const Block& body, const std::vector<Buffer*>& buffers,
   append(schedule.control, {Wait{integer(1)}, invoke});
   append(schedule.control, puts);
   schedule.control.emplace_back(Wait{integer(1)});
-  const Image image = compile(schedule, {function}, Host::Libspe2, Effort::Full);
-  REQUIRE(image.program.end <= top);
-  check_guards(image);
+  const Image image = compile(schedule, {function}, {}).value();
+  REQUIRE(image.resident.program.end <= top);
+  check_guards(image.resident);
   Chip(schedule, image).run(arguments);
 }
 

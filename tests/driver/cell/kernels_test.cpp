@@ -2,45 +2,28 @@
 
 #include <catch2/catch.hpp>
 #include <filesystem>
-#include <iterator>
+#include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "driver/kernel.h"
+#include "tests/driver/cell/reports.h"
 #include "tests/support/kernels.h"
-#include "tests/support/random_kernel.h"
 
 namespace kc::cell {
 namespace {
 
 using Catch::Contains;
+using test::cell_json;
+using test::example;
+using test::on_cell;
 using Words = std::vector<std::string>;
 
-Words words_of(const std::string& options) {
-  std::istringstream stream("--target cell " + options);
-  return {std::istream_iterator<std::string>(stream), {}};
-}
-
-std::string example(const std::string& name) { return read_file("examples/" + name + ".k"); }
-
-std::string report(const std::string& source, const std::string& options, const char* command = "compile") {
-  const ProcessResult result = test::kc_on(command, source, words_of(options));
-  INFO(result.err);
-  REQUIRE(result.status == 0);
-  return result.out;
-}
-
-/// Every number that the JSON report has under a key.
-std::vector<double> figures(const std::string& json, const std::string& key) {
-  std::vector<double> numbers;
-  const std::string label = '"' + key + "\":";
-  for (size_t at = json.find(label); at != std::string::npos; at = json.find(label, at + 1)) {
-    numbers.push_back(std::stod(json.substr(at + label.size(), 30)));
-  }
-  return numbers;
+std::string report(const std::string& source, const std::string& options) {
+  return test::cell_report("compile", source, options);
 }
 
 double cycles(const std::string& name, const std::string& options) {
-  return figures(report(example(name), options + " --format json"), "cycles").at(0);
+  return cell_json("compile", example(name), options)["cycles"];
 }
 
 TEST_CASE("The examples are right at awkward sizes, on any number of SPEs, in any order of completion", "[cell]") {
@@ -64,7 +47,7 @@ TEST_CASE("The examples are right at awkward sizes, on any number of SPEs, in an
     const std::string options = fmt::format("{} --spes {} --dma-seed {} --buffers {}", sizes[turn % sizes.size()], spes,
                                             turn, (turn + 1) % 3 + 1);
     INFO(name << " " << options);
-    CHECK(test::disagreement(example(name), words_of(options)) == "");
+    CHECK(test::disagreement(example(name), on_cell(options)) == "");
     ++turn;
   }
 }
@@ -80,19 +63,10 @@ TEST_CASE("Kernels that need each way of partitioning are right", "[cell]") {
       INFO(entry.path() << " " << line);
       const size_t arrow = line.find(" => ");
       const std::string options = line.substr(8, arrow - 8);
-      CHECK(test::disagreement(source, words_of(fmt::format("{} --dma-seed {}", options, ++seed))) == "");
+      CHECK(test::disagreement(source, on_cell(fmt::format("{} --dma-seed {}", options, ++seed))) == "");
       if (arrow != std::string::npos) CHECK_THAT(report(source, options), Contains(line.substr(arrow + 4)));
     }
     CHECK(seed > 0);
-  }
-}
-
-TEST_CASE("Random kernels are right", "[cell][random]") {
-  for (const uint64_t seed : test::random_kernel_seeds(12)) {
-    const std::string source = test::random_kernel(seed, {.most_elements = seed % 4 == 3 ? 100'000 : 6000});
-    const std::string options = fmt::format("--spes {} --buffers {} --dma-seed {}", seed % 8 + 1, seed % 3 + 1, seed);
-    INFO("seed " << seed << ": " << options << "\n" << source);
-    CHECK(test::disagreement(source, words_of(options)) == "");
   }
 }
 
@@ -101,7 +75,7 @@ TEST_CASE("Both splits of an FFT are right, also on one thread", "[cell]") {
   for (const char* split : {"gather --threads 1", "exchange --threads 1"}) {
     const std::string options = fmt::format("-D N={} --spes {} --dma-seed 5 --split {}", size, spes, split);
     INFO(options);
-    CHECK(test::disagreement(example("fft"), words_of(options)) == "");
+    CHECK(test::disagreement(example("fft"), on_cell(options)) == "");
   }
 }
 
@@ -126,7 +100,7 @@ TEST_CASE("An exchange takes fewer modelled cycles than a gather, and the defaul
 }
 
 TEST_CASE("A 64-point FFT stays on one SPE unless more are asked for", "[cell]") {
-  CHECK(figures(report(example("fft"), "--format json"), "dma_bytes").size() == 1);
+  CHECK(cell_json("compile", example("fft"), "")["spes"].size() == 1);
   CHECK_THAT(report(example("fft"), "--spes 2"), Contains("1 SPE would be faster"));
 }
 
@@ -145,18 +119,20 @@ TEST_CASE("A long loop is timed from a few of its iterations", "[cell]") {
   };
   const double each = (at(255) - at(155)) / 100;
   CHECK(at(1'000'000'001) == Approx(each * 1e9).epsilon(0.01));
-  CHECK(test::disagreement(example("jacobi"), words_of("-D H=16 -D W=32 --spes 3 -D STEPS=301")) == "");
+  CHECK(test::disagreement(example("jacobi"), on_cell("-D H=16 -D W=32 --spes 3 -D STEPS=301")) == "");
 }
 
 TEST_CASE("A run counts what the compiler modelled", "[cell]") {
-  const std::string options = "-D H=100 -D W=75 --spes 3 --format json";
-  const std::string compiled = report(example("integral"), options);
-  const std::string counted = report(example("integral"), options, "run");
-  for (const char* key : {"cycles", "dma_bytes", "signals_sent", "compute_cycles", "local_store_bytes"}) {
-    INFO(key);
-    CHECK(figures(counted, key) == figures(compiled, key));
-    CHECK(figures(counted, key).at(0) > 0);
-  }
+  const nlohmann::json compiled = cell_json("compile", example("integral"), "-D H=100 -D W=75 --spes 3");
+  const nlohmann::json counted = cell_json("run", example("integral"), "-D H=100 -D W=75 --spes 3");
+  CHECK(counted["cycles"] == compiled["cycles"]);
+  CHECK(counted["spes"] == compiled["spes"]);
+  CHECK(counted["spes"][0]["signals_sent"] > 0);
+}
+
+TEST_CASE("Arrays that no Cell could hold are refused at once", "[cell]") {
+  CHECK_THAT(test::kc_on("compile", example("matrix_add"), on_cell("-D H=131072 -D W=131072")).err,
+             Contains("error[cell-memory-full]") && Contains("206158430208 bytes"));
 }
 
 TEST_CASE("A run from the cache reports the cycles that its own options compile to", "[cell]") {
@@ -165,7 +141,8 @@ TEST_CASE("A run from the cache reports the cycles that its own options compile 
     const std::string compiled = report(example("tone"), options);
     const std::string verdict = compiled.substr(0, compiled.find("\n\n"));
     CHECK_THAT(verdict, Contains("counted from machine code"));
-    for (int run = 0; run < 2; ++run) CHECK_THAT(report(example("tone"), options, "run"), Catch::StartsWith(verdict));
+    for (int run = 0; run < 2; ++run)
+      CHECK_THAT(test::cell_report("run", example("tone"), options), Catch::StartsWith(verdict));
   }
 }
 

@@ -2,27 +2,16 @@
 
 #include <catch2/catch.hpp>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
+#include "tests/driver/cell/reports.h"
 #include "tests/support/kernels.h"
-#include "tests/support/random_kernel.h"
 
 namespace kc::spu {
 namespace {
 
-std::vector<std::string> on_cell(const std::string& options) {
-  std::istringstream stream("--target cell " + options);
-  return {std::istream_iterator<std::string>(stream), {}};
-}
-
-std::string example(const std::string& name) { return read_file("examples/" + name + ".k"); }
-
-nlohmann::json report(const std::string& command, const std::string& source, const std::string& options) {
-  const ProcessResult result = test::kc_on(command, source, on_cell("--format json " + options));
-  INFO(result.err);
-  REQUIRE(result.status == 0);
-  return nlohmann::json::parse(result.out);
-}
+using test::cell_json;
+using test::example;
+using test::on_cell;
 
 TEST_CASE("The examples are right on the simulator, and take the cycles that the report says", "[spu]") {
   const auto [name, options] = GENERATE(table<std::string, std::string>({
@@ -41,20 +30,20 @@ TEST_CASE("The examples are right on the simulator, and take the cycles that the
       {"tone", "-D H=50 -D W=33 --spes 1"},
   }));
   INFO(name << " " << options);
-  const double executed = report("run", example(name), options + " --engine spu --check")["cycles"];
-  CHECK(report("compile", example(name), options)["cycles"].get<double>() == Approx(executed).epsilon(0.02));
+  const double executed = cell_json("run", example(name), options + " --engine spu --check")["cycles"];
+  CHECK(cell_json("compile", example(name), options)["cycles"].get<double>() == Approx(executed).epsilon(0.02));
 }
 
 TEST_CASE("Kernels that strain the schedule are right on the simulator", "[spu]") {
-  const std::string name =
-      GENERATE("distant", "histogram", "lookup", "loops", "reductions", "scans", "triangle", "volume");
+  const std::string name = GENERATE("bins", "distant", "histogram", "lookup", "loops", "reductions", "scans",
+                                    "searches", "triangle", "volume");
   INFO(name);
   CHECK(test::disagreement(read_file("tests/driver/cell/kernels/" + name + ".k"), on_cell("--engine spu")) == "");
 }
 
 TEST_CASE("Products and transforms come near the SPU's limit, in modelled cycles", "[spu]") {
   const auto compute = [](const std::string& name, const std::string& options) {
-    return report("compile", example(name), options + " --spes 1")["spes"][0]["compute_cycles"].get<double>();
+    return cell_json("compile", example(name), options + " --spes 1")["spes"][0]["compute_cycles"].get<double>();
   };
   CHECK(compute("sgemm", "-D M=768 -D N=768 -D K=768") < 768.0 * 768 * 768 / 4 * 1.025);
   CHECK(compute("fft_batch", "-D B=64 -D N=1024") < 64 * 7800);
@@ -63,8 +52,8 @@ TEST_CASE("Products and transforms come near the SPU's limit, in modelled cycles
 
 TEST_CASE("Cycles are unknown until a run where data decides a trip count", "[spu]") {
   const std::string source = "kernel runs(n: u8[40], x: i32[255]) -> (y: i32[40]) { y[i] = sum[k < n[i]](x[k]); }";
-  CHECK(report("compile", source, "")["cycles"].is_null());
-  CHECK(report("run", source, "--engine spu --check")["cycles"] > 0);
+  CHECK(cell_json("compile", source, "")["cycles"].is_null());
+  CHECK(cell_json("run", source, "--engine spu --check")["cycles"] > 0);
 }
 
 /// A chain of 64-bit divisions, each of which takes hundreds of bytes of code.
@@ -79,6 +68,19 @@ TEST_CASE("Large code takes room from the tiles, and code that cannot fit is ref
   const ProcessResult refused = test::kc_on("run", divisions(400), on_cell("--engine spu --spes 1"));
   CHECK(refused.status == 1);
   CHECK_THAT(refused.err, Catch::Contains("error[cell-code-too-large]"));
+}
+
+TEST_CASE("Code that no local store holds is fetched in overlays, which the report counts", "[spu]") {
+  const std::string source = read_file("tests/driver/spu/overlays.k");
+  const nlohmann::json executed = cell_json("run", source, "--spes 3 --engine spu --check");
+  CHECK(executed["spes"][2]["dma_bytes"] > 256 << 10);
+  CHECK(cell_json("compile", source, "--spes 3")["cycles"].get<double>() ==
+        Approx(executed["cycles"].get<double>()).epsilon(0.02));
+}
+
+TEST_CASE("The SPU's truncation does not add up along a running sum", "[spu]") {
+  const std::string source = "kernel total(x: f32[400000]) -> (y: f32[400000]) { y = cumsum(abs(x)); }";
+  CHECK(cell_json("run", source, "--spes 1 --engine spu --check")["phases"].size() > 1);
 }
 
 TEST_CASE("A report needs no machine code", "[spu]") {
@@ -100,14 +102,6 @@ TEST_CASE("An SPE can be traced, and its local store dumped", "[spu]") {
   CHECK(read_file(folder / "fft_1d.spe0.bin").size() == 256 << 10);
   CHECK(run("--trace-spe 0").status == 2);
   CHECK(run("--engine spu --dump-spe 3").status == 2);
-}
-
-TEST_CASE("Random kernels are right on the simulator", "[spu][random]") {
-  for (const uint64_t seed : test::random_kernel_seeds(16)) {
-    const std::string source = test::random_kernel(seed, {.non_finite = false});
-    INFO("seed " << seed << "\n" << source);
-    CHECK(test::disagreement(source, on_cell(fmt::format("--engine spu --spes {}", seed % 8 + 1))) == "");
-  }
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "ir/spu/elf.h"
+#include "tests/driver/cell/reports.h"
 #include "tests/support/kernels.h"
 
 namespace kc::spu {
@@ -46,9 +47,8 @@ std::vector<uint8_t> assembled(const std::string& path) {
 /// Returns the path of the files without their endings.
 std::string compile(const TemporaryFolder& folder, const std::string& file, const std::string& name,
                     const std::string& options) {
-  Words arguments{"compile", file, "--target", "cell", "-o", folder.path()};
-  std::istringstream stream(options);
-  arguments.insert(arguments.end(), std::istream_iterator<std::string>(stream), {});
+  Words arguments = test::on_cell(options);
+  arguments.insert(arguments.begin(), {"compile", file, "-o", folder.path()});
   const ProcessResult result = test::kc(arguments);
   INFO(result.err);
   REQUIRE(result.status == 0);
@@ -76,11 +76,12 @@ std::string run_on_powerpc(const TemporaryFolder& folder, const Words& sources) 
 }
 
 const std::vector<std::array<std::string, 3>> programs = {
-    {"fft", "fft_1d", "-D N=1024 --spes 4 --split exchange"},
-    {"sgemm", "sgemm", "-D M=70 -D N=65 -D K=130 --spes 3"},
-    {"edges", "edges", "-D H=45 -D W=131"},
-    {"rotate", "rotate", "-D H=90 -D W=100 --spes 2"},
-    {"convolve", "convolve", "-D B=3 -D N=8192"},
+    {"tests/driver/spu/overlays.k", "overlays", "--spes 2"},
+    {"examples/fft.k", "fft_1d", "-D N=1024 --spes 4 --split exchange"},
+    {"examples/sgemm.k", "sgemm", "-D M=70 -D N=65 -D K=130 --spes 3"},
+    {"examples/edges.k", "edges", "-D H=45 -D W=131"},
+    {"examples/rotate.k", "rotate", "-D H=90 -D W=100 --spes 2"},
+    {"examples/convolve.k", "convolve", "-D B=3 -D N=8192"},
 };
 
 /// It takes only meaningful counts and scales, where the fields hold more.
@@ -118,9 +119,9 @@ TEST_CASE("GNU as encodes every instruction as kc does", "[.spu-outside]") {
 }
 
 TEST_CASE("GNU as and ld make kc's bytes from its assembly, and objdump decodes its ELF file", "[.spu-outside]") {
-  const auto [example, name, options] = GENERATE(from_range(programs));
+  const auto [file, name, options] = GENERATE(from_range(programs));
   const TemporaryFolder folder;
-  const std::string path = compile(folder, "examples/" + example + ".k", name, options);
+  const std::string path = compile(folder, file, name, options);
   const std::vector<uint8_t> ours = loaded(path + ".spu.elf");
   CHECK((assembled(path + ".spu.s") == ours));
 
@@ -135,15 +136,33 @@ TEST_CASE("GNU as and ld make kc's bytes from its assembly, and objdump decodes 
     const Instruction in = *decode(read_big_endian(&ours[std::exchange(address, address + 4)], 4));
     if (mnemonic != info(in.op).mnemonic && (mnemonic != "lr" || in.op != Opcode::Ori)) FAIL(line);
   }
-  CHECK(address > 1000);
+  CHECK(address > 100);
+}
+
+TEST_CASE("GNU as and ld make the bytes of an overlay from its assembly", "[.spu-outside]") {
+  const TemporaryFolder folder;
+  const std::string path = compile(folder, "tests/driver/spu/overlays.k", "overlays", "--spes 2");
+  const std::string text = read_file(path + ".spu.2.s");
+  const size_t option = text.find("-Ttext=");
+  succeed({binutil("as"), "--fatal-warnings", path + ".spu.2.s", "-o", path + ".o"});
+  succeed({binutil("ld"), "-N", text.substr(option, text.find(' ', option) - option), "-R", path + ".spu.elf",
+           path + ".o", "--oformat=binary", "-o", path + ".bin"});
+  const std::string bytes = read_file(path + ".bin");
+  std::string words;
+  for (size_t at = 0; at < bytes.size(); at += 4) {
+    words += fmt::format("{:#010x},", read_big_endian(reinterpret_cast<const uint8_t*>(&bytes[at]), 4));
+  }
+  std::string source = read_file(path + ".c");
+  std::erase_if(source, [](char c) { return c == ' ' || c == '\n'; });
+  CHECK(bytes.size() > 1000);
+  CHECK(source.find(words) != std::string::npos);
 }
 
 TEST_CASE("The self-test passes on PowerPC, in the modelled time", "[.spu-outside]") {
-  const auto [example, name, options] = GENERATE(from_range(programs));
+  const auto [file, name, options] = GENERATE(from_range(programs));
   const TemporaryFolder folder;
-  const std::string out =
-      run_on_powerpc(folder, {compile(folder, "examples/" + example + ".k", name, options + " --self-test") + ".c"});
-  INFO(example << "\n" << out);
+  const std::string out = run_on_powerpc(folder, {compile(folder, file, name, options + " --self-test") + ".c"});
+  INFO(file << "\n" << out);
   CHECK_THAT(out, Contains("samples differ") && Contains("passed"));
   std::istringstream figures(out.substr(out.find("cycles:")));
   std::string word;

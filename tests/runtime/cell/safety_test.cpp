@@ -176,7 +176,7 @@ TEST_CASE("Each kind of fault has its code, and names the command", "[cell]") {
     CHECK_THAT(fault.message, Contains(row.text));
   }
   Schedule crowded = streamed.schedule();
-  crowded.buffers[0].address = local_store_bytes - stack_bytes;
+  crowded.buffers[0].address = top_of_buffers;
   CHECK(streamed.objection(crowded).code == "dma-overflow");
 }
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/report/report.h"
+#include "ir/cell/timing.h"
+
+namespace kc::cell {
+
+/// A track for each SPE and one for its MFC, with the signals between them and the critical path.
+[[nodiscard]] Timeline timeline_of(const Schedule& schedule, const Timing& timing);
+
+}  // namespace kc::cell
