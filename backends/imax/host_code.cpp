@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "ir/text.h"
+
 namespace kc::imax {
 namespace {
 
@@ -63,9 +65,7 @@ std::string replaced_text(const HostProgram& program, const std::vector<Replacem
 /// Without the preprocessor's notes of files that are entered and left, which only hold where they were written.
 std::string without_markers(const std::string& text, bool keep_lines) {
   std::string result;
-  for (size_t at = 0; at < text.size();) {
-    const std::string_view line = std::string_view(text).substr(at, text.find('\n', at) - at);
-    at += line.size() + 1;
+  for (const std::string_view line : lines_of(text)) {
     if (!line.starts_with("# ")) {
       if (keep_lines || !line.empty()) result.append(line) += '\n';
     } else if (keep_lines) {
@@ -88,16 +88,15 @@ std::string replaced_source(const std::string& source, const std::vector<Replace
   std::string text;
   auto next = replacements.begin();
   bool continued = false;
-  int number = 1;
-  for (size_t at = source.starts_with("\xef\xbb\xbf") ? 3 : 0; at < source.size(); ++number) {
-    const std::string_view line = std::string_view(source).substr(at, source.find('\n', at) - at);
-    at += line.size() + 1;
-    const bool inside = next != replacements.end() && number >= next->extent.first_line;
+  int number = 0;
+  for (const std::string_view line : lines_of(source)) {
+    ++number;
+    const bool inside = next != replacements.end() && number >= next->extent.first_written;
     const size_t start = line.find_first_not_of(" \t");
     const bool is_directive = continued || (start != std::string_view::npos && line[start] == '#');
     continued = is_directive && (line.ends_with('\\') || line.ends_with("\\\r"));
     if (!inside || is_directive) text.append(line) += '\n';
-    if (inside && number == next->extent.last_line) text += next++->text + "\n";
+    if (inside && number == next->extent.last_written) text += next++->text + "\n";
   }
   return text;
 }
@@ -122,7 +121,7 @@ std::string board_tables(int index, const Launchable& block) {
   }
   text += fmt::format("  {{0}}}};\nstatic const struct kc_entry kc_entries_{}[] = {{\n", index);
   for (const kc_entry& e : block.executable.entries) {
-    text += fmt::format("  {{{}, {}, {}, {}, {}}},\n", e.range, e.chip, e.twin, e.turned, e.sharer);
+    text += fmt::format("  {{{}, {}, {}, {}, {}, {}}},\n", e.range, e.chip, e.twin, e.turned, e.sharer, e.busy);
   }
   text += fmt::format("  {{0}}}};\nstatic const struct kc_assumption kc_assumptions_{}[] = {{\n", index);
   for (const Assumption& one : block.executable.assumptions) {

@@ -77,18 +77,13 @@ class Lowering {
     for (int i = 0; i < graph_.size(); ++i) {
       const Kind kind = graph_.operations[i].kind;
       kind == Kind::Alu ? add_alu(i) : kind == Kind::Load ? add_load(i) : add_store(i);
+      step_bases(i);
     }
     const std::unordered_set<Expr> live = remove_dead_sets();
     if (code_.lanes > 1 && std::ranges::any_of(recurrences_, [&](const Expr& one) { return live.contains(one); }))
       return std::nullopt;
     const auto loops = [&](const Block& statements) {
-      Block nests;
-      for (Block& part :
-           executable_.is_reading ? std::vector<Block>(1, statements) : distribute(statements, code_.function)) {
-        For inner{turn, integer(0), (count + step - 1) / step, std::move(part)};
-        nests.emplace_back(For{code_.outer, integer(0), index[outer_iterations], {std::move(inner)}});
-      }
-      return nests;
+      return nests_of(statements, {turn, integer(0), (count + step - 1) / step});
     };
     Block& body = code_.function.body;
     body = std::move(code_.before);
@@ -103,11 +98,34 @@ class Lowering {
   }
 
  private:
-  /// What `mex` remembers of one load.
+  /// The base of an access that steps.
   struct CursorState {
-    Expr address;
+    Expr address;  ///< Of the next iteration.
     Expr key;
   };
+
+  /// The body in one nest of loops or several. `inner` is the inner loop without a body.
+  Block nests_of(const Block& body, For inner) const {
+    Block nests;
+    for (Block& part : executable_.is_reading ? std::vector<Block>(1, body) : distribute(body, code_.function)) {
+      std::unordered_set<Expr> variables;
+      for (const Stmt& stmt : part) {
+        const auto* assign = std::get_if<Assign>(&stmt);
+        for (size_t i = 0; assign && i < assign->sets.size(); ++i) variables.insert(assign->sets[i].variable);
+      }
+      Block each_loop, ends;
+      for (const auto& [variable, start, end] : code_.brackets) {
+        if (!variables.contains(variable)) continue;
+        append(each_loop, start);
+        append(ends, end);
+      }
+      inner.body = std::move(part);
+      each_loop.emplace_back(inner);
+      append(each_loop, std::move(ends));
+      nests.emplace_back(For{code_.outer, integer(0), code_.function.indices[outer_iterations], std::move(each_loop)});
+    }
+    return nests;
+  }
 
   void declare_arguments() {
     Function& function = code_.function;
@@ -183,53 +201,75 @@ class Lowering {
     const Operation& op = graph_.operations[index];
     std::array<Word, 5> s;
     for (int i = 0; i < 5; ++i) s[i] = word(op.inputs[i]);
-    const Word last = op.self_loop ? Word{recurrence(), recurrence()} : Word();
-    if (op.self_loop) s[0] = choose(is_first(op.restarts), s[0], last);
+    Word last;
+    for (Expr Word::* half : {&Word::lo, &Word::hi}) {
+      if (op.self_loop) std::tie(last.*half, s[0].*half) = carried_from(s[0].*half, !op.inputs[0].flows(), op.restarts);
+    }
     if (op.gated) s[1] = choose(is_first(true), s[1], word({}));
     Word result = alu_result(op.ops, s);
     if (forms_ && forms_->result[index][0]) result.lo = evaluate(*forms_->result[index][0]);
     if (forms_ && forms_->result[index][1]) result.hi = evaluate(*forms_->result[index][1]);
-    result = values_[index][0] = bind(result);
+    result = values_[index][0] = op.self_loop ? Word{code_.copy(result.lo), code_.copy(result.hi)} : bind(result);
     if (op.self_loop) code_.body.emplace_back(Assign{{{last.lo, result.lo}, {last.hi, result.hi}}});
   }
 
-  /// Steps the base of an access, and at the same time that of its partner, since each depends on the other.
+  /// A variable that is `first` in the first iteration of an inner loop or the launch, and later what the body set.
+  std::pair<Expr, Expr> carried_from(const Expr& first, bool is_known_before, bool restarts) {
+    const Expr carried = recurrence();
+    if (!is_known_before) return {carried, select(is_first(restarts), first, carried)};
+    const Assign start{{{carried, first}}};
+    restarts ? void(code_.brackets.push_back({carried, {start}})) : void(code_.before.emplace_back(start));
+    return {carried, carried};
+  }
+
+  /// Steps the bases of an access and its partner together, since each depends on what both have loaded.
   void step_bases(int index) {
-    std::array<int, 2> ports{index, index};
     const Operation& op = graph_.operations[index];
+    if (op.step == Step::Nop || op.partner > index) return;
+    std::array<int, 2> ports{index, index};
     if (op.partner >= 0) ports[1 - op.pin.port] = op.partner;
     std::array<Cursor, 2> cursors;
     int limit = 0;
     for (const int port : {0, 1}) {
       const Operation& one = graph_.operations[ports[port]];
-      CursorState& state = cursors_[ports[port]];
-      if (!state.address) state = {recurrence(), recurrence()};
-      cursors[port] = {one.step, state.address, code_.number(one.step_bytes), state.key};
+      cursors[port] = {one.step, values_[ports[port]][cursor_part].lo, code_.number(one.step_bytes),
+                       cursors_[ports[port]].key};
       limit = std::max(limit, one.limit);
     }
     const std::array<Expr, 2> next = step_cursors(cursors, limit);
-    for (const int port : {0, 1}) {
-      const Operation& one = graph_.operations[ports[port]];
-      values_[ports[port]][cursor_part] = {
-          code_.bind(select(is_first(one.restarts), word(one.inputs[base_input]).lo, next[port])), code_.number(0)};
-    }
-    for (const int one : ports) code_.set(cursors_[one].address, values_[one][cursor_part].lo);
+    code_.body.emplace_back(Assign{{{cursors_[ports[0]].address, next[0]}, {cursors_[ports[1]].address, next[1]}}});
   }
 
   Expr address_of(int index) {
     const Operation& op = graph_.operations[index];
-    if (op.step != Step::Nop && !values_[index][cursor_part].lo) step_bases(index);
+    Expr base = word(op.inputs[base_input]).lo;
+    if (op.step != Step::Nop) {
+      const auto [carried, now] = carried_from(base, !op.inputs[base_input].flows(), op.restarts);
+      cursors_[index].address = carried;
+      base = code_.copy(now);
+      values_[index][cursor_part] = {base, code_.number(0)};
+    }
     if (forms_ && forms_->address[index]) return code_.bind(evaluate(*forms_->address[index]));
-    const Expr base = op.step == Step::Nop ? word(op.inputs[base_input]).lo : values_[index][cursor_part].lo;
     return code_.bind(base + masked_offset(op.mask, word(op.inputs[offset_input])));
+  }
+
+  /// Where a load starts in each inner loop, if a `mex` then only moves it up by whole words.
+  Expr lowest_address(const Operation& op) const {
+    const Operand base = op.inputs[base_input], offset = op.inputs[offset_input];
+    if (!forms_ || !compares(op.step) || op.limit > 0 || op.step_bytes % op.bytes() != 0 || base.flows() ||
+        (!op.restarts && graph_.loops() > 1) || op.mask < Mask::W0) {
+      return {};
+    }
+    const auto form = offset.flows() ? forms_->result[offset.operation][op.mask == Mask::W1] : Affine();
+    return form && form->inner.is_zero() ? word(base).lo + masked_offset(op.mask, word(offset)) : Expr();
   }
 
   void add_load(int index) {
     const Operation& op = graph_.operations[index];
     const Expr address = address_of(index);
-    const std::vector<Word> words = memory_.load(access_of_[index], address);
+    const std::vector<Word> words = memory_.load(access_of_[index], address, lowest_address(op));
     for (size_t i = 0; i < words.size(); ++i) values_[index][i] = bind(words[i]);
-    if (op.step != Step::Nop) code_.set(cursors_[index].key, values_[index][0].hi);
+    cursors_[index].key = values_[index][0].hi;
     if (op.access != Access::Ldr || executable_.accesses[access_of_[index]].direct) return;
     // Part 1 keeps the aligned word for the partner.
     values_[index][1] = values_[index][0];
@@ -260,7 +300,8 @@ class Lowering {
   std::unordered_set<Expr> remove_dead_sets() {
     std::unordered_map<Expr, std::vector<Expr>> definitions;
     std::vector<Expr> waiting;
-    const std::array blocks{&code_.before, &code_.body, &code_.after};
+    std::vector blocks{&code_.before, &code_.body, &code_.after};
+    for (LoopCode::Bracket& bracket : code_.brackets) blocks.insert(blocks.end(), {&bracket.start, &bracket.end});
     for (const Block* block : blocks) {
       for_each_statement(*block, [&](const Stmt& stmt) {
         const auto* assign = std::get_if<Assign>(&stmt);

@@ -9,6 +9,7 @@ namespace {
 using Lanes = std::vector<int64_t>;
 
 Expr masked(const Expr& e, Wide mask) { return make(Op::And, {e, constant(e->type, mask)}); }
+Expr rounded_down(const Expr& e, int bytes) { return masked(e, 0x100000000 - bytes); }
 Expr shifted(Op op, const Expr& e, int count) { return make(op, {e, constant(e->type, count)}); }
 Expr lane_of(const Expr& e, int lane) { return e->type.lanes == 1 ? e : shuffle(e, e, {lane}); }
 Expr both(const Expr& a, const Expr& b) { return !a ? b : !b ? a : make(Op::And, {a, b}); }
@@ -40,7 +41,11 @@ Expr greatest_lane(Expr value) {
 }  // namespace
 
 Expr LoopCode::bind(const Expr& value) {
-  if (!value || value->op == Op::Const || value->op == Op::Var) return value;
+  return !value || value->op == Op::Const || value->op == Op::Var ? value : copy(value);
+}
+
+Expr LoopCode::copy(const Expr& value) {
+  if (value->op == Op::Const) return value;
   Expr name = variable("v", value->type);
   set(name, value);
   return name;
@@ -74,35 +79,46 @@ Expr MemoryCode::direct_offset(int access) const {
   return stride == 0 ? row : row + code_.inner * (stride ? integer(*stride) : parameter(access, inner_stride));
 }
 
-/// The bytes from `start_offset`, which are in bounds whatever the address. Leaves the finding and the trace.
-Expr MemoryCode::locate(int access, const Expr& address, const Expr& enabled) {
+void MemoryCode::watch(int access, const Expr& address, const Expr& counted, const Expr& lowest) {
+  const auto seen = [&](const Expr& one) {
+    const Expr distance = one - code_.spread(parameter(access, origin));
+    const bool rotates = plan(access).is_lone_ldr() && !executable_.is_reading;
+    return rotates ? make(Op::Or, {shifted(Op::Shr, distance, 3), shifted(Op::Shl, distance, 29)}) : distance;
+  };
+  const Expr so_far = code_.carry(address->type);
+  if (lowest) {
+    code_.brackets.push_back(
+        {address, {}, {Assign{{{so_far, maximum(so_far, maximum(seen(lowest), seen(address)))}}}}});
+  } else {
+    code_.set(so_far, maximum(so_far, counted ? select(counted, seen(address), code_.number(0)) : seen(address)));
+  }
+  code_.after.emplace_back(
+      Assign{{}, {{code_.function.buffers[finding_buffer], integer(access), greatest_lane(so_far)}}});
+}
+
+void MemoryCode::trace(int access, const Expr& address, const Expr& counted) {
+  const AccessPlan& one = plan(access);
+  const std::vector<Expr>& index = code_.function.indices;
+  const Expr iteration = make(Op::And, {code_.outer * index[inner_iterations] + code_.inner, index[trace_mask]});
+  const Expr distance = address - code_.spread(parameter(access, origin));
+  const Expr touched = one.high_half < 0 ? rounded_down(distance, one.bytes) : distance;
+  const Expr recorded =
+      counted ? select(counted, touched, code_.number(static_cast<uint32_t>(skipped_store))) : touched;
+  code_.body.emplace_back(
+      Assign{{}, {{code_.function.buffers[trace_buffer], index[trace_pitch] * one.trace + iteration, recorded}}});
+}
+
+/// Where a computed address lies in its image, in bounds whatever it is. Leaves the finding and the trace.
+Expr MemoryCode::locate(int access, const Expr& address, const Expr& enabled, const Expr& lowest) {
   const AccessPlan& one = plan(access);
   if (is_scratch(access)) return masked(address, executable_.partition_bytes(one.range) - one.bytes);
   const Expr counted = both(code_.lanes > 1 ? less(code_.lane_numbers(), code_.live_lanes) : Expr(), enabled);
-  const auto if_counted = [&](const Expr& value, Wide otherwise) {
-    return counted ? select(counted, value, code_.number(otherwise)) : value;
-  };
-  const Expr distance = code_.bind(address - code_.spread(parameter(access, origin)));
-  if (one.watched) {
-    const bool rotates = one.is_lone_ldr() && !executable_.is_reading;
-    const Expr seen =
-        rotates ? make(Op::Or, {shifted(Op::Shr, distance, 3), shifted(Op::Shl, distance, 29)}) : distance;
-    const Expr so_far = code_.carry(seen->type);
-    code_.set(so_far, maximum(so_far, if_counted(seen, 0)));
-    code_.after.emplace_back(
-        Assign{{}, {{code_.function.buffers[finding_buffer], integer(access), greatest_lane(so_far)}}});
-  }
-  if (one.trace >= 0) {
-    const std::vector<Expr>& index = code_.function.indices;
-    const Expr iteration = make(Op::And, {code_.outer * index[inner_iterations] + code_.inner, index[trace_mask]});
-    const Expr touched = one.high_half < 0 ? masked(distance, 0x100000000 - one.bytes) : distance;
-    code_.body.emplace_back(Assign{{},
-                                   {{code_.function.buffers[trace_buffer], index[trace_pitch] * one.trace + iteration,
-                                     if_counted(touched, static_cast<uint32_t>(skipped_store))}}});
-  }
+  if (one.watched) watch(access, address, counted, lowest);
+  if (one.trace >= 0) trace(access, address, counted);
   const Expr mask = code_.spread(parameter(access, image_mask));
-  return executable_.is_reading ? minimum(masked(distance, 0x100000000 - one.bytes), mask)
-                                : make(Op::And, {distance, mask});
+  if (executable_.is_reading)
+    return minimum(rounded_down(address - code_.spread(parameter(access, origin)), one.bytes), mask);
+  return make(Op::And, {address - code_.spread(parameter(access, origin) - parameter(access, start_offset)), mask});
 }
 
 bool MemoryCode::is_scratch(int access) const {
@@ -111,7 +127,8 @@ bool MemoryCode::is_scratch(int access) const {
 
 Expr MemoryCode::offset_of(int access, const Expr& located) const {
   if (plan(access).direct) return direct_offset(access);
-  return is_scratch(access) ? cast(Scalar::I64, located) : parameter(access, start_offset) + cast(Scalar::I64, located);
+  const Expr offset = cast(Scalar::I64, located);
+  return executable_.is_reading ? parameter(access, start_offset) + offset : offset;
 }
 
 std::vector<Word> MemoryCode::load_strided(int access, int stride) {
@@ -138,19 +155,18 @@ std::vector<Word> MemoryCode::load_strided(int access, int stride) {
   return words;
 }
 
-std::vector<Word> MemoryCode::load(int access, const Expr& address) {
+std::vector<Word> MemoryCode::load(int access, const Expr& address, const Expr& lowest) {
   const AccessPlan& one = plan(access);
   const auto stride = one.address.inner.constant();
   if (one.direct && code_.lanes > 1 && stride != 0) return load_strided(access, static_cast<int>(*stride));
-  const Expr located = one.direct ? Expr() : code_.bind(locate(access, address, {}));
+  const Expr located = one.direct ? Expr() : code_.bind(locate(access, address, {}, lowest));
   const auto at = [&](int bytes_on) {
     if (one.direct || code_.lanes == 1) {
       const Scalar element = one.bytes == 1 ? Scalar::U8 : Scalar::U32;
       return code_.spread(kc::load(image(access, false), element, offset_of(access, located) + bytes_on));
     }
-    const Expr offset = located + code_.spread(parameter(access, start_offset));
-    const Expr word = gather(image(access, true), cast(Scalar::I32, shifted(Op::Shr, offset, 2) + bytes_on / 4));
-    return one.bytes > 1 ? word : masked(make(Op::Shr, {word, shifted(Op::Shl, masked(offset, 3), 3)}), 0xff);
+    const Expr word = gather(image(access, true), cast(Scalar::I32, shifted(Op::Shr, located, 2) + bytes_on / 4));
+    return one.bytes > 1 ? word : masked(make(Op::Shr, {word, shifted(Op::Shl, masked(located, 3), 3)}), 0xff);
   };
   if (one.bytes < 8) return {{at(0), code_.number(0)}};
   std::vector<Word> words;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "ir/imax/executable.h"
@@ -18,9 +17,18 @@ struct LoopCode {
   Block before;
   Block body;
   Block after;
+  /// What stands just outside whichever inner loop sets the variable.
+  struct Bracket {
+    Expr variable;
+    Block start;
+    Block end;
+  };
+  std::vector<Bracket> brackets;
 
   /// Evaluates the expression here, once.
   [[nodiscard]] Expr bind(const Expr& value);
+  /// The same, also for a variable, which may be set again before the copy's last use.
+  [[nodiscard]] Expr copy(const Expr& value);
   /// A variable that lasts from one iteration to the next, and starts as 0.
   [[nodiscard]] Expr carry(Type type);
   void set(const Expr& variable, const Expr& value) { body.emplace_back(Assign{{{variable, value}}}); }
@@ -35,7 +43,8 @@ class MemoryCode {
   MemoryCode(LoopCode& code, const Executable& executable) : code_(code), executable_(executable) {}
 
   /// The aligned words at the address, or for a direct access the words exactly there. A narrow one is zero-extended.
-  [[nodiscard]] std::vector<Word> load(int access, const Expr& address);
+  /// `lowest` is set for an address that never falls in an inner loop: where it starts.
+  [[nodiscard]] std::vector<Word> load(int access, const Expr& address, const Expr& lowest);
   /// `enabled` has a bool for each half, or nothing if the store is unconditional.
   void store(int access, const Expr& address, const std::vector<Word>& data, const Word& enabled, bool delayed);
 
@@ -46,7 +55,9 @@ class MemoryCode {
   bool is_scratch(int access) const;
   Expr direct_offset(int access) const;
   Expr offset_of(int access, const Expr& located) const;
-  Expr locate(int access, const Expr& address, const Expr& enabled);
+  void watch(int access, const Expr& address, const Expr& counted, const Expr& lowest);
+  void trace(int access, const Expr& address, const Expr& counted);
+  Expr locate(int access, const Expr& address, const Expr& enabled, const Expr& lowest = {});
   std::vector<Word> load_strided(int access, int stride);
   void store_strided(int access, int stride, const std::vector<Word>& data, const Word& enabled);
   Block store_scalars(int access, const Expr& offset, const std::vector<Word>& data, const Word& enabled) const;

@@ -4,19 +4,20 @@
 
 #include <algorithm>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "backends/report/units.h"
+#include "ir/text.h"
 
 namespace kc::imax {
 namespace {
+
+using Json = nlohmann::ordered_json;
 
 constexpr size_t cell_width = 21;
 
 std::string cut(const std::string& text, size_t width) {
   return text.size() <= width ? text : text.substr(0, width - 1) + "~";
-}
-std::string plural(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 std::string label(const UnitGraph& graph, const Operation& op) {
@@ -131,10 +132,10 @@ std::string grid_text(const UnitGrid& grid) {
 
 std::string block_text(const BlockReport& block, const Options& options) {
   std::string text = fmt::format("Block {} (line {}): {} of {} rows, {}, mapdist {}\n", block.name, block.location.line,
-                                 block.rows, options.depth, plural(block.chips, "chip"), block.mapdist);
+                                 block.rows, options.depth, counted(block.chips, "chip"), block.mapdist);
   text +=
-      fmt::format("  {} and {}, which need at least {}\n  loop control: {}\n\n", plural(block.alus, "ALU operation"),
-                  plural(block.accesses, "memory operation"), plural(block.least_rows, "row"), block.loops);
+      fmt::format("  {} and {}, which need at least {}\n  loop control: {}\n\n", counted(block.alus, "ALU operation"),
+                  counted(block.accesses, "memory operation"), counted(block.least_rows, "row"), block.loops);
   text += grid_text(block.grid);
   text += "  :N source line   @ self-loop   ^ folded   ? conditional   values: those that leave the row\n\n";
   text += fmt::format("  {:<24} {:>14} {:>10}  {:<19} {}\n", "LMM window", "words", "partition", "use", "rows");
@@ -145,17 +146,30 @@ std::string block_text(const BlockReport& block, const Options& options) {
   if (!block.cycles)
     return text + fmt::format("\n  modelled EXEC cycles: 4 for each iteration, and {} to fill the rows\n",
                               run_cycles(0, block.rows, false));
-  return text + fmt::format("\n  modelled cycles of {} launch{}: {}\n    {}\n", block.cycles->launches,
-                            block.cycles->launches == 1 ? "" : "es", block.cycles->total(), to_string(*block.cycles));
+  return text + fmt::format("\n  modelled cycles of {}: {}\n    {}\n",
+                            counted(block.cycles->launches, "launch", "launches"), block.cycles->total(),
+                            to_string(*block.cycles));
 }
 
-std::string cycles_json(const std::optional<Cycles>& cycles) {
-  if (!cycles) return R"("cycles": null)";
-  std::string phases;
-  for (size_t i = 0; i < cycles->phases.size(); ++i)
-    phases += fmt::format(R"({}"{}": {})", i == 0 ? "" : ", ", phase_names[i], cycles->phases[i]);
-  return fmt::format(R"("cycles": {}, "phases": {{{}}}, "launches": {}, "bytes_loaded": {}, "bytes_drained": {})",
-                     cycles->total(), phases, cycles->launches, cycles->bytes_loaded, cycles->bytes_drained);
+Json cycles_json(const std::optional<Cycles>& cycles) {
+  if (!cycles) return {{"cycles", nullptr}};
+  Json phases;
+  for (size_t i = 0; i < cycles->phases.size(); ++i) phases[std::string(phase_names[i])] = cycles->phases[i];
+  return {{"cycles", cycles->total()},
+          {"phases", phases},
+          {"launches", cycles->launches},
+          {"bytes_loaded", cycles->bytes_loaded},
+          {"bytes_drained", cycles->bytes_drained}};
+}
+
+Json block_json(const BlockReport& block) {
+  Json json{{"name", block.name},
+            {"line", block.location.line},
+            {"rows", block.rows},
+            {"least_rows", block.least_rows},
+            {"chips", block.chips}};
+  json.update(cycles_json(block.cycles));
+  return json;
 }
 
 /// An operation is one of an ALU, and each of a chip's ALUs makes one in four cycles.
@@ -234,13 +248,12 @@ Report make_report(const std::string& name, std::span<const BlockReport> blocks,
                              options.lmm_bytes >> 10);
   report.verdict = total ? verdict(*total)
                          : fmt::format("{} placed. The program's cycles depend on values that only a run shows.",
-                                       plural(std::ssize(blocks), "block"));
-  std::string list;
+                                       counted(std::ssize(blocks), "block"));
+  Json json = cycles_json(total);
+  json["blocks"] = Json::array();
   for (const BlockReport& block : blocks) {
     report.plan += (report.plan.empty() ? "" : "\n") + block_text(block, options);
-    list += fmt::format(R"({}{{"name": "{}", "line": {}, "rows": {}, "least_rows": {}, "chips": {}, {}}})",
-                        list.empty() ? "" : ", ", block.name, block.location.line, block.rows, block.least_rows,
-                        block.chips, cycles_json(block.cycles));
+    json["blocks"].push_back(block_json(block));
     if (detail == Detail::Everything) report.grids.push_back(block.grid);
     if (detail != Detail::Everything || !block.cycles) continue;
     Breakdown& phases = report.breakdowns.emplace_back(Breakdown{block.name + " by phase", "modelled cycles"});
@@ -250,12 +263,23 @@ Report make_report(const std::string& name, std::span<const BlockReport> blocks,
     }
   }
   report.timeline = timeline_of(report.breakdowns);
-  report.json = fmt::format(R"({{{}, "blocks": [{}]}})", cycles_json(total), list);
+  report.json = json.dump();
   if (total) {
     report.cycles = total->total();
     report.seconds = *report.cycles / array_hertz;
     if (total->iterations > 0) report.roofline = roofline_of(blocks, *total, options);
   }
+  return report;
+}
+
+Report reading_report(const std::string& name, std::span<const UnitGraph> blocks) {
+  Json list = Json::array();
+  for (const UnitGraph& block : blocks) list.push_back({{"name", block.name}});
+  Report report;
+  report.title = name + " as plain C";
+  report.verdict = "The statements of each block run in their order on the host's memory, with no placement.";
+  report.plan = join(blocks, "", [](const UnitGraph& block) { return to_string(block); });
+  report.json = Json{{"blocks", list}}.dump();
   return report;
 }
 

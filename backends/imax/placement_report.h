@@ -15,7 +15,7 @@ struct BlockReport {
     std::string array;
     std::string words;
     std::string role;
-    std::string rows;  ///< With the columns of the partition in each.
+    std::string rows;  ///< Their numbers.
     int partition_bytes = 0;
     Location location;
   };
@@ -38,5 +38,8 @@ struct BlockReport {
 /// `total` is set if the cycles of the whole program are known.
 [[nodiscard]] Report make_report(const std::string& name, std::span<const BlockReport> blocks,
                                  const std::optional<Cycles>& total, const Options& options, Detail detail);
+
+/// For the plain C reading.
+[[nodiscard]] Report reading_report(const std::string& name, std::span<const UnitGraph> blocks);
 
 }  // namespace kc::imax

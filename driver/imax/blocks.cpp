@@ -7,8 +7,10 @@
 
 #include "backends/cpu/codegen.h"
 #include "backends/imax/lower.h"
+#include "driver/imax/includes.h"
 #include "driver/system.h"
 #include "frontend/imax/program.h"
+#include "ir/text.h"
 #include "passes/imax/check.h"
 #include "passes/imax/describe.h"
 #include "passes/imax/legalize.h"
@@ -17,6 +19,8 @@ namespace kc::imax {
 namespace {
 
 constexpr size_t most_source_bytes = 16 << 20;
+
+bool is_fragment(const Sources& sources) { return extension_of(sources.file(0).path) == ".emax"; }
 
 struct Mapping {
   const Options& options;
@@ -52,38 +56,30 @@ constexpr Pass<Mapping> pipeline[] = {
      [](const Mapping& m) { verify(m.result.words, m.result.graph, m.placement.graph); }},
 };
 
-std::string preprocess(Compilation& compilation, const std::vector<std::string>& flags) {
-  const SourceFile& file = compilation.sources.file(0);
-  if (file.text.size() > most_source_bytes)
-    throw Error({.code = "block-size", .message = file.path + " is larger than 16 MiB"});
+std::string run_preprocessor(const std::string& marked, const Sources& sources, const std::vector<std::string>& flags) {
+  const std::string& path = sources.file(0).path;
   const TemporaryFolder folder;
-  const bool is_fragment = extension_of(file.path) == ".emax";
-  write_file(folder / "kc-marked.c", (is_fragment ? "#define NULL ((void *)0)\n" : "") +
-                                         mark_blocks(compilation.sources, compilation.diagnostics));
-  const size_t slash = file.path.rfind('/');
+  write_file(folder / "kc-marked.c", (is_fragment(sources) ? "#define NULL ((void *)0)\n" : "") + marked);
+  const size_t slash = path.rfind('/');
   std::vector<std::string> command{c_compiler(), "-E", "-w", "-iquote",
-                                   slash == std::string::npos ? "." : file.path.substr(0, slash + 1)};
+                                   slash == std::string::npos ? "." : path.substr(0, slash + 1)};
   command.insert(command.end(), flags.begin(), flags.end());
   command.insert(command.end(), {stand_in_headers(), folder / "kc-marked.c"});
   ProcessResult result = run_process(command);
-  if (result.status != 0) throw Error(compiler_fault("the C preprocessor", result.err, compilation.sources));
+  if (result.status != 0) throw Error(compiler_fault("the C preprocessor", result.err, sources));
   return std::move(result.out);
 }
 
-void refuse_blocks_in_headers(const Preprocessed& source, Diagnostics& diagnostics) {
-  std::vector<std::string> headers = source.headers();
-  std::ranges::sort(headers);
-  headers.erase(std::unique(headers.begin(), headers.end()), headers.end());
-  for (const std::string& path : headers) {
-    if (const int line = first_marker(read_file(path))) {
-      diagnostics.add(
-          {"block-marker",
-           {},
-           fmt::format("{}:{} has a marker, and a block in an included file would stay plain C", path, line),
-           {},
-           "move the block into the file that is compiled"});
-    }
-  }
+/// Markers are comments, so an included file that has any goes through once more, as part of the text that is marked.
+Preprocessed preprocess(Compilation& compilation, const std::vector<std::string>& flags, std::string& written) {
+  Sources& sources = compilation.sources;
+  const SourceFile& file = sources.file(0);
+  if (file.text.size() > most_source_bytes)
+    throw Error({.code = "block-size", .message = file.path + " is larger than 16 MiB"});
+  Preprocessed first(run_preprocessor(mark_blocks(sources, compilation.diagnostics), sources, flags), sources);
+  written = with_blocks_included(first.inclusions(), sources);
+  if (sources.size() == 1) return first;
+  return {run_preprocessor(mark_blocks(file.path, written), sources, flags), sources};
 }
 
 }  // namespace
@@ -91,16 +87,14 @@ void refuse_blocks_in_headers(const Preprocessed& source, Diagnostics& diagnosti
 Diagnostic compiler_fault(std::string_view tool, const std::string& messages, const Sources& sources) {
   Diagnostic fault{.code = "host-code", .message = fmt::format("{} refuses this file", tool)};
   const std::string prefix = sources.file(0).path + ":";
-  for (size_t at = 0; at < messages.size();) {
-    const std::string line = messages.substr(at, messages.find('\n', at) - at);
-    at += line.size() + 1;
+  for (const std::string_view line : lines_of(messages)) {
     const size_t text = line.find("error: ");
     if (text == std::string::npos && line.find("undefined") == std::string::npos) continue;
     if (fault.location.line == 0 && text != std::string::npos && line.starts_with(prefix)) {
-      fault.location = {0, std::atoi(line.c_str() + prefix.size()), 1};
+      fault.location = {0, std::atoi(line.data() + prefix.size()), 1};
       fault.message = fmt::format("{} says: {}", tool, line.substr(text + 7));
     } else if (fault.notes.size() < 10) {
-      fault.notes.push_back(line);
+      fault.notes.emplace_back(line);
     }
   }
   return fault;
@@ -140,19 +134,17 @@ std::string c_compiler() {
 }
 
 HostProgram read_blocks(Compilation& compilation, const Options& options, const std::vector<std::string>& flags) {
-  std::string text;
+  std::optional<Preprocessed> source;
+  std::string written;
   HostProgram program;
-  compilation.run_pass("preprocess", [&] { text = preprocess(compilation, flags); }, [&] { return text; }, nullptr);
+  compilation.run_pass(
+      "preprocess", [&] { source = preprocess(compilation, flags, written); }, [&] { return source->text(); }, nullptr);
   const auto parse = [&] {
-    const Preprocessed source(std::move(text), compilation.sources);
-    refuse_blocks_in_headers(source, compilation.diagnostics);
-    program = read_program(source, extension_of(compilation.sources.file(0).path) == ".emax", options,
-                           compilation.diagnostics);
+    program = read_program(*source, is_fragment(compilation.sources), options, compilation.diagnostics);
+    program.source = std::move(written);
   };
   const auto print = [&] {
-    std::string graphs;
-    for (const HostBlock& block : program.blocks) graphs += to_string(block.graph);
-    return graphs;
+    return join(program.blocks, "", [](const HostBlock& one) { return to_string(one.graph); });
   };
   compilation.run_pass("parse", parse, print, nullptr);
   return program;
@@ -160,6 +152,9 @@ HostProgram read_blocks(Compilation& compilation, const Options& options, const 
 
 PlacedProgram place_blocks(const HostProgram& program, Compilation& compilation, const Options& options) {
   PlacedProgram placed;
+  // `warm` knows a block by its address.
+  placed.blocks.reserve(program.blocks.size());
+  WarmCode warm;
   for (const HostBlock& block : program.blocks) {
     check_source(block.graph, block.is_complete, options, compilation.diagnostics);
     if (!block.is_complete) continue;
@@ -172,9 +167,10 @@ PlacedProgram place_blocks(const HostProgram& program, Compilation& compilation,
     }
     Launchable& result = placed.blocks.emplace_back(std::move(mapping.result));
     result.executable = describe(result.words, result.graph, options);
+    result.executable.number = static_cast<int>(&block - program.blocks.data());
     check_placed(result.graph, result.executable, compilation.diagnostics);
     placed.reports.push_back(summarize(mapping.placement, result.words, options));
-    placed.reports.back().cycles = predict_cycles(result.graph, result.executable);
+    placed.reports.back().cycles = predict_cycles(result.graph, result.executable, warm);
   }
   return placed;
 }
@@ -207,8 +203,16 @@ std::optional<int> rows_needed(const std::string& text, const Options& options) 
 std::vector<Function> lower_blocks(std::vector<Launchable>& blocks) {
   std::vector<Function> functions;
   functions.reserve(blocks.size());
-  for (Launchable& block : blocks)
+  for (Launchable& block : blocks) {
+    if (block.graph.unserved) {
+      throw Error({"unsupported-operation",
+                   *block.graph.unserved,
+                   "kc places a block with LDDMQ, TR or blk, but cannot run it",
+                   {"neither the board's library nor the vendor's simulator has the host's side of them"},
+                   "gather the data on the host, and load or store it through a window"});
+    }
     functions.push_back(lower(block.graph, block.executable, cpu::host_processor().machine.vector_bytes / 4));
+  }
   return functions;
 }
 

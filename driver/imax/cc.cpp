@@ -137,11 +137,11 @@ class Build {
     return build ? assemble(path, *build) : "";
   }
 
-  /// Whether a header of the program's own has a marker, which `read_blocks` then reports.
+  /// Whether a header of the program's own has a marker.
   bool includes_blocks(const std::string& path) const {
     Words command = line_.flags(false);
     command.insert(command.begin(), {c_compiler(), stand_in_headers(), "-E", "-C", "-w", path});
-    return first_marker(run_process(command).out) > 0;
+    return has_marker(run_process(command).out);
   }
 
   std::string assemble(const std::string& path, const ModelBuild& build) {

@@ -5,34 +5,36 @@
 #include <cstring>
 #include <future>
 
+#include "driver/imax/host_checks.h"
 #include "driver/system.h"
 
 namespace kc::imax {
 namespace {
 
+/// One run, as the host code's calls find it.
 struct Run {
   Machine machine;
   std::vector<LoadedBlock>& blocks;
-};
+  HostChecks& checks;
 
-/// Takes the place of the sanitizer's library. `site` is the compiler's record of where the division stands.
-constexpr const char* division_handler = R"(
-__attribute__((visibility("default"))) void (*kc_zero_divisor)(const char*, int);
-struct kc_site { const char* file; int line; };
-void __ubsan_handle_divrem_overflow(void* site, void* left, void* right) {
-  kc_zero_divisor(((struct kc_site*)site)->file, ((struct kc_site*)site)->line);
-}
-)";
+  static void launch(void* context, int block, const unsigned long long* values) {
+    Run& run = *static_cast<Run*>(context);
+    run.machine.launch(run.blocks[block], values);
+    run.checks.access = access;
+  }
+  static void drain(void* context) {
+    Run& run = *static_cast<Run*>(context);
+    run.machine.drain();
+    run.checks.access = nullptr;
+  }
+  static void access(void* context, const void* address, unsigned long bytes, int writes) {
+    static_cast<Run*>(context)->machine.check_host_access(address, bytes, writes != 0);
+  }
+};
 
 [[noreturn]] void refuse_division(const char* file, int line) {
   // Functions are moved to the top of host.i, and lose their lines.
-  const bool has_line = !std::string_view(file).ends_with("host.i");
-  throw Error({"zero-divisor",
-               has_line ? Location{0, line, 1} : Location{},
-               has_line ? "the host divides by zero in the statement or block that starts here"
-                        : "the host divides by zero in a function",
-               {},
-               "correct the divisor, or test it first with ?:"});
+  throw Error(zero_divisor(std::string_view(file).ends_with("host.i") ? Location{} : Location{0, line, 1}));
 }
 
 void* const* array_addresses(void* library) { return static_cast<void* const*>(dlsym(library, fragment_arrays)); }
@@ -42,11 +44,11 @@ void* const* array_addresses(void* library) { return static_cast<void* const*>(d
 LoadedFragment::LoadedFragment(const HostProgram& program, std::vector<Launchable> blocks, const Sources& sources)
     : program_(program), library_(nullptr, dlclose) {
   const TemporaryFolder folder;
-  write_file(folder / "host.i", hosted_source(program, blocks) + division_handler);
+  write_file(folder / "host.i", hosted_source(program, blocks) + host_check_source(false));
   // A fault in a launch unwinds through the host code.
   auto compiling = std::async(std::launch::async, [&] {
     return run_process({c_compiler(), "-O1", "-w", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden", "-fexceptions",
-                        "-ffp-contract=off", "-fno-strict-aliasing", "-fsanitize=integer-divide-by-zero",
+                        "-ffp-contract=off", "-fno-strict-aliasing", host_check_flag(program.is_fragment),
                         "-nodefaultlibs", "-o", folder / "host.so", folder / "host.i", "-lc", "-lgcc"});
   });
   code_.emplace(lower_blocks(blocks));
@@ -54,7 +56,6 @@ LoadedFragment::LoadedFragment(const HostProgram& program, std::vector<Launchabl
   if (compiled.status != 0) throw Error(compiler_fault("the C compiler", compiled.err, sources));
   library_.reset(dlopen((folder / "host.so").c_str(), RTLD_NOW));
   if (!library_) throw Error(compiler_fault("the loader", dlerror(), sources));
-  *static_cast<decltype(&refuse_division)*>(dlsym(library_.get(), "kc_zero_divisor")) = refuse_division;
   for (size_t i = 0; i < blocks.size(); ++i) blocks_.push_back({std::move(blocks[i].executable), (*code_)[i]});
   for (size_t i = 0; i < program.arrays.size(); ++i) {
     const auto* address = static_cast<const char*>(array_addresses(library_.get())[i]);
@@ -70,12 +71,9 @@ std::vector<Cycles> LoadedFragment::run(std::span<void* const> arguments, const 
     std::memcpy(addresses[i], program_.initialized[i] && !given[i] ? initial_[i].data() : arguments[i],
                 arrays_[i].bytes);
   }
-  Run run{Machine(arrays_), blocks_};
-  const HostHooks hooks{&run,
-                        [](void* context, int block, const unsigned long long* values) {
-                          static_cast<Run*>(context)->machine.launch(static_cast<Run*>(context)->blocks[block], values);
-                        },
-                        [](void* context) { static_cast<Run*>(context)->machine.drain(); }, arguments.data()};
+  Run run{Machine(arrays_), blocks_, *static_cast<HostChecks*>(dlsym(library_.get(), host_checks_symbol))};
+  run.checks = {&run, nullptr, refuse_division};
+  const HostHooks hooks{&run, Run::launch, Run::drain, arguments.data()};
   const int status = reinterpret_cast<int (*)(const HostHooks*)>(dlsym(library_.get(), fragment_entry))(&hooks);
   if (status != 0 && !program_.is_fragment) throw std::bad_alloc();
   run.machine.finish();

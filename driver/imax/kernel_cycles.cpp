@@ -52,7 +52,7 @@ class Counter {
   void drain(const Mapping& mapping, double times) {
     const int index = program_.launched.at(&mapping).block;
     kc_plan_drain(state_.get());
-    totals[index] += scaled(drain_cycles(blocks_[index].executable, *state_), times);
+    totals[index] += scaled(drain_cycles(blocks_[index].executable, *state_, warm_), times);
   }
 
   Cycles launch_all(const Mapping& mapping) {
@@ -78,7 +78,7 @@ class Counter {
       }
       Cycles& cycles = launch == 0 ? first : later;
       kc_plan_launch(state_.get(), block.executable.protocol(), values.data());
-      cycles += launch_cycles(block.executable, *state_, mapping.block.inner_count * mapping.block.outer_count);
+      cycles += launch_cycles(block.executable, *state_, mapping.block.inner_count * mapping.block.outer_count, warm_);
     }
     return planned == 1
                ? first
@@ -88,6 +88,7 @@ class Counter {
   const CProgram& program_;
   std::vector<Launchable>& blocks_;
   std::unique_ptr<kc_state> state_ = std::make_unique<kc_state>();
+  WarmCode warm_;
   std::unordered_map<TensorRef, uint64_t> addresses_;
   uint64_t next_address_ = 1 << 20;
 };

@@ -2,13 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 
 #include "driver/imax/fragment.h"
+#include "driver/imax/host_checks.h"
+#include "driver/imax/includes.h"
 #include "driver/imax/kernel.h"
 #include "driver/system.h"
 #include "ir/print.h"
+#include "ir/text.h"
 #include "runtime/imax/linked.h"
 
 namespace kc {
@@ -25,21 +29,11 @@ std::vector<std::string> preprocessor_flags(const Request& request) {
   return flags;
 }
 
-/// The board's file is compiled in another folder, so each #include that was found beside the source says where.
-std::string with_includes_from(const SourceFile& file, const fs::path& folder) {
-  const fs::path home = fs::absolute(file.path).parent_path();
-  std::string text = file.text;
-  for (size_t at = 0; (at = text.find("include", at)) != std::string::npos; ++at) {
-    const size_t open = text.find_first_not_of(" \t", at + 7),
-                 mark = at == 0 ? at : text.find_last_not_of(" \t", at - 1);
-    if (open == std::string::npos || mark == std::string::npos || text[open] != '"' || text[mark] != '#') continue;
-    const size_t length = text.find_first_of("\"\n", open + 1) - open - 1;
-    std::error_code ignored;
-    const fs::path header = home / text.substr(open + 1, length);
-    if (fs::is_regular_file(header, ignored))
-      text.replace(open + 1, length, fs::proximate(header, fs::current_path() / folder, ignored).string());
-  }
-  return text;
+Diagnostic failure_of(int status) {
+  constexpr int signalled = 128;
+  return {.code = "host-code",
+          .message = status > signalled ? fmt::format("a signal ended the program: {}", strsignal(status - signalled))
+                                        : fmt::format("the program ended with status {}", status)};
 }
 
 class CompiledBlocks final : public BlockProgram {
@@ -72,38 +66,31 @@ class CompiledBlocks final : public BlockProgram {
 
   Report report(Detail detail) override {
     const std::string name = fs::path(request_.file).filename();
-    if (!on_cpu_) {
-      Report result = make_report(name, placed_.reports, total_, options_, detail);
-      if (detail == Detail::Everything && !compilation_.diagnostics.has_errors()) {
-        const OutputFile code = files()[0];
-        result.code.push_back({code.name, code.bytes});
-      }
-      return result;
+    if (on_cpu_) {
+      std::vector<UnitGraph> graphs;
+      std::ranges::transform(placed_.blocks, std::back_inserter(graphs), &Launchable::graph);
+      return reading_report(name, graphs);
     }
-    Report result{
-        .title = name + " as plain C",
-        .verdict = "The statements of each block run in their order on the host's memory, with no placement."};
-    std::string blocks;
-    for (const Launchable& block : placed_.blocks) {
-      result.plan += to_string(block.graph);
-      blocks += fmt::format(R"({}{{"name": "{}"}})", blocks.empty() ? "" : ", ", block.graph.name);
+    Report result = make_report(name, placed_.reports, total_, options_, detail);
+    if (detail == Detail::Everything && !compilation_.diagnostics.has_errors()) {
+      const OutputFile code = files()[0];
+      result.code.push_back({code.name, code.bytes});
     }
-    result.json = fmt::format(R"({{"blocks": [{}]}})", blocks);
     return result;
   }
 
   std::vector<OutputFile> files() override {
     if (on_cpu_) throw UsageError("-o writes the code for a board, so it needs --target imax for a file of blocks");
     const std::string stem = fs::path(request_.file).stem();
-    std::string function = "run_" + stem,
-                text = fmt::format("/* Written by kc. It takes the place of conv-c2c's output. */\n");
+    std::string function = "run_" + stem, text = "/* Written by kc. It takes the place of conv-c2c's output. */\n";
     std::ranges::replace_if(function, [](unsigned char c) { return !std::isalnum(c); }, '_');
     for (const auto& [name, value] : request_.defines) {
       if (!program_.is_fragment)
         text += fmt::format("#ifndef {}\n#define {} {}\n#endif\n", name.substr(0, name.find('(')), name, value);
     }
-    text += board_source(program_, placed_.blocks,
-                         with_includes_from(compilation_.sources.file(0), request_.output_folder), function, options_);
+    text +=
+        board_source(program_, placed_.blocks,
+                     with_includes_from({request_.file, program_.source}, request_.output_folder), function, options_);
     return {{fmt::format("{}-emax{}.c", stem, options_.emax7 ? 7 : 6), text}};
   }
 
@@ -137,11 +124,7 @@ class CompiledBlocks final : public BlockProgram {
 
   void dump_loops() {
     std::vector<Function> functions;
-    const auto print = [&] {
-      std::string text;
-      for (const Function& function : functions) text += to_string(function);
-      return text;
-    };
+    const auto print = [&] { return join(functions, "", [](const Function& one) { return to_string(one); }); };
     compilation_.run_pass("lower", [&] { functions = lower_blocks(placed_.blocks); }, print, nullptr);
   }
 
@@ -157,11 +140,12 @@ class CompiledBlocks final : public BlockProgram {
   ProcessResult run_as_process(std::vector<Launchable> blocks, const std::string& cycles_file) const {
     const TemporaryFolder folder;
     const ModelBuild build = build_for_model(program_, std::move(blocks), compilation_.sources, options_);
-    write_file(folder / "host.i", build.source);
+    write_file(folder / "host.i", build.source + host_check_source(true));
     write_file(folder / "blocks.o", build.object);
-    std::vector<std::string> command{c_compiler(),       "-O2", "-w", "-o", folder / "program", folder / "host.i",
-                                     folder / "blocks.o"};
+    std::vector<std::string> command{c_compiler(), "-O2", "-w", host_check_flag(request_.check), "-nodefaultlibs"};
+    command.insert(command.end(), {"-o", folder / "program", folder / "host.i", folder / "blocks.o"});
     std::ranges::move(model_libraries(), std::back_inserter(command));
+    command.insert(command.end(), {"-lc", "-lgcc", "-lgcc_s"});
     const ProcessResult compiled = run_process(command);
     if (compiled.status != 0) {
       Diagnostic fault = compiler_fault("the C compiler", compiled.err, compilation_.sources);
@@ -177,8 +161,7 @@ class CompiledBlocks final : public BlockProgram {
     const ProcessResult result = run_as_process(placed_.blocks, folder / "cycles");
     std::fputs(result.out.c_str(), request_.format == Format::Text ? stdout : stderr);
     std::fputs(result.err.c_str(), stderr);
-    if (result.status != 0)
-      throw Error({.code = "host-code", .message = fmt::format("the program ended with status {}", result.status)});
+    if (result.status != 0) throw Error(failure_of(result.status));
     if (expected_output_ && *expected_output_ != result.out) {
       compilation_.diagnostics.error("check-failed", {}, "the program prints something else under the plain C reading");
     }
@@ -187,9 +170,7 @@ class CompiledBlocks final : public BlockProgram {
     for (size_t at = 0; at + sizeof(CountedBlock) <= records.size(); at += sizeof(CountedBlock)) {
       CountedBlock counted{};
       std::memcpy(&counted, &records[at], sizeof counted);
-      for (size_t i = 0; i < cycles.size(); ++i) {
-        if (placed_.blocks[i].graph.location.line == counted.line) cycles[i] = counted.cycles;
-      }
+      cycles.at(counted.number) = counted.cycles;
     }
     return cycles;
   }

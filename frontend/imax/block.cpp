@@ -12,6 +12,7 @@ namespace {
 using Form = Syntax::Form;
 
 constexpr size_t most_statements = 4096;
+constexpr size_t most_block_bytes = 2 << 20;
 constexpr std::string_view loop_forms =
     "write while (n--), or for (INIT0=1,LOOP0=n,x=start; LOOP0--; INIT0=0), which may stand in a loop on INIT1 and "
     "LOOP1";
@@ -45,14 +46,13 @@ class BlockReader {
     }
   }
 
-  void read_body(size_t begin, size_t end, std::vector<std::string>& results) {
+  void read_body(size_t begin, size_t end, std::set<std::string>& results) {
     const int errors = reader_.errors;
     parse(begin, end);
     for (size_t i = 0; i < statements_.size(); ++i) {
       for (std::string& name : destinations(statements_[i])) {
         names_.announce(name, static_cast<int>(i));
-        if (name.find('[') == std::string::npos && std::ranges::count(results, name) == 0)
-          results.push_back(std::move(name));
+        if (name.find('[') == std::string::npos) results.insert(std::move(name));
       }
     }
     for (size_t i = 0; i < headers_.size() && !lost_loop_; ++i)
@@ -67,9 +67,16 @@ class BlockReader {
 
  private:
   void parse(size_t begin, size_t end) {
+    if (end - begin > most_block_bytes) {
+      reader_.error("block-size", graph_.location, "this block has more than 2 MiB of text after preprocessing",
+                    "a chip has at most 256 ALUs and 512 ports; split the block");
+      return;
+    }
     Parser parser(reader_.source.text(), begin, end);
     const std::vector<Token>& tokens = parser.tokens();
     for (size_t at = 0; at < tokens.size();) {
+      lost_statement_ |= reader_.has_given_up();
+      if (reader_.has_given_up()) return;
       const size_t first = at;
       if (std::optional<Item> item = parser.item(at)) {
         if (!take(std::move(*item))) return;
@@ -95,11 +102,13 @@ class BlockReader {
 
   /// A loop without braces ends with its one statement.
   void close_loops() {
-    while (!scopes_.empty() && scopes_.back() != "{") scopes_.pop_back();
+    while (!scopes_.empty() && scopes_.back() != "{") {
+      scopes_.pop_back();
+      --open_loops_;
+    }
   }
 
   bool take(Item item) {
-    const auto open_loops = static_cast<size_t>(std::ssize(scopes_) - std::ranges::count(scopes_, "{"));
     const bool is_header = item.keyword == "for" || item.keyword == "while";
     if (item.keyword == "{") {
       scopes_.push_back(item.keyword);
@@ -107,15 +116,18 @@ class BlockReader {
       reader_.error("block-syntax", item.offset, "this brace closes nothing in the block",
                     "put //EMAX5A end before it");
     } else if (item.keyword == "}" || item.keyword == ";") {
+      // A loop that the brace cuts short has no body.
+      if (item.keyword == "}" && scopes_.back() != "{") --open_loops_;
       if (item.keyword == "}") scopes_.pop_back();
       close_loops();
-    } else if (!lost_statement_ && (open_loops != headers_.size() || (is_header && !statements_.empty()))) {
+    } else if (!lost_statement_ && (open_loops_ != headers_.size() || (is_header && !statements_.empty()))) {
       reader_.error("loop-form", (is_header && !statements_.empty() ? statements_[0] : item).offset,
                     "this stands outside the innermost loop, and the machine runs everything in every iteration",
                     "move it into the innermost loop, or out of the block");
       lost_statement_ = lost_loop_ = true;
     } else if (is_header) {
       scopes_.push_back(item.keyword);
+      ++open_loops_;
       headers_.push_back(std::move(item));
     } else if (statements_.size() == most_statements) {
       reader_.error("block-size", item.offset, fmt::format("the block has more than {} statements", most_statements),
@@ -218,14 +230,15 @@ class BlockReader {
   std::vector<Item> headers_;
   std::vector<Item> statements_;
   std::vector<std::string> scopes_;  ///< Open braces and loops.
+  size_t open_loops_ = 0;
   bool lost_statement_ = false;
   bool lost_loop_ = false;
 };
 
 }  // namespace
 
-HostBlock read_block(Reader& reader, const Marker& begin, const Marker& end, std::vector<std::string>& results) {
-  HostBlock block{.extent = {begin.begin, end.end, begin.location.line, end.location.line}};
+HostBlock read_block(Reader& reader, const Marker& begin, const Marker& end, std::set<std::string>& results) {
+  HostBlock block{.extent = extent_of(begin, end)};
   BlockReader block_reader(reader, block);
   block_reader.read_marker(begin);
   block_reader.read_body(begin.end, end.begin, results);

@@ -14,12 +14,6 @@ constexpr std::string_view builtin_types =
     "typedef unsigned long long Ull;\ntypedef long long Sll;\n";
 constexpr int64_t largest_array = int64_t{1} << 30;
 
-int nesting(const Token& token) {
-  return token.text == "(" || token.text == "[" || token.text == "{"   ? 1
-         : token.text == ")" || token.text == "]" || token.text == "}" ? -1
-                                                                       : 0;
-}
-
 /// The token after the name at `at` and its subscripts.
 std::string_view after_subscripts(const Tokens& tokens, size_t at) {
   int open = 0;
@@ -53,7 +47,7 @@ class DeclarationReader {
     bool in_block = false;
     for (const Marker& marker : reader_.source.markers()) {
       if (!in_block) read_stretch(begin, marker.begin);
-      in_block = !marker.words.empty() && marker.words[0] == "begin";
+      in_block = marker.is("begin");
       begin = marker.end;
     }
     if (!in_block) read_stretch(begin, text.size());
@@ -209,14 +203,15 @@ const Token* first_read(const Tokens& tokens, std::string_view name, bool subscr
 
 void read_declarations(Reader& reader, HostProgram& program) { DeclarationReader(reader, program).run(); }
 
-void check_host_reads(Reader& reader, const HostBlock& block, const std::vector<std::string>& results) {
+void check_host_reads(Reader& reader, const HostBlock& block, const std::set<std::string>& results) {
   constexpr size_t farthest = 4000;
   const std::string& text = reader.source.text();
   size_t end = std::min(text.size(), block.extent.end + farthest), drain = text.size();
-  for (const Marker& marker : reader.source.markers()) {
-    if (marker.begin < block.extent.end) continue;
-    drain = std::min(drain, marker.begin);
-    if (!marker.words.empty() && marker.words[0] == "begin") end = std::min(end, marker.begin);
+  const std::vector<Marker>& markers = reader.source.markers();
+  for (auto next = std::ranges::lower_bound(markers, block.extent.end, {}, &Marker::begin);
+       next != markers.end() && next->begin < end; ++next) {
+    drain = std::min(drain, next->begin);
+    if (next->is("begin")) end = next->begin;
   }
   Tokens tokens = Parser(text, block.extent.end, end).tokens();
   // Only what surely runs after the block counts: not another function, nor the other arm of an `if`.

@@ -57,12 +57,8 @@ int read_opcode(Reader& reader, const Syntax& syntax, Family family) {
                  code ? "the loop header makes this operation" : advice(name, family));
   } else if (name == "OP_SFMA") {
     reader.error("unsupported-operation", syntax.offset,
-                 "OP_SFMA draws on a random generator inside the chip, which kc cannot reproduce",
+                 "OP_SFMA draws random numbers, and no reference says which of them each unit gets",
                  "use OP_FMA or OP_MLUH, or compile this file with conv-c2c");
-  } else if (name == "OP_LDDMQ" || name == "OP_TR") {
-    reader.error("unsupported-operation", syntax.offset,
-                 fmt::format("{} waits for a handshake with the host, which the board's library leaves out", name),
-                 "gather the data on the host, and load or store it through a window");
   } else {
     return *code;
   }

@@ -1,9 +1,11 @@
 #include <algorithm>
+#include <span>
 #include <unordered_map>
 
 #include "EmaxLexer.h"
 #include "EmaxParser.h"
 #include "frontend/imax/syntax.h"
+#include "ir/text.h"
 
 namespace kc::imax {
 namespace {
@@ -30,12 +32,6 @@ std::string ascii_copy(std::string_view text) {
   return copy;
 }
 
-struct Lexeme {
-  size_t type;
-  size_t offset;
-  size_t length;
-};
-
 /// How much of the text can be lexed without looking further: a separator, all up to the next one, or the rest of a
 /// line with a quote or a directive.
 size_t piece_length(std::string_view text) {
@@ -48,26 +44,31 @@ size_t piece_length(std::string_view text) {
 }
 
 /// The generated lexer is slow and a block repeats few words, so it sees each piece only once.
-std::vector<Lexeme> lex(std::string_view text) {
+std::vector<Token> lex(std::string_view text, size_t begin, size_t end) {
   antlr4::ANTLRInputStream input;
   grammar::EmaxLexer lexer(&input);
   lexer.removeErrorListeners();
-  std::unordered_map<std::string_view, std::vector<Lexeme>> known;
-  std::vector<Lexeme> lexemes;
-  for (size_t at = 0; at < text.size();) {
-    const std::string_view piece = text.substr(at, piece_length(text.substr(at)));
+  std::unordered_map<std::string_view, std::vector<Token>> known;
+  std::vector<Token> tokens;
+  for (size_t at = begin; at < end;) {
+    const std::string_view rest = text.substr(at, end - at), piece = rest.substr(0, piece_length(rest));
     const auto [entry, is_new] = known.try_emplace(piece);
     if (is_new) {
       input.load(ascii_copy(piece));
       lexer.reset();
-      for (const auto& token : lexer.getAllTokens())
+      for (auto one = lexer.nextToken(); one->getType() != antlr4::Token::EOF; one = lexer.nextToken()) {
+        const size_t symbol = one->getType(), start = one->getStartIndex();
+        const Token::Kind kind = symbol == Grammar::NAME   ? Token::Kind::Name
+                                 : symbol == Grammar::TYPE ? Token::Kind::Type
+                                                           : Token::Kind::Other;
         entry->second.push_back(
-            {token->getType(), token->getStartIndex(), token->getStopIndex() + 1 - token->getStartIndex()});
+            {kind, static_cast<char>(symbol), piece.substr(start, one->getStopIndex() + 1 - start), start});
+      }
     }
-    for (const Lexeme& one : entry->second) lexemes.push_back({one.type, at + one.offset, one.length});
+    for (const Token& one : entry->second) tokens.emplace_back(one).offset += at;
     at += piece.size();
   }
-  return lexemes;
+  return tokens;
 }
 
 Syntax around(Form form, std::string text, Syntax operand) {
@@ -78,7 +79,7 @@ Syntax around(Form form, std::string text, Syntax operand) {
 
 class TreeReader {
  public:
-  explicit TreeReader(const std::vector<Token>& tokens) : tokens_(tokens) {}
+  explicit TreeReader(std::span<const Token> tokens) : tokens_(tokens) {}
 
   Item item(Grammar::ItemContext* node) const {
     Item result{text(node->getStart()), token(node->getStart()).offset, list(node->start)};
@@ -117,11 +118,8 @@ class TreeReader {
   }
 
   std::string verbatim(antlr4::ParserRuleContext* node) const {
-    std::string result;
-    for (size_t i = node->getStart()->getTokenIndex(); i <= node->getStop()->getTokenIndex(); ++i) {
-      result.append(result.empty() ? "" : " ").append(tokens_[i].text);
-    }
-    return result;
+    const size_t first = node->getStart()->getTokenIndex();
+    return join(tokens_.subspan(first, node->getStop()->getTokenIndex() + 1 - first), " ", &Token::text);
   }
 
   Syntax assignment(Tree* node) const {
@@ -212,7 +210,7 @@ class TreeReader {
     return value;
   }
 
-  const std::vector<Token>& tokens_;
+  std::span<const Token> tokens_;
 };
 
 /// A name in parentheses is a type if only stars follow it, or if an operand follows the parentheses.
@@ -226,81 +224,85 @@ bool names_type(const std::vector<Token>& tokens, size_t at) {
   return !is_argument && (next > at + 1 || after.kind == Token::Kind::Name || std::isdigit(after.text[0]));
 }
 
-/// The token at which the statement that starts at `at` gets too deep, if it does.
-std::optional<size_t> find_excess(const std::vector<Token>& tokens, size_t at) {
-  int operators = 0, open = 0;
-  for (; at < tokens.size() && (tokens[at].text != ";" || open > 0); ++at) {
-    const char first = tokens[at].text[0];
-    open += first == '(' || first == '[' || first == '{' ? 1 : first == ')' || first == ']' || first == '}' ? -1 : 0;
-    operators =
-        first == ',' && open <= 1 ? 0 : operators + (std::ispunct(static_cast<unsigned char>(first)) && first != ',');
-    if (first == '}') operators = 0;
-    if (operators + open > most_operators) return at;
-    if (first == ';' || (first == '{' && at > 0 && tokens[at - 1].text == ")")) break;
+/// The tokens that a statement or a loop header at `at` can take. If it gets too deep, they end there, unfinished.
+std::span<const Token> statement_at(std::span<const Token> tokens, size_t at) {
+  size_t end = at;
+  for (int operators = 0, open = 0; end < tokens.size() && operators + open <= most_operators; ++end) {
+    const char first = tokens[end].text[0];
+    const bool is_brace = first == '{' || first == '}';
+    if ((first == ';' && open <= 0) || (is_brace && end == at)) return tokens.subspan(at, end + 1 - at);
+    if (first == '{' && tokens[end - 1].text == ")") break;
+    open += nesting(tokens[end]);
+    const bool separates = first == '}' || (first == ',' && open <= 1);
+    operators = separates ? 0 : operators + (std::ispunct(static_cast<unsigned char>(first)) && first != ',');
   }
-  return std::nullopt;
+  return tokens.subspan(at, end - at);
 }
 
-}  // namespace
+std::vector<std::unique_ptr<antlr4::Token>> symbols_of(std::span<const Token> tokens) {
+  std::vector<std::unique_ptr<antlr4::Token>> symbols;
+  symbols.reserve(tokens.size() + 1);
+  for (const Token& token : tokens) symbols.push_back(std::make_unique<antlr4::CommonToken>(size_t(token.symbol)));
+  symbols.push_back(std::make_unique<antlr4::CommonToken>(size_t{antlr4::Token::EOF}));
+  return symbols;
+}
 
-struct Parser::State {
-  explicit State(std::vector<std::unique_ptr<antlr4::Token>> tokens) : source(std::move(tokens)) {
+/// What a rule makes of some tokens. It depends on their symbols alone.
+template <class Context>
+struct Parse {
+  Parse(std::span<const Token> tokens, Context* (Grammar::*rule)()) : source(symbols_of(tokens)) {
     parser.removeErrorListeners();
     parser.setErrorHandler(std::make_shared<antlr4::BailErrorStrategy>());
-    stream.fill();
+    try {
+      tree = (parser.*rule)();
+    } catch (const antlr4::ParseCancellationException&) {
+      tree = nullptr;
+    }
   }
 
-  template <class Rule>
-  auto parse(const std::vector<Token>& tokens, size_t& at, Rule rule) -> std::optional<decltype(rule())> {
-    if (const auto excess = find_excess(tokens, at)) {
-      at = *excess;
-      return std::nullopt;
-    }
-    parser.reset();
-    stream.seek(at);
-    try {
-      auto result = rule();
-      at = stream.index();
-      return result;
-    } catch (const antlr4::ParseCancellationException&) {
-      at = std::min(stream.index(), tokens.size() - 1);
-      return std::nullopt;
-    }
-  }
+  /// The token after those that it took, or the one at fault.
+  size_t end(size_t first, size_t count) { return std::min(first + stream.index(), tree ? count : count - 1); }
 
   antlr4::ListTokenSource source;
   antlr4::BufferedTokenStream stream{&source};
   Grammar parser{&stream};
+  Context* tree = nullptr;
 };
 
-Parser::Parser(std::string_view text, size_t begin, size_t end) {
-  const std::vector<Lexeme> lexemes = lex(text.substr(begin, end - begin));
-  tokens_.reserve(lexemes.size());
-  for (const auto& [type, offset, length] : lexemes) {
-    tokens_.push_back({type == Grammar::NAME   ? Token::Kind::Name
-                       : type == Grammar::TYPE ? Token::Kind::Type
-                                               : Token::Kind::Other,
-                       text.substr(begin + offset, length), begin + offset});
+}  // namespace
+
+/// A block's statements have few shapes, and each is parsed once.
+struct Parser::Shapes : std::unordered_map<std::string, Parse<Grammar::ItemContext>> {};
+
+int nesting(const Token& token) {
+  const char first = token.text[0];
+  return first == '(' || first == '[' || first == '{' ? 1 : first == ')' || first == ']' || first == '}' ? -1 : 0;
+}
+
+Parser::Parser(std::string_view text, size_t begin, size_t end)
+    : tokens_(lex(text, begin, end)), shapes_(std::make_unique<Shapes>()) {
+  for (size_t i = 0; i < tokens_.size(); ++i) {
+    if (names_type(tokens_, i))
+      std::tie(tokens_[i].kind, tokens_[i].symbol) = std::pair(Token::Kind::Type, Grammar::TYPE);
   }
-  std::vector<std::unique_ptr<antlr4::Token>> input;
-  input.reserve(lexemes.size() + 1);
-  for (size_t i = 0; i < lexemes.size(); ++i) {
-    if (names_type(tokens_, i)) tokens_[i].kind = Token::Kind::Type;
-    const size_t type = tokens_[i].kind == Token::Kind::Type ? size_t{Grammar::TYPE} : lexemes[i].type;
-    input.push_back(std::make_unique<antlr4::CommonToken>(type));
-  }
-  input.push_back(std::make_unique<antlr4::CommonToken>(size_t{antlr4::Token::EOF}));
-  state_ = std::make_unique<State>(std::move(input));
 }
 
 Parser::~Parser() = default;
 
 std::optional<Item> Parser::item(size_t& at) {
-  return state_->parse(tokens_, at, [&] { return TreeReader(tokens_).item(state_->parser.item()); });
+  const std::span<const Token> own = statement_at(tokens_, at);
+  std::string shape(own.size(), 0);
+  std::ranges::transform(own, shape.begin(), &Token::symbol);
+  auto& parse = shapes_->try_emplace(std::move(shape), own, &Grammar::item).first->second;
+  at = parse.end(at, tokens_.size());
+  return parse.tree ? std::optional(TreeReader(own).item(parse.tree)) : std::nullopt;
 }
 
 std::optional<std::vector<Declarator>> Parser::declaration(size_t& at) {
-  return state_->parse(tokens_, at, [&] { return TreeReader(tokens_).declaration(state_->parser.declaration()); });
+  const std::span<const Token> own = statement_at(tokens_, at);
+  Parse parse(own, &Grammar::declaration);
+  at = parse.end(at, tokens_.size());
+  return parse.tree ? std::optional(TreeReader(own).declaration(parse.tree)) : std::nullopt;
 }
 
 }  // namespace kc::imax

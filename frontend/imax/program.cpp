@@ -7,8 +7,6 @@
 namespace kc::imax {
 namespace {
 
-std::string_view keyword(const Marker& marker) { return marker.words.empty() ? "" : std::string_view(marker.words[0]); }
-
 /// The arrays that a block stores to. If a window does not show its array, any of them may be meant.
 void mark_outputs(const UnitGraph& graph, HostProgram& program) {
   for (const Operation& op : graph.operations) {
@@ -30,7 +28,7 @@ void mark_outputs(const UnitGraph& graph, HostProgram& program) {
 
 void add_block(Reader& reader, const Marker& begin, const Marker& end, HostProgram& program) {
   const int errors = reader.errors;
-  std::vector<std::string> results;
+  std::set<std::string> results;
   HostBlock block = read_block(reader, begin, end, results);
   std::vector<std::string> changed = block.pointers;
   changed.push_back(block.counter);
@@ -47,6 +45,10 @@ void add_block(Reader& reader, const Marker& begin, const Marker& end, HostProgr
 }
 
 }  // namespace
+
+Extent extent_of(const Marker& first, const Marker& last) {
+  return {first.begin, last.end, first.location.line, last.location.line, first.written_line, last.written_line};
+}
 
 void Reader::error(std::string code, Location location, std::string message, std::string help) {
   ++errors;
@@ -71,23 +73,23 @@ HostProgram read_program(const Preprocessed& source, bool is_fragment, const Opt
   HostProgram program{.text = source.text(), .is_fragment = is_fragment};
   if (is_fragment) read_declarations(reader, program);
   const std::vector<Marker>& markers = source.markers();
-  for (size_t i = 0; i < markers.size(); ++i) {
+  for (size_t i = 0; i < markers.size() && !reader.has_given_up(); ++i) {
     const Marker& marker = markers[i];
-    if (keyword(marker) == "drain_dirty_lmm") {
-      program.drains.push_back({marker.begin, marker.end, marker.location.line, marker.location.line});
-    } else if (keyword(marker) == "begin" && i + 1 < markers.size() && keyword(markers[i + 1]) == "end") {
+    if (marker.is("drain_dirty_lmm")) {
+      program.drains.push_back(extent_of(marker, marker));
+    } else if (marker.is("begin") && i + 1 < markers.size() && markers[i + 1].is("end")) {
       add_block(reader, marker, markers[++i], program);
-    } else if (keyword(marker) == "begin") {
+    } else if (marker.is("begin")) {
       reader.error("block-marker", marker.location, "this block has no end marker",
                    "close it with //EMAX5A end, on a line of its own and before any other marker");
-    } else if (keyword(marker) == "transaction") {
+    } else if (marker.is("transaction")) {
       reader.error("unsupported-operation", marker.location, "kc does not compile //EMAX5T blocks",
-                   "they serve TR, whose handshake the board's library leaves out; do the update on the host");
+                   "conv-c2c makes nothing of them either; do the update on the host");
     } else {
-      reader.error(
-          "block-marker", marker.location,
-          keyword(marker) == "end" ? "this marker ends no block" : fmt::format("unknown marker '{}'", keyword(marker)),
-          "the markers are //EMAX5A begin NAME mapdist=N, //EMAX5A end and //EMAX5A drain_dirty_lmm");
+      reader.error("block-marker", marker.location,
+                   marker.is("end") ? "this marker ends no block"
+                                    : fmt::format("unknown marker '{}'", marker.words.empty() ? "" : marker.words[0]),
+                   "the markers are //EMAX5A begin NAME mapdist=N, //EMAX5A end and //EMAX5A drain_dirty_lmm");
     }
   }
   if (is_fragment && !program.blocks.empty() && !diagnostics.has_errors() &&

@@ -28,8 +28,7 @@ Syntax word_of(const Syntax& quad, int word) {
 
 bool names_store(const Syntax& opcode) {
   const auto number = evaluate_constant(opcode);
-  return number ? (*number & 0x10) != 0 && *number != static_cast<int>(Access::Lddmq)
-                : opcode.text.starts_with("OP_ST") || opcode.text == "OP_TR";
+  return number ? is_store(static_cast<Access>(*number)) : opcode.text.starts_with("OP_ST") || opcode.text == "OP_TR";
 }
 
 bool on_first_iteration(const Syntax& syntax) {
@@ -130,7 +129,7 @@ class StatementReader {
             file == "BR" ? static_cast<int>(numbers[2]) : -1};
   }
 
-  /// OP_CCAT gave s1 << 32 | s2, which a conditional move equals if s2 has no high half.
+  /// OP_CCAT gave s1 << 32 | s2. A conditional move gives that but for the high half of s2, which an OR then adds.
   void replace_concatenation(Operation& op) {
     const Operand a = op.inputs[0], b = op.inputs[1];
     const Expand upper = op.ops.expand[0];
@@ -138,9 +137,10 @@ class StatementReader {
                         : graph_.operations[b.operation].kind == Kind::Load
                             ? graph_.operations[b.operation].bytes() < 8
                             : find_closed_forms(graph_).result[b.operation][1] == Affine{};
-    if (!narrow || op.ops.expand[1] != Expand::H3210 || upper > Expand::H3232 || op.self_loop || op.gated) {
-      error("removed-opcode",
-            "the machine no longer has OP_CCAT, and its equivalent needs an s2 whose high half is surely 0",
+    const bool has_logic = op.ops.second != Op2::Nop;
+    if ((!narrow && has_logic) || op.ops.expand[1] != Expand::H3210 || upper > Expand::H3232 || op.self_loop ||
+        op.gated) {
+      error("removed-opcode", "the machine no longer has OP_CCAT, and this form of it has no equivalent in one exe",
             "write OP_CMOV with s1 = 1LL<<32, s2 = the high word under EXP_H1010, and s3 = the low word");
     }
     op.ops.first = Op1::Cmov;
@@ -148,6 +148,7 @@ class StatementReader {
     op.inputs[0] = graph_.constant(uint64_t{1} << 32);
     op.inputs[1] = a;
     op.inputs[2] = b;
+    if (!narrow) std::tie(op.ops.second, op.inputs[3]) = std::pair(Op2::Or, b);
   }
 
   /// Reads s1, and finds out whether the operation carries its own result on.
@@ -349,7 +350,12 @@ class StatementReader {
     return pair;
   }
 
-  int read_window(const Arguments& a) {
+  void note_unserved(const Syntax& syntax, std::string message, std::string help) {
+    graph_.unserved = graph_.unserved.value_or(reader_.source.locate(syntax.offset));
+    reader_.fault("unserved-operation", reader_.source.locate(syntax.offset), std::move(message), std::move(help));
+  }
+
+  void read_window(Operation& op, const Arguments& a) {
     Window window{names_.host(a[6], "the top of a window", false), names_.host(a[7], "the length of a window", true),
                   names_.host(a[9], "force", true)};
     const int other_top = names_.host(a[10], "ptop", false);
@@ -360,14 +366,24 @@ class StatementReader {
     window.scratch = graph_.hosts[window.top].constant || graph_.hosts[window.words].constant == 0;
     window.location = location_;
     if (evaluate_constant(a[8]) != 0) {
-      reader_.error("unsupported-operation", a[8].offset,
-                    "blk gathers blocks through a list of pointers, which only EMAX5 could do", "write 0");
+      note_unserved(a[8], "blk gathers through a list of pointers, but the board's library copies the list itself",
+                    "gather the data on the host, and write 0");
     }
-    const auto key = [](const Window& one) {
-      return std::tie(one.top, one.words, one.force, one.other_top, one.other_words);
-    };
-    const auto found = std::ranges::find(graph_.windows, key(window), key);
-    if (found != graph_.windows.end()) return static_cast<int>(found - graph_.windows.begin());
+    op.names_other = window.other_top >= 0;
+    op.window = add_window(window);
+  }
+
+  int add_window(const Window& window) {
+    for (Window& known : graph_.windows) {
+      if (std::tie(known.top, known.words, known.force) != std::tie(window.top, window.words, window.force)) continue;
+      // With a turn, a prefetch takes another row's partition, so it is enough that one access names it.
+      const bool adds_other = graph_.mapdist > 0 && known.other_top < 0;
+      if (adds_other) std::tie(known.other_top, known.other_words) = std::tie(window.other_top, window.other_words);
+      if ((graph_.mapdist > 0 && window.other_top < 0) ||
+          std::tie(known.other_top, known.other_words) == std::tie(window.other_top, window.other_words)) {
+        return static_cast<int>(&known - graph_.windows.data());
+      }
+    }
     graph_.windows.push_back(window);
     return static_cast<int>(graph_.windows.size()) - 1;
   }
@@ -410,9 +426,51 @@ class StatementReader {
     if (op.name.starts_with("AR[") && data.flows())
       op.pin = {graph_.operations[data.operation].pin.row, graph_.operations[data.operation].pin.column, 0};
     const Condition condition = op.words() == 1 ? read_condition(a[1], op.access) : Condition();
+    add_with_condition(std::move(op), condition);
+  }
+
+  void add_with_condition(Operation op, const Condition& condition) {
     std::ranges::copy(condition.inputs, op.inputs.begin() + condition_inputs);
     op.table = condition.table;
     if (op.table != 0) push(std::move(op));
+  }
+
+  /// An ALU of the LDDMQ's own unit adds its address.
+  void add_direct_load(Operation op, const Arguments& a) {
+    if (!keeps_address(opcode<Mask>(a[5], Family::Mask)))
+      error("unknown-opcode", "LDDMQ cannot mask its offset", "write MSK_D0, and mask the offset with exe");
+    op.inputs[data_inputs] = push({.inputs = {names_.read(a[3]), names_.read(a[4])},
+                                   .pin = {op.pin.row, op.pin.column},
+                                   .name = op.name,
+                                   .ops = {Op1::Add}});
+    add_load(std::move(op), target_of(a[2]), std::nullopt);
+  }
+
+  /// A TR takes argument k from the ALU of column k, and stands in the column of its last.
+  void add_transaction(Operation op, const Arguments& a) {
+    for (int word = 0; word < 4; ++word) {
+      const Syntax argument = word_of(target_of(a[2]), word);
+      const std::string name = variable_name(argument);
+      const bool is_alu = name.starts_with("AR[");
+      if (is_alu && word > 0 && !names_.is_defined(name)) break;
+      const Operand value = names_.read(argument);
+      op.inputs[data_inputs + word] = is_alu && value.flows() ? value : push({.inputs = {value}, .name = name});
+      op.pin = graph_.operations[op.inputs[data_inputs + word].operation].pin;
+    }
+    add_with_condition(std::move(op), read_condition(a[1], Access::Tr));
+  }
+
+  void add_request(Operation op, const Arguments& a) {
+    note_unserved(a[0], fmt::format("{} waits for the host, and the board's library never answers", mnemonic(op)),
+                  "gather the data on the host, and load or store it through a window");
+    const Operand zero = graph_.constant(0);
+    op.inputs[base_input] = zero;
+    op.inputs[offset_input] = graph_.constant(queue_entry_bytes);
+    // No window of the source has this top, so the queue has a partition to itself.
+    const int top = graph_.constant(static_cast<uint64_t>(op.access)).host;
+    op.window =
+        add_window({.top = top, .words = zero.host, .force = zero.host, .scratch = true, .location = location_});
+    op.kind == Kind::Load ? add_direct_load(std::move(op), a) : add_transaction(std::move(op), a);
   }
 
   void mop(const Arguments& a) {
@@ -423,12 +481,13 @@ class StatementReader {
     op.kind = is_store(op.access) ? Kind::Store : Kind::Load;
     if ((op.words() == 4) != (statement_->keyword == "mo4")) {
       error("unknown-opcode", fmt::format("{} cannot do {}", statement_->keyword, mnemonic(op)),
-            "mo4 takes LDRQ and STRQ, and mop the others");
+            "mo4 takes LDRQ, STRQ, LDDMQ and TR, and mop the others");
       return;
     }
     if (op.kind == Kind::Load) op.pin = pin_of(target, "BR", op.words() == 4 ? 2 : 3);
+    if (asks_host(op.access)) return add_request(std::move(op), a);
     const std::optional<int> pair = read_address(op, a);
-    op.window = read_window(a);
+    read_window(op, a);
     op.kind == Kind::Load ? add_load(std::move(op), target, pair) : add_store(std::move(op), a);
   }
 

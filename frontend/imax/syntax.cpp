@@ -1,14 +1,16 @@
 #include "frontend/imax/syntax.h"
 
+#include <span>
+
+#include "ir/text.h"
+
 namespace kc::imax {
 namespace {
 
 std::string inner(const Syntax& syntax) { return syntax.parenthesized ? "(" + to_c(syntax) + ")" : to_c(syntax); }
 
 std::string joined(const Syntax& syntax, size_t first) {
-  std::string text;
-  for (size_t i = first; i < syntax.operands.size(); ++i) text += (i > first ? ", " : "") + inner(syntax[i]);
-  return text;
+  return join(std::span(syntax.operands).subspan(first), ", ", inner);
 }
 
 }  // namespace

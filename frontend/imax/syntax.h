@@ -48,9 +48,13 @@ struct Declarator {
 struct Token {
   enum class Kind { Name, Type, Other };
   Kind kind = Kind::Other;
+  char symbol = 0;  ///< Its number in the grammar.
   std::string_view text;
   size_t offset = 0;
 };
+
+/// 1 for an opening bracket of any kind, and -1 for a closing one.
+[[nodiscard]] int nesting(const Token& token);
 
 /// Reads a stretch of preprocessed C.
 class Parser {
@@ -64,9 +68,9 @@ class Parser {
   [[nodiscard]] std::optional<std::vector<Declarator>> declaration(size_t& at);
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  struct Shapes;
   std::vector<Token> tokens_;
+  std::unique_ptr<Shapes> shapes_;
 };
 
 }  // namespace kc::imax

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 
 #include "ir/imax/executable.h"
 
@@ -31,9 +32,9 @@ struct Cycles {
 [[nodiscard]] int64_t transfer_cycles(int64_t bytes, bool to_host);
 /// The host's look at each window of each chip, in every launch, whether or not it then moves.
 [[nodiscard]] int64_t window_check_cycles(int64_t windows);
-/// The search for results at a drain_dirty_lmm.
+/// The search for results at a drain_dirty_lmm that runs for the first time.
 [[nodiscard]] int64_t drain_scan_cycles(int depth);
-/// Writing the words of a whole chip.
+/// Writing the words of a whole chip, in a program's first launch.
 [[nodiscard]] int64_t configuration_cycles(int depth);
 [[nodiscard]] int64_t turn_cycles(int mapdist);
 /// The host's writes of constants and addresses (REGV), or of the bounds of windows (RANGE).
@@ -42,9 +43,21 @@ struct Cycles {
 /// EXEC. Prefetches and late drains overlap the array, and the slower of the two counts.
 [[nodiscard]] int64_t run_cycles(int64_t iterations, int rows, bool last_row_folds, int64_t overlapped_cycles = 0);
 
+/// The code that the host has run before. Any other it must fetch from memory, line by line.
+class WarmCode {
+ public:
+  enum Part : uint8_t { launch, relaunch, drain, fill, write_back };
+  /// Whether this is its first run. The library's parts belong to no block.
+  [[nodiscard]] bool enter(Part part, const Executable* block = nullptr);
+
+ private:
+  std::unordered_map<const Executable*, unsigned> parts_;
+};
+
 /// The cost of what kc_plan_launch or kc_plan_drain has just planned.
-[[nodiscard]] Cycles launch_cycles(const Executable& executable, const kc_state& state, int64_t iterations);
-[[nodiscard]] Cycles drain_cycles(const Executable& executable, const kc_state& state);
+[[nodiscard]] Cycles launch_cycles(const Executable& executable, const kc_state& state, int64_t iterations,
+                                   WarmCode& warm);
+[[nodiscard]] Cycles drain_cycles(const Executable& executable, const kc_state& state, WarmCode& warm);
 
 /// As `DRAIN 10, CONF 20, ...`.
 [[nodiscard]] std::string to_string(const Cycles& cycles);

@@ -151,7 +151,10 @@ class Decoder {
 
   void decode_loads(int column) {
     for (const int port : {1, 0}) {
-      if (is_load(access(column, port))) loads_[column][port] = add(decode_port(Kind::Load, column, port));
+      if (!is_load(access(column, port)) || (port == 0 && asks_host(access(column, port)))) continue;
+      Operation op = decode_port(Kind::Load, column, port);
+      if (op.access == Access::Lddmq) op.inputs[data_inputs] = stored_word(column, column, 0);
+      loads_[column][port] = add(std::move(op));
     }
     const auto [second, first] = loads_[column];
     if (!first || !second) return;
@@ -180,6 +183,9 @@ class Decoder {
     if (op.access == Access::Strq) {
       if (column != 0 || unit(0)[field::offset_flows[0]]) fail(column, "scatters the words of an STRQ");
       for (int word = 0; word < 4; ++word) op.inputs[data_inputs + word] = stored_word(column, word, word);
+    } else if (op.access == Access::Tr) {
+      for (int word = 0; word <= column; ++word) op.inputs[data_inputs + word] = stored_word(column, word, word);
+      op.table = unit(column)[field::table];
     } else {
       if (access(0, 0) == Access::Strq) fail(column, "stores beside an STRQ");
       op.inputs[data_inputs] = stored_word(column, column, 0);
@@ -203,12 +209,30 @@ class Decoder {
       return loads_[column][port] ? Operand{loads_[column][port].operation, part} : Operand();
     };
     switch (u[field::slot_source[index]]) {
-      case quad_word: return part_of(1, index);
-      case passed: return u[field::pass_source[index]] == from_alu ? result() : above_[u[field::lane[index]]];
+      case quad_word:
+        if (access(column, 1) != Access::BufferRead) return part_of(1, index);
+        return u[field::store_source[index]] == from_lane ? above_[u[field::lane[index]]] : result();
+      case passed:
+        if (u[field::pass_source[index]] == from_bus) return part_of(1, index);
+        return u[field::pass_source[index]] == from_alu ? result() : above_[u[field::lane[index]]];
       case own_source:
         if (index < 2) return loads_[column][index];
         return u[field::slot_source[3]] == own_source ? part_of(index - 2, cursor_part) : result();
       default: return own_[column * slots_per_unit + index];
+    }
+  }
+
+  /// An LDDMQ's words come late, so whatever else leaves its row must wait in the LMM.
+  void check_buffers() const {
+    bool waits = false;
+    for (int column = 0; column < columns; ++column) waits |= access(column, 1) == Access::Lddmq;
+    for (int column = 0; waits && column < columns; ++column) {
+      if (access(column, 1) == Access::Lddmq) continue;
+      for (const Field source : field::slot_source) {
+        const uint64_t slot = unit(column)[source];
+        if (slot != host_constant && (slot != quad_word || access(column, 1) != Access::BufferRead))
+          fail(column, "overtakes an LDDMQ");
+      }
     }
   }
 
@@ -227,6 +251,7 @@ class Decoder {
       if (!row_is_folded()) decode_store(column);
       decode_loads(column);
     }
+    check_buffers();
     for (int slot = 0; slot < slots_per_row; ++slot) own_[slot] = output(slot / slots_per_unit, slot % slots_per_unit);
     for (int column = 0; column < columns && row_is_folded(); ++column) decode_store(column);
   }

@@ -44,7 +44,7 @@ struct Archive {
   void pass(Assumption& x) {
     (*this)(x.host, x.value, x.otherwise.code, x.otherwise.location, x.otherwise.message, x.otherwise.help);
   }
-  void pass(kc_entry& x) { (*this)(x.range, x.chip, x.twin, x.turned, x.sharer); }
+  void pass(kc_entry& x) { (*this)(x.range, x.chip, x.twin, x.turned, x.sharer, x.busy); }
   void pass(kc_range& x) {
     (*this)(x.row, x.column, x.quarter, x.quarters, x.flags, x.top, x.words, x.force, x.entry, x.each_iteration,
             x.each_loop, x.each_launch);
@@ -56,11 +56,11 @@ struct Archive {
   }
   void pass(Executable& x) {
     kc_block& b = x.block;
-    (*this)(x.name, x.options.depth, x.options.lmm_bytes, x.options.allowed, x.location, x.inner_loop, x.outer_loop,
-            x.rows, x.last_row_folds, x.chips_differ, x.is_reading, x.register_writes, x.lanes, x.traces, b.lmm_bytes,
-            b.chips, b.mapdist, b.values, b.inner_count, b.outer_count, b.trigger, b.fills_gaps, b.range_count,
-            b.entry_count, b.first_writer, x.ranges, x.entries, x.window_names, x.window_locations, x.accesses,
-            x.assumptions);
+    (*this)(x.name, x.number, x.options.depth, x.options.lmm_bytes, x.options.allowed, x.location, x.inner_loop,
+            x.outer_loop, x.rows, x.last_row_folds, x.chips_differ, x.is_reading, x.register_writes,
+            x.address_registers, x.lanes, x.traces, b.lmm_bytes, b.chips, b.mapdist, b.values, b.inner_count,
+            b.outer_count, b.trigger, b.fills_gaps, b.range_count, b.entry_count, b.first_writer, x.ranges, x.entries,
+            x.window_names, x.window_locations, x.accesses, x.assumptions);
   }
 };
 

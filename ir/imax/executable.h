@@ -41,7 +41,7 @@ enum Buffer : uint8_t { value_buffer, parameter_buffer, finding_buffer, trace_bu
 /// `trace * trace_pitch + (iteration & trace_mask)`.
 enum Index : uint8_t { inner_iterations, outer_iterations, active_lanes, trace_mask, trace_pitch, indices };
 /// The i64 numbers that it gets for each access. A direct one walks from `start_offset` by the strides; any other
-/// goes to `start_offset + ((address - origin) & image_mask)`, where the origin is aligned and near the window's top.
+/// goes to `(start_offset + address - origin) & image_mask`, where the origin is aligned and near the window's top.
 enum Parameter : uint8_t { start_offset, inner_stride, outer_stride, origin, image_mask, parameters };
 
 /// The code may read this far past the last byte that it needs, and write back there what it read.
@@ -50,6 +50,7 @@ constexpr int image_padding = 1024;
 /// What the runtime needs to launch a block, besides its code.
 struct Executable {
   std::string name;
+  int number = 0;  ///< Among the blocks of its file.
   Options options;
   Location location;
   Location inner_loop;
@@ -58,8 +59,9 @@ struct Executable {
   bool last_row_folds = false;
   bool chips_differ = false;
   bool is_reading = false;  ///< The code is the plain C reading, on host memory, and each window is a range.
-  int register_writes = 0;  ///< Of the host, in each launch.
-  int lanes = 1;            ///< Iterations that the code runs at once.
+  int register_writes = 0;  ///< In each launch, as conv-c2c's code would make them.
+  int address_registers = 0;
+  int lanes = 1;  ///< Iterations that the code runs at once.
   int traces = 0;
   kc_block block{};
   std::vector<kc_range> ranges;

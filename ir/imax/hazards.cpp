@@ -7,8 +7,6 @@
 namespace kc::imax {
 namespace {
 
-constexpr int cycles_per_iteration = 4;
-
 struct Touch {
   int64_t iteration = 0;
   const Stream* stream = nullptr;
@@ -113,6 +111,14 @@ Diagnostic explain(const Executable& executable, const Hazard& hazard, int range
   return fault;
 }
 
+Diagnostic count_out_of_range(Location loop, int64_t count) {
+  return {"count-range",
+          loop,
+          fmt::format("this loop would run {} times, and the machine's counter has 32 bits", count),
+          {},
+          "keep the count from 0 to 4294967295"};
+}
+
 Diagnostic window_too_large(const Executable& executable, int range, int64_t words) {
   const kc_range& partition = executable.ranges[range];
   Diagnostic fault{"window-too-large", executable.window_locations[range],
@@ -132,7 +138,6 @@ void find_streams(const Executable& executable, const AccessIndex& index, const 
   streams.clear();
   for (int other_chip = 0; other_chip < executable.block.chips; ++other_chip) {
     if (other_chip != chip && !executable.chips_differ) continue;
-
     for (int other = 0; other < executable.block.range_count; ++other) {
       const kc_held& held = executable.held(state, other_chip, other);
       if (!kc_overlap(&written, &held)) continue;

@@ -39,6 +39,7 @@ struct Dependences {
 
 [[nodiscard]] Diagnostic explain(const Executable& executable, const Hazard& hazard, int range);
 
+[[nodiscard]] Diagnostic count_out_of_range(Location loop, int64_t count);
 [[nodiscard]] Diagnostic window_too_large(const Executable& executable, int range, int64_t words);
 
 /// The accesses of a planned launch that may touch the window of one range on one chip. Traces are left unset.

@@ -14,6 +14,8 @@ struct Extent {
   size_t end = 0;
   int first_line = 0;
   int last_line = 0;
+  int first_written = 0;  ///< Those lines in `HostProgram::source`, if markers bound it.
+  int last_written = 0;
 };
 
 struct HostBlock {
@@ -30,7 +32,8 @@ struct HostProgram {
     Extent extent;
     std::string text;
   };
-  std::string text;  ///< Preprocessed.
+  std::string source;  ///< As it was written, but with the included files that have blocks in it.
+  std::string text;    ///< Preprocessed.
   std::vector<HostBlock> blocks;
   std::vector<Extent> drains;
 

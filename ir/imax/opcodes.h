@@ -23,8 +23,9 @@ enum class Op3 : uint8_t { Nop, Sll, Srl, Sraa, Srab, Srlm = 7 };
 enum class Expand : uint8_t { H3210, H1010, H3232, B5410, B7632 };
 enum class Mask : uint8_t { B0, B1, B2, B3, B4, B5, B6, B7, H0, H1, H2, H3, W0, W1, D0 };
 enum class Access : uint8_t {
-  Nop = 0x00, Ldr = 0x01, Ldwr = 0x02, Ldbr = 0x04, Ldrq = 0x08, LateDrain = 0x0f,
-  Str = 0x11, Stwr = 0x12, Stbr = 0x14, Strq = 0x18, Lddmq = 0x19, Tr = 0x1a, Prefetch = 0x1f,
+  Nop = 0x00, Ldr = 0x01, Ldwr = 0x02, Ldbr = 0x04, Ldrq = 0x08, BufferRead = 0x0e, LateDrain = 0x0f,
+  Str = 0x11, Stwr = 0x12, Stbr = 0x14, Strq = 0x18, Lddmq = 0x19, Tr = 0x1a, BufferWrite = 0x1e,
+  Prefetch = 0x1f,
 };
 /// How a port moves its base from one iteration to the next.
 enum class Step : uint8_t { Nop, Always, IfNotAbove, IfNotBelow };
@@ -49,8 +50,11 @@ constexpr bool commutes(Op1 op) {
          (op >= Op1::Mmid3 && op <= Op1::Mmin);
 }
 constexpr bool takes_operand(Op2 op) { return op != Op2::Nop && op != Op2::Sumhh && op != Op2::Sumhl; }
-constexpr bool is_load(Access op) { return op >= Access::Ldr && op <= Access::Ldrq; }
-constexpr bool is_store(Access op) { return op >= Access::Str && op <= Access::Strq; }
+constexpr bool is_load(Access op) { return (op >= Access::Ldr && op <= Access::Ldrq) || op == Access::Lddmq; }
+constexpr bool is_store(Access op) { return (op >= Access::Str && op <= Access::Strq) || op == Access::Tr; }
+/// Both ports of its unit then keep a queue in the LMM: of addresses for the host to read, or of its calls' arguments.
+constexpr bool asks_host(Access op) { return op == Access::Lddmq || op == Access::Tr; }
+constexpr int queue_entry_bytes = 32;
 constexpr int access_bytes(Access op) {
   const int kind = static_cast<int>(op) & 0xf;
   return kind == 1 ? 8 : kind == 2 ? 4 : kind == 4 ? 1 : 32;

@@ -25,6 +25,7 @@ struct kc_entry {
   short twin;   /* The first entry of the same window in the same column: one transfer fills both. */
   short turned; /* The entry whose contents it finds after the ring has turned, or -1. */
   short sharer; /* The other entry of its partition, where one is a prefetch or a late drain, or -1. */
+  short busy;   /* The array uses port 0 in a row that holds it. */
 };
 
 struct kc_block {
@@ -75,8 +76,10 @@ static inline int kc_overlap(const struct kc_held* a, const struct kc_held* b) {
   return b->top + b->bytes - 1 - a->top < a->bytes + b->bytes - 1ULL && a->bytes && b->bytes;
 }
 
-/* Whether two windows would share bytes of one partition. */
+/* Whether two windows would put different addresses, or all the same ones, into the same bytes of a partition. */
 static inline int kc_collide(const struct kc_held* a, const struct kc_held* b, unsigned partition) {
+  const unsigned long long start = a->top < b->top ? a->top : b->top;
+  if (a->top != b->top && a->top + a->bytes - start <= partition && b->top + b->bytes - start <= partition) return 0;
   return (b->top - a->top) % partition < a->bytes || (a->top - b->top) % partition < b->bytes;
 }
 
@@ -121,6 +124,20 @@ static inline int kc_meets(const struct kc_state* state, const struct kc_held* h
   for (i = flags & kc_reads ? 0 : state->block->first_writer; i < state->block->entry_count; ++i) {
     const struct kc_held* other = &state->held[state->current][i];
     if (kc_overlap(held, other) && other->flags & flags && other != held) return 1;
+  }
+  return 0;
+}
+
+/* A fill during the run reaches every window of its column that has its addresses. On the vendor's simulator it hangs,
+   or spoils data, if it has to wait for port 0 in one of their rows. */
+static inline int kc_would_wait(const struct kc_state* state, int prefetch) {
+  const struct kc_block* block = state->block;
+  const struct kc_held* now = state->held[state->current];
+  const int column = block->ranges[block->entries[prefetch].range].column;
+  int i;
+  for (i = 0; i < block->entry_count; ++i) {
+    const struct kc_entry* entry = &block->entries[i];
+    if (entry->busy && block->ranges[entry->range].column == column && kc_overlap(&now[prefetch], &now[i])) return 1;
   }
   return 0;
 }
@@ -192,7 +209,7 @@ static inline void kc_plan_write_backs(struct kc_state* state) {
           !kc_meets(state, &now[i], kc_reads | kc_prefetches)) {
         before[from].dirty = 0;
       }
-    } else if ((late && (from < 0 || before[from].forced)) ||
+    } else if ((late ? from < 0 || before[from].forced : kc_would_wait(state, i)) ||
                (entry->sharer >= 0 && kc_collide(&now[i], &now[entry->sharer], partition)) ||
                kc_meets(state, &now[i], late ? kc_reads | kc_writes | kc_prefetches : kc_writes)) {
       now[i].bytes = now[i].valid = 0;

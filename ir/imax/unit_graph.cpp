@@ -41,10 +41,12 @@ std::string operation_text(const UnitGraph& graph, const Operation& op) {
 
 }  // namespace
 
+int UnitGraph::host_of(uint64_t value) const {
+  return static_cast<int>(std::ranges::find(hosts, std::optional(value), &HostValue::constant) - hosts.begin());
+}
+
 Operand UnitGraph::constant(uint64_t value) {
-  for (int i = 0; i < std::ssize(hosts); ++i) {
-    if (hosts[i].constant == value) return Operand::of_host(i);
-  }
+  if (const int known = host_of(value); known < std::ssize(hosts)) return Operand::of_host(known);
   const auto number = static_cast<int64_t>(value);
   const std::string text = number > -65536 && number < 65536 ? fmt::format("{}", number) : fmt::format("{:#x}", value);
   hosts.push_back({text, false, value, std::vector<Polynomial>(most_chips, number)});
@@ -91,7 +93,9 @@ void UnitGraph::remove_dead_operations() {
     waiting.push_back(index);
   };
   for (int i = 0; i < size(); ++i) {
-    if (operations[i].kind == Kind::Store || operations[i].kind == Kind::Transfer) keep(i);
+    // Where the ring turns, a pinned load may be there only to hold a window for the row above.
+    const bool holds_window = mapdist > 0 && operations[i].kind == Kind::Load && operations[i].pin;
+    if (operations[i].kind == Kind::Store || operations[i].kind == Kind::Transfer || holds_window) keep(i);
   }
   while (!waiting.empty()) {
     const Operation& op = operations[waiting.back()];

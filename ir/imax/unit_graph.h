@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string>
@@ -67,7 +68,7 @@ enum class Kind { Alu, Load, Store, Transfer };
 constexpr int base_input = 0;
 constexpr int offset_input = 1;
 constexpr int condition_inputs = 2;  ///< c0 to c3.
-constexpr int data_inputs = 6;       ///< One word, or four for STRQ.
+constexpr int data_inputs = 6;       ///< One word, up to four for STRQ and TR, or the address of an LDDMQ.
 
 struct Operation {
   Kind kind = Kind::Alu;
@@ -89,6 +90,7 @@ struct Operation {
   Access access = Access::Nop;
   Mask mask = Mask::D0;
   int window = -1;
+  bool names_other = false;  ///< It gives the `ptop` of its window.
   uint16_t table = 0xffff;
   Step step = Step::Nop;
   int step_bytes = 0;
@@ -102,6 +104,13 @@ struct Operation {
   [[nodiscard]] bool joins_partner() const { return partner >= 0 && pin.port == 0 && step == Step::Nop; }
   [[nodiscard]] int bytes() const { return access_bytes(access); }
   [[nodiscard]] int words() const { return bytes() == 32 ? 4 : 1; }
+  /// How many words it writes into the LMM.
+  [[nodiscard]] int data_words() const {
+    return static_cast<int>(
+        std::count_if(inputs.begin() + data_inputs, inputs.end(), [](Operand one) { return one != Operand(); }));
+  }
+  /// The column that gives it one of them, if it stands in column `own`.
+  [[nodiscard]] int data_column(int own, int word) const { return kind == Kind::Store && words() == 4 ? word : own; }
 };
 
 /// A host value that the compiler took to be a certain number.
@@ -127,11 +136,15 @@ struct UnitGraph {
   std::vector<Window> windows;
   std::vector<Operation> operations;
   std::vector<Assumption> assumptions;
+  /// An LDDMQ, a TR or a `blk`. Such a block has words, but nothing defines a run of them.
+  std::optional<Location> unserved;
 
   [[nodiscard]] int loops() const { return outer_count < 0 ? 1 : 2; }
   [[nodiscard]] int size() const { return static_cast<int>(operations.size()); }
   /// Adds the host value unless it is there.
   [[nodiscard]] Operand constant(uint64_t value);
+  /// Needs: a host value that is this constant.
+  [[nodiscard]] int host_of(uint64_t value) const;
   [[nodiscard]] std::optional<uint64_t> constant_of(Operand operand) const;
   /// A constant, or a variable whose value the text shows.
   [[nodiscard]] std::optional<int64_t> known_number(int host) const { return hosts[host].known[0].constant(); }

@@ -69,6 +69,7 @@ class ValueNumbers {
 
   Key load_key(const Operation& op) {
     Key key = address_key(op);
+    key.push_back(of(op.inputs[data_inputs]));
     if (op.joins_partner() || compares(op.step)) key.push_back(of(address_key(graph_->operations.at(op.partner))));
     return key;
   }

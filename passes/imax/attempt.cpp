@@ -36,9 +36,7 @@ class Attempt {
     outcome_.rows.resize(depth_);
     outcome_.row_of.assign(graph_.size(), unplaced);
     std::ignore = pack(outcome_.rows[0], problem.constraints, graph_.loops());
-    const int minus_one = static_cast<int>(
-        std::ranges::find(graph_.hosts, std::optional(~uint64_t{0}), &HostValue::constant) - graph_.hosts.begin());
-    for (const int host : {graph_.inner_count, graph_.outer_count, minus_one}) {
+    for (const int host : {graph_.inner_count, graph_.outer_count, graph_.host_of(-1)}) {
       if (host >= 0) count_constant(depth_ - 1, host, 1);
     }
   }
@@ -156,9 +154,7 @@ class Attempt {
     const auto leaves = [&](int index) { return index >= 0 && problem_.cluster_of[index] == cluster; };
     std::erase_if(target.operations, leaves);
     for (const int index : members(cluster)) row_of(index) = unplaced;
-    target.units = saved_units_[cluster].units;
-    target.folded = saved_units_[cluster].folded;
-    target.borrows = saved_units_[cluster].borrows;
+    static_cast<Seating&>(target) = saved_seats_[cluster];
     recount(row);
   }
 
@@ -193,8 +189,7 @@ class Attempt {
     size_t reserved = 0;
     for (; reserved < body.size(); ++reserved) {
       const int other_row = row - own.offset + demand_of(body[reserved]).offset;
-      const Row& before = outcome_.rows[wrapped(other_row)];
-      saved_units_[body[reserved]] = {{}, before.units, before.folded, before.borrows};
+      saved_seats_[body[reserved]] = outcome_.rows[wrapped(other_row)].seating();
       if (!reserve(body[reserved], other_row)) break;
     }
     if (reserved == body.size()) {
@@ -271,7 +266,7 @@ class Attempt {
     std::erase_if(without.operations, [&](int index) { return problem_.cluster_of[index] == cluster; });
     if (pack(without, problem_.constraints, from == 0 ? graph_.loops() : 0) != Misfit::None) return;
     account(cluster, false);
-    saved_units_[cluster] = std::move(without);
+    saved_seats_[cluster] = without.seating();
     release(cluster);
     for (; to > from; --to) {
       if (try_row(cluster, to)) return;
@@ -335,7 +330,7 @@ class Attempt {
   std::vector<Boundary> boundaries_;
   std::vector<bool> placed_;  ///< A pinned operation has its row before its turn comes.
   std::vector<Life> lives_;
-  std::vector<Row> saved_units_{problem_.clusters.size()};  ///< What a cluster's row was like without it.
+  std::vector<Seating> saved_seats_{problem_.clusters.size()};  ///< What a cluster's row was like without it.
   int lowest_row_ = 0;
 };
 

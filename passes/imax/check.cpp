@@ -80,13 +80,7 @@ class SourceChecker {
 
   void check_count(int host, Location loop) {
     const auto number = graph_.known_number(host);
-    if (number && (*number < 0 || *number > UINT32_MAX)) {
-      fault({"count-range",
-             loop,
-             fmt::format("this loop would run {} times, and the machine's counter has 32 bits", *number),
-             {},
-             "keep the count from 0 to 4294967295"});
-    }
+    if (number && (*number < 0 || *number > UINT32_MAX)) fault(count_out_of_range(loop, *number));
   }
 
   void check_shift(const Operation& op) {
@@ -222,6 +216,7 @@ void check_source(const UnitGraph& graph, bool is_complete, const Options& optio
 }
 
 void check_placed(const UnitGraph& graph, Executable& executable, Diagnostics& diagnostics) {
+  if (graph.unserved) return;
   std::set<int> reported;
   for (int i = 0; i < std::ssize(executable.ranges); ++i) {
     const kc_range& range = executable.ranges[i];
@@ -248,15 +243,15 @@ void check_placed(const UnitGraph& graph, Executable& executable, Diagnostics& d
   check_order(graph, executable, diagnostics);
 }
 
-std::optional<Cycles> predict_cycles(const UnitGraph& graph, Executable& executable) {
+std::optional<Cycles> predict_cycles(const UnitGraph& graph, Executable& executable, WarmCode& warm) {
   if (graph.known_number(graph.inner_count) == 0 ||
       (graph.outer_count >= 0 && graph.known_number(graph.outer_count) == 0))
     return Cycles();
   const std::optional<DryRun> run = dry_run(graph, executable);
-  if (!run || run->inner > (int64_t{1} << 58) / run->outer) return std::nullopt;
-  Cycles cycles = launch_cycles(executable, *run->state, run->inner * run->outer);
+  if (!run || graph.unserved || run->inner > (int64_t{1} << 58) / run->outer) return std::nullopt;
+  Cycles cycles = launch_cycles(executable, *run->state, run->inner * run->outer, warm);
   kc_plan_drain(run->state.get());
-  return cycles += drain_cycles(executable, *run->state);
+  return cycles += drain_cycles(executable, *run->state, warm);
 }
 
 }  // namespace kc::imax

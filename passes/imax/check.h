@@ -14,6 +14,6 @@ void check_source(const UnitGraph& graph, bool is_complete, const Options& optio
 void check_placed(const UnitGraph& graph, Executable& executable, Diagnostics& diagnostics);
 
 /// The modelled cycles of a first launch and its drain, if the text shows the counts and the lengths.
-[[nodiscard]] std::optional<Cycles> predict_cycles(const UnitGraph& graph, Executable& executable);
+[[nodiscard]] std::optional<Cycles> predict_cycles(const UnitGraph& graph, Executable& executable, WarmCode& warm);
 
 }  // namespace kc::imax

@@ -39,7 +39,7 @@ class Finder {
     std::map<std::pair<int, int>, int> transfer_of_unit;
     for (int i = 0, count = graph_.size(); i < count; ++i) {
       Window window = graph_.windows[std::max(op(i).window, 0)];
-      if (!op(i).is_access() || window.other_top < 0) continue;
+      if (!op(i).names_other || window.other_top < 0) continue;
       const bool stores = std::ranges::any_of(graph_.operations, [&](const Operation& other) {
         return other.kind == Kind::Store && other.window == op(i).window;
       });
@@ -96,7 +96,7 @@ class Finder {
     std::vector<int> first_access(graph_.windows.size(), -1);
     for (int i = 0; i < graph_.size(); ++i) {
       if (op(i).partner >= 0) join(op(i).partner, i, 0);
-      for (int word = 0; op(i).kind == Kind::Store && op(i).folded && word < op(i).words(); ++word) {
+      for (int word = 0; (op(i).folded || asks_host(op(i).access)) && word < op(i).data_words(); ++word) {
         const Operand data = op(i).inputs[data_inputs + word];
         if (data.flows()) join(data.operation, i, 0);
       }

@@ -8,7 +8,7 @@ namespace {
 constexpr int fold_delay = 8;
 
 Executable outline(const UnitGraph& graph, const Options& options) {
-  Executable result{graph.name, options, graph.location, graph.inner_loop, graph.outer_loop};
+  Executable result{graph.name, 0, options, graph.location, graph.inner_loop, graph.outer_loop};
   result.block = {options.lmm_bytes,
                   graph.chips,
                   graph.mapdist,
@@ -98,6 +98,16 @@ void add_entries(Executable& executable) {
   executable.block.entry_count = static_cast<int>(executable.entries.size());
 }
 
+void mark_busy_entries(Executable& executable, const Configuration& words) {
+  for (const kc_range& range : executable.ranges) {
+    for (int column = 0; column < columns; ++column) {
+      const auto access = static_cast<Access>(words.at(range.row, column)[field::access[0]]);
+      for (int chip = 0; chip < executable.block.chips && (is_load(access) || is_store(access)); ++chip)
+        executable.entries[kc_entry_of(&range, chip)].busy = 1;
+    }
+  }
+}
+
 void add_addresses(Executable& executable, const UnitGraph& decoded) {
   const ClosedForms forms = find_closed_forms(decoded);
   const auto access_of = [&](int operation) {
@@ -130,8 +140,11 @@ Executable describe(const Configuration& words, const UnitGraph& decoded, const 
   result.rows = words.rows();
   result.last_row_folds = words.at(result.rows - 1, 0)[field::folded] != 0;
   result.block.trigger = words.trigger;
-  for (const RegisterWrite& write : register_writes(words, decoded))
-    result.register_writes += write.per_chip ? decoded.chips : 1;
+  result.register_writes = static_cast<int>(register_writes(words, decoded).size());
+  for (const Register& one : words.registers) {
+    result.register_writes += decoded.hosts[one.host].per_chip ? decoded.chips - 1 : 0;
+    result.address_registers += one.index >= slots_per_unit;
+  }
   for (const Partition& partition : words.ranges) {
     const Window& window = decoded.windows[partition.window];
     const bool shares = partition.other && decoded.mapdist == 0;
@@ -142,6 +155,7 @@ Executable describe(const Configuration& words, const UnitGraph& decoded, const 
         std::tie(partition.row, partition.column, partition.quarter, partition.quarters);
   }
   add_entries(result);
+  mark_busy_entries(result, words);
   add_addresses(result, decoded);
   return result;
 }

@@ -133,7 +133,7 @@ void keep_sums_in_self_loops(UnitGraph& graph) {
 
 std::vector<int> alus_stored_by(const UnitGraph& graph, const Operation& store) {
   std::vector<int> alus;
-  for (int word = 0; store.kind == Kind::Store && word < store.words(); ++word) {
+  for (int word = 0; !asks_host(store.access) && word < store.data_words(); ++word) {
     const Operand data = store.inputs[data_inputs + word];
     if (!data.flows() || graph.operations[data.operation].kind != Kind::Alu) return {};
     alus.push_back(data.operation);
@@ -227,11 +227,12 @@ void separate_windows(UnitGraph& graph) {
 /// in the later one, where no pin forbids it.
 void gather_scratch_accesses(UnitGraph& graph) {
   for (Operation& op : graph.operations) {
-    if (!op.is_access() || !graph.windows[op.window].scratch || op.pin) continue;
+    if (!op.is_access() || !graph.windows[op.window].scratch || op.pin || asks_host(op.access)) continue;
     int last = op.written.row;
     bool has_counterpart = false;
     for (const Operation& other : graph.operations) {
-      if (!other.is_access() || other.kind == op.kind || !same_memory(graph, op, other)) continue;
+      if (!other.is_access() || other.kind == op.kind || asks_host(other.access) || !same_memory(graph, op, other))
+        continue;
       has_counterpart |= other.written.row == op.written.row;
       last = std::max(last, other.written.row);
     }

@@ -4,15 +4,15 @@
 
 #include <set>
 
+#include "ir/text.h"
+
 namespace kc::imax {
 namespace {
 
-std::string lines_of(const UnitGraph& graph, const std::vector<int>& operations) {
+std::string list_lines(const UnitGraph& graph, const std::vector<int>& operations) {
   std::set<int> lines;
   for (const int index : operations) lines.insert(graph.operations[index].location.line);
-  std::string text = lines.size() == 1 ? "line" : "lines";
-  for (const int line : lines) text += fmt::format("{} {}", line == *lines.begin() ? "" : ",", line);
-  return text;
+  return (lines.size() == 1 ? "line " : "lines ") + join(lines, ", ", [](int line) { return std::to_string(line); });
 }
 
 struct Wording {
@@ -24,7 +24,8 @@ constexpr Wording misfits[] = {
     {},
     {"ALU", "a unit has one ALU, and the loop counters take the first of row 0"},
     {"memory port",
-     "a unit makes two loads, or a load and a store; a comparing mex needs column 2 or 3, and STRQ a row's stores"},
+     "a unit makes two loads, or a load and a store; a comparing mex needs column 2 or 3, STRQ and TR a row's "
+     "stores, and LDDMQ all its ports"},
     {"store port", "a unit makes one store, and all stores to one window need one row, so there can be four"},
     {"window", "the two ports of a unit share one window: the same top, len and force"},
     {"address selector",
@@ -50,7 +51,8 @@ Diagnostic unit_conflict(const Obstacle& obstacle, const UnitGraph& graph) {
   const std::string where = op.pin ? "unit " + to_string(op.pin) : fmt::format("row {}", obstacle.row);
   Diagnostic fault{"unit-conflict", op.location,
                    fmt::format("{} has no {} left for this {}", where, wording.need, mnemonic(op))};
-  if (!rivals.empty()) fault.notes.push_back("it competes with " + lines_of(graph, in_unit.empty() ? rivals : in_unit));
+  if (!rivals.empty())
+    fault.notes.push_back("it competes with " + list_lines(graph, in_unit.empty() ? rivals : in_unit));
   fault.notes.emplace_back(wording.help);
   if (obstacle.misfit == Misfit::Ports && op.kind == Kind::Load && graph.mapdist == 0 &&
       graph.windows[op.window].other_top >= 0) {
@@ -71,9 +73,8 @@ Diagnostic too_many_values(const Obstacle& obstacle, const UnitGraph& graph) {
           : fmt::format("{} values would have to leave row {}, and its stores, prefetches and four-word "
                         "loads leave too few slots for them",
                         count, obstacle.row)};
-  fault.notes.push_back(fmt::format("{} come from {}", obstacle.rivals.size(), lines_of(graph, obstacle.rivals)));
-  std::string constants;
-  for (const int host : obstacle.constants) constants += (constants.empty() ? "" : ", ") + graph.hosts[host].text;
+  fault.notes.push_back(fmt::format("{} come from {}", obstacle.rivals.size(), list_lines(graph, obstacle.rivals)));
+  const std::string constants = join(obstacle.constants, ", ", [&](int host) { return graph.hosts[host].text; });
   if (!constants.empty())
     fault.notes.push_back("the next row reads these host values, which take slots too: " + constants);
   fault.help = "load each value nearer to its use, combine values sooner, or pass --repack if pins hold them apart";
@@ -102,7 +103,7 @@ Diagnostic explain(const Obstacle& obstacle, const Outcome& outcome, const UnitG
       return {"unit-conflict",
               op.location,
               fmt::format("{} need one row, because they share a window that is written, but one depends on another",
-                          lines_of(graph, obstacle.rivals)),
+                          list_lines(graph, obstacle.rivals)),
               {},
               "store to another window, or split the block"};
     default:

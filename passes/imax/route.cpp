@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <climits>
 #include <map>
 #include <set>
 #include <stdexcept>
@@ -11,6 +12,8 @@ namespace kc::imax {
 namespace {
 
 using Slots = std::array<Operand, slots_per_row>;
+
+int lmm_mode_of(int quarters) { return 3 - std::countr_zero<unsigned>(quarters); }
 
 /// Each window goes through the column that reaches the most of its partitions, and so on for the rest.
 void choose_columns(std::vector<Partition>& ranges, const std::vector<int>& wanted) {
@@ -40,8 +43,6 @@ class Router {
         until_(graph_.size() * parts) {
     words_.units.resize(depth_ * columns);
     words_.origins.assign(depth_ * columns, {-1, -1, -1});
-    minus_one_ = Operand::of_host(static_cast<int>(
-        std::ranges::find(graph_.hosts, std::optional(~uint64_t{0}), &HostValue::constant) - graph_.hosts.begin()));
   }
 
   Configuration run() && {
@@ -92,7 +93,9 @@ class Router {
     const UnitUse& use = row().units[column];
     const auto [second, first] = use.ports;
     for (int word = 0; first >= 0 && op(first).words() == 4 && word < 4; ++word) {
-      if (leaves_row(first, word)) occupy(column, word, {first, word}, quad_word);
+      // The host's answer to an LDDMQ comes over the bus, as if it were passed on.
+      if (leaves_row(first, word))
+        occupy(column, word, {first, word}, asks_host(op(first).access) ? passed : quad_word);
     }
     for (const int port : {0, 1}) {
       if (leaves_row(use.ports[port], 0) && op(use.ports[port]).words() == 1)
@@ -171,6 +174,7 @@ class Router {
   void write_port(int column, int port) {
     const UnitUse& use = row().units[column];
     const Operation& access = op(use.ports[port]);
+    if (asks_host(access.access)) return write_request(column, access);
     Unit& unit = words_.at(row_, column);
     const Operand base = access.inputs[base_input ^ use.swapped[port]],
                   offset = access.inputs[offset_input ^ use.swapped[port]];
@@ -186,17 +190,54 @@ class Router {
     if (access.kind == Kind::Store) write_store(column, access);
   }
 
-  /// The word that lands in quarter k of an LMM line comes from lane k. STRQ writes quarter k in column k's cycle.
-  void write_store(int column, const Operation& store) {
-    Unit& unit = words_.at(row_, column);
+  void write_condition(Unit& unit, const Operation& store) const {
     unit.set(field::stores_data, 1);
     unit.set(field::table, store.table);
     for (int bit = 0; bit < 4; ++bit) {
       if (const Operand input = store.inputs[condition_inputs + bit])
         unit.set(field::condition[bit], selector(input, store.folded));
     }
+  }
+
+  /// Port 0 writes one line of the LMM after another, and port 1 reads them.
+  void write_queue(int column, std::array<Access, 2> ports, int mask) {
+    Unit& unit = words_.at(row_, column);
+    for (const int port : {0, 1}) {
+      unit.set(field::access[port], ports[port]);
+      unit.set(field::base_feeds_back[port], 1);
+      unit.set(field::mask[port], mask);
+      words_.registers.push_back({row_, column, Register::base(port), graph_.host_of(0)});
+      words_.registers.push_back({row_, column, Register::offset(port), graph_.host_of(queue_entry_bytes)});
+    }
+  }
+
+  void write_request(int column, const Operation& request) {
+    Unit& unit = words_.at(row_, column);
+    write_queue(column, {request.access, request.access}, static_cast<int>(request.mask));
+    write_condition(unit, request);
+    for (int word = 0; word < request.data_words(); ++word) unit.set(field::store_source[word], from_alu);
+  }
+
+  /// Sends the outputs of a unit beside an LDDMQ through a queue. No reference runs this, so the words are conv-c2c's.
+  void delay_outputs(int column) {
+    constexpr int no_mask = 15;
+    Unit& unit = words_.at(row_, column);
+    if (std::ranges::all_of(field::slot_source, [&](Field source) { return unit[source] == host_constant; })) return;
+    write_queue(column, {Access::BufferWrite, Access::BufferRead}, no_mask);
+    unit.set(field::lmm_mode, lmm_mode_of(1));
+    for (int index = 0; index < slots_per_unit; ++index) {
+      const uint64_t source = unit[field::slot_source[index]];
+      if (source == passed) unit.set(field::store_source[index], from_lane);
+      if (source != host_constant) unit.set(field::slot_source[index], quad_word);
+    }
+  }
+
+  /// The word that lands in quarter k of an LMM line comes from lane k. STRQ writes quarter k in column k's cycle.
+  void write_store(int column, const Operation& store) {
+    Unit& unit = words_.at(row_, column);
+    write_condition(unit, store);
     for (int word = 0; word < 4; ++word) {
-      const int source_column = store.words() == 4 ? word : column;
+      const int source_column = store.data_column(column, word);
       const UnitUse& source = row().units[source_column];
       Unit& source_unit = words_.at(row_, source_column);
       const bool through_lane = source.fetched && !source.copies();
@@ -230,20 +271,21 @@ class Router {
       const Access kind = op(use.transfer).access;
       unit.set(field::access[kind == Access::Prefetch ? 0 : 1], kind);
     }
-    if (use.window >= 0) unit.set(field::lmm_mode, 3 - std::countr_zero<unsigned>(use.quarters));
+    if (use.window >= 0) unit.set(field::lmm_mode, lmm_mode_of(use.quarters));
+    if (row().waits && use.window < 0) delay_outputs(column);
   }
 
   void write_partitions() {
     words_.ranges = find_partitions(graph_, placement_.rows);
     for (const Partition& range : words_.ranges) {
       Unit& unit = words_.at(range.row, range.column);
-      unit.set(field::lmm_mode, 3 - std::countr_zero<unsigned>(range.quarters));
+      unit.set(field::lmm_mode, lmm_mode_of(range.quarters));
       if (graph_.windows[range.window].scratch) continue;
       if (!range.other || range.reads) unit.set(field::dma_writes, 1);
       if (range.writes) unit.set(field::dma_reads, 1);
     }
     // As in conv-c2c, the ring turns when the first window that is only read has moved.
-    Position first{depth_ * 100, 0};
+    Position first{INT_MAX, 0};
     for (const Operation& load : graph_.operations) {
       const auto is_plain = [&](const Partition& range) { return range.window == load.window && !range.writes; };
       if (load.kind != Kind::Load || graph_.windows[load.window].scratch ||
@@ -259,7 +301,7 @@ class Router {
   const Placement& placement_;
   const UnitGraph& graph_;
   int depth_;
-  Operand minus_one_;
+  Operand minus_one_ = Operand::of_host(graph_.host_of(-1));
   Configuration words_;
   std::vector<Slots> slots_;
   std::vector<std::set<int>> constants_;

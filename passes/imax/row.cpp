@@ -43,7 +43,7 @@ class Packer {
   /// What no choice of columns can mend.
   Misfit count(int alus) {
     std::array<int, 2 * columns + 1> windows{}, ports{}, room{};
-    int distinct = 0, stores = 0, folded_stores = 0;
+    int distinct = 0, used_ports = 0, stores = 0, folded_stores = 0;
     for (const int index : row_.operations) {
       const Operation& one = op(index);
       alus += one.kind == Kind::Alu;
@@ -52,6 +52,8 @@ class Packer {
       stores += one.kind == Kind::Store ? one.words() : 0;
       folded_stores += one.kind == Kind::Store && one.folded ? one.words() : 0;
       has_mex_ |= compares(one.step);
+      waits_ |= one.access == Access::Lddmq;
+      used_ports += one.is_access();
       const auto at = std::find(windows.begin(), windows.begin() + distinct, one.window) - windows.begin();
       if (at == distinct) ++distinct;
       if (distinct > columns) return Misfit::Windows;
@@ -67,15 +69,19 @@ class Packer {
     folded_ = folded_stores > 0;
     if (alus > columns) return Misfit::Alus;
     if (stores > columns) return Misfit::Stores;
-    if (units > columns + (has_mex_ ? 2 : 0)) return Misfit::Ports;
+    if (units > columns + (has_mex_ ? 2 : 0) || (waits_ && used_ports > 1)) return Misfit::Ports;
     if (folded_ && folded_stores != stores) return Misfit::Fold;
     return quarters > columns ? Misfit::Room : Misfit::None;
+  }
+
+  bool has_alu(const UnitUse& unit) const {
+    return unit.alu < 0 && !unit.counts_loop && !(waits_ && unit.transfer >= 0);
   }
 
   /// Column 0 sets the time of a row's stores, and its ALU keeps that time.
   bool seat_alu(Units& units, int index, int column) {
     if (units[column].alu == index) return true;
-    if (units[column].alu >= 0 || units[column].counts_loop) return refuse(Misfit::Alus);
+    if (!has_alu(units[column])) return refuse(Misfit::Alus);
     if (std::ranges::count(units, index, &UnitUse::alu) > 0) return refuse(Misfit::Stores);
     if (folded_ && ((column == 0 && !op(index).folded) || (op(index).folded && op(index).gated)))
       return refuse(Misfit::Fold);
@@ -117,6 +123,8 @@ class Packer {
       return refuse(one.kind == Kind::Store && op(unit.ports[0]).kind == Kind::Store ? Misfit::Stores : Misfit::Ports);
     if (unit.transfer >= 0 || (port == 0 && units[0].ports[0] >= 0 && op(units[0].ports[0]).access == Access::Strq))
       return refuse(Misfit::Ports);
+    if (const int other = unit.ports[1 - port]; other >= 0 && (asks_host(one.access) || asks_host(op(other).access)))
+      return refuse(Misfit::Ports);
     // Without a turn, a window's prefetch comes in through port 0 of its own unit.
     if (port == 0 && one.kind == Kind::Load && constraints_.graph.mapdist == 0 &&
         constraints_.graph.windows[one.window].other_top >= 0)
@@ -138,6 +146,7 @@ class Packer {
     UnitUse& unit = units[column];
     if (one.kind == Kind::Transfer) {
       if (unit.window >= 0) return refuse(Misfit::Windows);
+      if (waits_ && !has_alu(unit)) return refuse(Misfit::Alus);
       unit.transfer = index;
       unit.window = one.window;
       return true;
@@ -145,11 +154,12 @@ class Packer {
     const auto uses_port_0 = [](const UnitUse& other) { return other.ports[0] >= 0; };
     if (one.access == Access::Strq && (column != 0 || std::ranges::any_of(units, uses_port_0)))
       return refuse(Misfit::Ports);
-    if (compares(one.step) && column < 2) return refuse(Misfit::Ports);
+    if ((compares(one.step) && column < 2) || (one.access == Access::Tr && column + 1 != one.data_words()))
+      return refuse(Misfit::Ports);
     if (!seat_port(units, index, column, port) || (one.partner >= 0 && !seat_port(units, one.partner, column, 0)))
       return false;
-    for (int word = 0; one.kind == Kind::Store && word < one.words(); ++word) {
-      if (!seat_data(units, one.inputs[data_inputs + word], column + word)) return false;
+    for (int word = 0; word < one.data_words(); ++word) {
+      if (!seat_data(units, one.inputs[data_inputs + word], one.data_column(column, word))) return false;
     }
     return true;
   }
@@ -196,6 +206,7 @@ class Packer {
   bool divide_lmm(Units& units, bool borrows) {
     std::array<int, columns> quarters =
         natural_quarters({units[0].window, units[1].window, units[2].window, units[3].window});
+    if (waits_) quarters.fill(1);
     const auto each_access = [&](auto visit) {
       for (int column = 0; column < columns; ++column) {
         const UnitUse& unit = units[column];
@@ -238,18 +249,16 @@ class Packer {
       if (op(index).kind != Kind::Alu || std::ranges::count(units, index, &UnitUse::alu) > 0) continue;
       const auto cost = [&](int column) {
         const UnitUse& unit = units[column];
-        const bool taken = unit.alu >= 0 || unit.counts_loop || (folded_ && column == 0);
+        const bool taken = !has_alu(unit) || (folded_ && column == 0);
         return std::tuple(taken, is_crowded(unit), static_cast<bool>(unit.fetched), column ^ op(index).written.column);
       };
       if (!seat_alu(units, index, std::ranges::min({0, 1, 2, 3}, {}, cost))) return false;
     }
     for (UnitUse& unit : units) {
-      unit.lanes_taken =
-          (unit.fetched && !unit.copies()) || (unit.transfer >= 0 && op(unit.transfer).access == Access::Prefetch);
+      const bool prefetches = unit.transfer >= 0 && op(unit.transfer).access == Access::Prefetch;
+      unit.lanes_taken = (unit.fetched && !unit.copies()) || prefetches || (waits_ && unit.window >= 0);
     }
-    row_.units = units;
-    row_.folded = folded_;
-    row_.borrows = borrows;
+    static_cast<Seating&>(row_) = {units, folded_, borrows, waits_};
     return true;
   }
 
@@ -259,6 +268,7 @@ class Packer {
   std::vector<int> accesses_;  ///< Of a pair, only the load on port 1.
   bool folded_ = false;
   bool has_mex_ = false;
+  bool waits_ = false;
   int steps_ = 0;
   Misfit misfit_ = Misfit::Alus;
 };

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <string_view>
 #include <vector>
 
 #include "passes/imax/constraints.h"
@@ -25,17 +24,25 @@ struct UnitUse {
   [[nodiscard]] bool copies() const { return fetched && alu < 0 && !counts_loop; }
 };
 
-struct Row {
-  std::vector<int> operations;
+/// Where the operations of a row sit.
+struct Seating {
   std::array<UnitUse, columns> units;
   bool folded = false;
-  bool borrows = false;
+  bool borrows = false;  ///< As `partition_owner` takes it.
+  bool waits = false;    ///< For an LDDMQ. The ports of the other units then delay all that these put out.
 
   /// Whether the unit's ALU could pass a value on.
   [[nodiscard]] bool has_idle_alu(int column) const {
     const UnitUse& unit = units[column];
-    return unit.alu < 0 && !unit.fetched && !unit.counts_loop && !(folded && column == 0);
+    return unit.alu < 0 && !unit.fetched && !unit.counts_loop && !(folded && column == 0) &&
+           !(waits && unit.transfer >= 0);
   }
+};
+
+struct Row : Seating {
+  std::vector<int> operations;
+
+  [[nodiscard]] const Seating& seating() const { return *this; }
 };
 
 /// Why operations cannot share a row.

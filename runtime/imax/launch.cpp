@@ -172,7 +172,6 @@ void Machine::check_dependences(int chip, int range, std::vector<OpenCheck>& ope
   if (streams.size() == 1 && held(chip, range).source != kc_unfilled) return;
   const auto is_affine = [&](const Stream& stream) { return executable().accesses[stream.access].affine; };
   const auto is_traced = [&](const Stream& stream) { return executable().accesses[stream.access].trace >= 0; };
-
   uint64_t hash = mix(mix(mix(reinterpret_cast<uint64_t>(block_), inner_), outer_), held(chip, range).bytes);
   for (const Stream& one : streams) {
     if (!is_affine(one)) continue;
@@ -210,10 +209,10 @@ void Machine::check_findings(int chip) const {
   }
 }
 
-void Machine::run() {
-  const int chips = executable().block.chips;
+/// Checks what can be checked beforehand, and returns what must wait for the traces.
+std::vector<Machine::OpenCheck> Machine::bind_chips() {
   std::vector<OpenCheck> open;
-  for (int chip = 0; chip < chips; ++chip) {
+  for (int chip = 0; chip < executable().block.chips; ++chip) {
     Chip& own = chips_[chip];
     own.parameters.resize(executable().accesses.size() * parameters);
     own.findings.resize(executable().accesses.size());
@@ -226,27 +225,32 @@ void Machine::run() {
       check_dependences(chip, range, open);
     }
   }
-  if (!open.empty() && inner_ > most_traced_addresses / executable().traces / outer_) {
-    raise({"count-range",
-           executable().inner_loop,
-           "this launch has too many computed addresses to check their order",
-           {},
-           "launch the block on smaller pieces"},
-          0);
-    open.clear();
-  }
-  const int64_t pitch = (open.empty() ? 0 : inner_ * outer_) + most_lanes;
+  if (open.empty() || inner_ <= most_traced_addresses / executable().traces / outer_) return open;
+  raise({"count-range",
+         executable().inner_loop,
+         "this launch has too many computed addresses to check their order",
+         {},
+         "launch the block on smaller pieces"},
+        0);
+  return {};
+}
+
+void Machine::run_chips(bool traces) {
+  const int chips = executable().block.chips;
+  const int64_t pitch = (traces ? inner_ * outer_ : 0) + most_lanes;
   for (int chip = 0; chip < chips; ++chip) {
     Chip& own = chips_[chip];
     own.traces.resize(executable().traces * pitch);
-    std::ranges::copy(std::array<void*, first_image>{const_cast<unsigned long long*>(values_of(chip)),
-                                                     own.parameters.data(), own.findings.data(), own.traces.data()},
-                      own.buffers.begin());
-    std::ranges::copy(
-        std::array<int64_t, indices>{inner_, outer_, own.indices[active_lanes], open.empty() ? 0 : -1, pitch},
-        own.indices);
+    own.buffers[value_buffer] = const_cast<unsigned long long*>(values_of(chip));
+    own.buffers[parameter_buffer] = own.parameters.data();
+    own.buffers[finding_buffer] = own.findings.data();
+    own.buffers[trace_buffer] = own.traces.data();
+    own.indices[inner_iterations] = inner_;
+    own.indices[outer_iterations] = outer_;
+    own.indices[trace_mask] = traces ? -1 : 0;
+    own.indices[trace_pitch] = pitch;
   }
-  const kc_loop_body run_chips = [](void* closure, int64_t first, int64_t end) {
+  const kc_loop_body run_some = [](void* closure, int64_t first, int64_t end) {
     const auto& self = *static_cast<Machine*>(closure);
     for (int64_t chip = first; chip < end; ++chip)
       self.block_->code(self.chips_[chip].buffers.data(), self.chips_[chip].indices);
@@ -254,19 +258,26 @@ void Machine::run() {
   };
   const bool shares = chips > 1 && ceil_div(inner_, executable().lanes) * outer_ >
                                        worth_a_thread / std::max<int64_t>(std::ssize(executable().accesses), 1);
-  shares ? kc_parallel_for(run_chips, this, 0, chips) : run_chips(this, 0, chips);
-  for (int chip = 0; chip < chips; ++chip) check_findings(chip);
-  for (OpenCheck& check : open) {
-    for (Stream& stream : check.streams) {
-      const AccessPlan& access = executable().accesses[stream.access];
-      if (access.trace < 0) continue;
-      stream.trace = &chips_[stream.chip].traces[access.trace * pitch];
-      stream.walk.start = chips_[stream.chip].parameters[stream.access * parameters + origin] -
-                          static_cast<int64_t>(held(check.chip, check.range).top);
-    }
-    judge(find_dependences(executable(), check.streams, held(check.chip, check.range).bytes, inner_, outer_),
-          check.chip, check.range);
+  shares ? kc_parallel_for(run_some, this, 0, chips) : run_some(this, 0, chips);
+}
+
+void Machine::close_check(OpenCheck& check) const {
+  const kc_held& window = held(check.chip, check.range);
+  for (Stream& stream : check.streams) {
+    const Chip& own = chips_[stream.chip];
+    const int trace = executable().accesses[stream.access].trace;
+    if (trace < 0) continue;
+    stream.trace = &own.traces[trace * own.indices[trace_pitch]];
+    stream.walk.start = own.parameters[stream.access * parameters + origin] - static_cast<int64_t>(window.top);
   }
+  judge(find_dependences(executable(), check.streams, window.bytes, inner_, outer_), check.chip, check.range);
+}
+
+void Machine::run() {
+  std::vector<OpenCheck> open = bind_chips();
+  run_chips(!open.empty());
+  for (int chip = 0; chip < executable().block.chips; ++chip) check_findings(chip);
+  for (OpenCheck& check : open) close_check(check);
 }
 
 }  // namespace kc::imax

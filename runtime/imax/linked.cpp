@@ -5,7 +5,9 @@
 #include <atomic>
 #include <cstdlib>
 #include <deque>
+#include <fstream>
 #include <mutex>
+#include <sstream>
 
 #include "runtime/imax/machine.h"
 
@@ -35,10 +37,14 @@ Process& process() {
   return *only;
 }
 
-[[noreturn]] void stop(const Diagnostic& fault, const LoadedBlock* block) {
+[[noreturn]] void stop(const Diagnostic& fault, const Sources& sources) {
   std::fflush(nullptr);
-  std::fputs(render(fault, block ? static_cast<const LinkedBlock*>(block)->sources : Sources()).c_str(), stderr);
+  std::fputs(render(fault, sources).c_str(), stderr);
   std::_Exit(1);
+}
+
+[[noreturn]] void stop(const Diagnostic& fault, const LoadedBlock* block) {
+  stop(fault, block ? static_cast<const LinkedBlock*>(block)->sources : Sources());
 }
 
 Cycles cycles_on_all_lanes(const LoadedBlock& block) {
@@ -54,37 +60,44 @@ void print_cycles() {
   std::fflush(stdout);
   for (const LinkedBlock& block : process().blocks) {
     const Cycles cycles = cycles_on_all_lanes(block);
+    const Location location = block.executable.location;
     total += cycles;
     fmt::print(stderr, "kc: block {} ({}:{}): {} launches, {} modelled cycles: {}\n", block.executable.name,
-               block.sources.file(0).path, block.executable.location.line, cycles.launches, cycles.total(),
+               block.sources.file(location.file).path, location.line, cycles.launches, cycles.total(),
                to_string(cycles));
   }
   fmt::print(stderr, "kc: all blocks: {} launches, {} modelled cycles: {}\n", total.launches, total.total(),
              to_string(total));
 }
 
-/// For `kc run`, which finds each block by its line.
+/// For `kc run`.
 void save_cycles(const char* path) {
   std::FILE* file = std::fopen(path, "we");
   if (!file) return;
   for (const LinkedBlock& block : process().blocks) {
-    const CountedBlock counted{block.executable.location.line, cycles_on_all_lanes(block)};
+    const CountedBlock counted{block.executable.number, cycles_on_all_lanes(block)};
     std::fwrite(&counted, sizeof counted, 1, file);
   }
   std::fclose(file);
+}
+
+template <class Work>
+void on_all_lanes(Work work) {
+  for (Lane& lane : process().lane) {
+    const std::lock_guard lock(lane.mutex);
+    try {
+      if (lane.machine) work(*lane.machine);
+    } catch (const Error& error) {
+      stop(error.diagnostic, lane.machine->current());
+    }
+  }
 }
 
 void at_exit() {
   const char* report = std::getenv("KC_REPORT");
   if (report && *report && std::string_view(report) != "0") print_cycles();
   if (const char* path = std::getenv(cycles_file_variable)) save_cycles(path);
-  for (const Lane& lane : process().lane) {
-    try {
-      if (lane.machine) lane.machine->finish();
-    } catch (const Error& error) {
-      stop(error.diagnostic, lane.machine->current());
-    }
-  }
+  on_all_lanes([](Machine& machine) { machine.finish(); });
 }
 
 LinkedBlock& load(kc_imax_block& block) {
@@ -129,4 +142,15 @@ void kc_imax_launch(kc_imax_block* block, int lane, const unsigned long long* va
 
 void kc_imax_drain(int lane) {
   kc::imax::on_lane(lane, nullptr, [](kc::imax::Machine& machine) { machine.drain(); });
+}
+
+void kc_imax_host_access(void* /*unused*/, const void* address, unsigned long bytes, int writes) {
+  kc::imax::on_all_lanes([&](kc::imax::Machine& machine) { machine.check_host_access(address, bytes, writes != 0); });
+}
+
+void kc_imax_zero_divisor(const char* file, int line) {
+  std::ostringstream text;
+  text << std::ifstream(file).rdbuf();
+  kc::Sources sources;
+  kc::imax::stop(kc::imax::zero_divisor({sources.add(file, text.str()), line, 1}), sources);
 }

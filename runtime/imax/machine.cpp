@@ -17,6 +17,15 @@ std::byte* at_address(uint64_t address) {
 
 }  // namespace
 
+Diagnostic zero_divisor(Location location) {
+  return {"zero-divisor",
+          location,
+          location.line > 0 ? "the host divides by zero in the statement or block that starts here"
+                            : "the host divides by zero in a function",
+          {},
+          "correct the divisor, or test it first with ?:"};
+}
+
 Cycles Machine::cycles_of(const LoadedBlock& block) const {
   const auto found = cycles_.find(&block);
   return found == cycles_.end() ? Cycles() : found->second;
@@ -43,15 +52,7 @@ bool Machine::check_arguments() {
   }
   const auto count = [&](int host, Location loop) {
     const uint64_t value = host < 0 ? 1 : values_[host];
-    if (value > UINT32_MAX) {
-      raise({"count-range",
-             loop,
-             fmt::format("this loop would run {} times, and the machine's counter has 32 bits",
-                         static_cast<int64_t>(value)),
-             {},
-             "keep the count from 0 to 4294967295"},
-            0);
-    }
+    if (value > UINT32_MAX) raise(count_out_of_range(loop, static_cast<int64_t>(value)), 0);
     return static_cast<int64_t>(value & UINT32_MAX);
   };
   outer_ = count(executable().block.outer_count, executable().outer_loop);
@@ -220,14 +221,38 @@ void Machine::launch(LoadedBlock& block, const unsigned long long* values) {
   prepare_windows();
   run();
   write_back(kc_during_run);
-  cycles_[block_] += launch_cycles(executable(), *state_, inner_ * outer_);
+  cycles_[block_] += launch_cycles(executable(), *state_, inner_ * outer_, warm_);
 }
 
 void Machine::drain() {
   if (!state_->block) return;
   kc_plan_drain(state_.get());
   write_back(kc_before_turn);
-  cycles_[block_] += drain_cycles(executable(), *state_);
+  cycles_[block_] += drain_cycles(executable(), *state_, warm_);
+}
+
+void Machine::check_host_access(const void* address, uint64_t bytes, bool writes) {
+  const auto start = reinterpret_cast<uint64_t>(address);
+  if (!state_->block || start >= state_->results_end || start + bytes <= state_->results_start) return;
+  for (int i = state_->block->first_writer; i < state_->block->entry_count && !allows("read-before-drain"); ++i) {
+    const kc_held& window = state_->held[state_->current][i];
+    const uint64_t first = std::max<uint64_t>(start, window.top);
+    const uint64_t end = std::min<uint64_t>(start + bytes, window.top + window.bytes);
+    if (!window.dirty || first >= end) continue;
+    const kc_entry& entry = executable().entries[i];
+    if (!writes &&
+        std::memcmp(at_address(first), contents(entry.chip, entry.range, first, end - first), end - first) == 0)
+      continue;
+    throw Error(
+        {"read-before-drain",
+         executable().window_locations[entry.range],
+         fmt::format("the host {} byte {} of '{}' (address {:#x}) while the results of launch {} of block {} are "
+                     "still in the LMM",
+                     writes ? "writes" : "reads", first - window.top, executable().window_names[entry.range], first,
+                     cycles_of(*block_).launches, executable().name),
+         {writes ? "the drain will overwrite it" : "it would get what was there before the launch"},
+         "put //EMAX5A drain_dirty_lmm before that access"});
+  }
 }
 
 void Machine::finish() const {

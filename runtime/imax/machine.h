@@ -26,6 +26,9 @@ struct HostArray {
   uint64_t bytes = 0;
 };
 
+/// The fault of a division in the host's own code.
+[[nodiscard]] Diagnostic zero_divisor(Location location);
+
 /// One lane of chips and its host's library. It keeps the LMMs between launches, and throws Error where the machine
 /// would part from the C reading.
 class Machine {
@@ -38,6 +41,8 @@ class Machine {
   /// `values` has the host values of one chip after another. The block must outlive the machine.
   void launch(LoadedBlock& block, const unsigned long long* values);
   void drain();
+  /// Throws if a load or store of the host's own would meet results that are still in an LMM.
+  void check_host_access(const void* address, uint64_t bytes, bool writes);
   /// Throws if results are still in an LMM.
   void finish() const;
 
@@ -92,6 +97,9 @@ class Machine {
   void judge(const Dependences& found, int chip, int range) const;
   void check_dependences(int chip, int range, std::vector<OpenCheck>& open);
   void check_findings(int chip) const;
+  std::vector<OpenCheck> bind_chips();
+  void run_chips(bool traces);
+  void close_check(OpenCheck& check) const;
   void run();
 
   // In reading.cpp.
@@ -107,6 +115,7 @@ class Machine {
   std::vector<Snapshot*> previous_snapshots_;
   HostMappings mappings_;
   std::map<const LoadedBlock*, Cycles> cycles_;
+  WarmCode warm_;
   std::unordered_map<uint64_t, Dependences> verdicts_;  ///< By a hash of the addresses, relative to the window.
   LoadedBlock* block_ = nullptr;
   const unsigned long long* values_ = nullptr;

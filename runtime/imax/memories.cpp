@@ -35,7 +35,6 @@ std::byte* LocalMemories::view(int chip, int row, const kc_range& range, int byt
   }
   length = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max<int64_t>(length, bytes)));
   // The first mapping reserves the addresses, and the others replace its parts.
-
   auto* address = static_cast<std::byte*>(mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_SHARED, file_, offset));
   if (address == MAP_FAILED) throw std::bad_alloc();
   mappings_.push_back({address, length});

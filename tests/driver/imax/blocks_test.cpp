@@ -152,6 +152,59 @@ TEST_CASE("a run counts the cycles that compile predicts", "[imax]") {
   CHECK(json_number(compiled.out, "cycles") == json_number(run.out, "cycles"));
 }
 
+TEST_CASE("only a block's first launch fetches its words and its code from memory", "[imax]") {
+  const auto phase_after = [](int rounds, const std::string& phase) {
+    std::string source =
+        fmt::format("#include \"short.h\"\nARRAYS;\nfor (int round = 0; round < {}; round++) {{\n", rounds);
+    for (const char* array : {"c", "d"}) {
+      source += fmt::format(
+          "//EMAX5A begin {0} mapdist=0\nEACH {{ STEP; LOAD(x, a, at); STORE(x, {0}, at); }}\n"
+          "//EMAX5A end\n//EMAX5A drain_dirty_lmm\n",
+          array);
+    }
+    const Words options{"-I", std::filesystem::absolute("tests/driver/imax/cases"), "--format", "json"};
+    return json_number(test::kc_on("run", source + "}\n", options, "case.emax").out, phase);
+  };
+  for (const char* phase : {"CONF", "LOAD", "DRAIN"}) {
+    const int64_t first = phase_after(1, phase), second = phase_after(2, phase) - first;
+    CHECK(second > 0);
+    CHECK(2 * second < first);
+  }
+}
+
+TEST_CASE("a block that asks the host is placed, and written only when that is allowed", "[imax]") {
+  const std::string path = "tests/driver/imax/requests.emax";
+  const TemporaryFolder folder;
+  const ProcessResult refused = test::kc({"compile", path, "--format", "json", "-o", folder / "out"});
+  CHECK(faults_in(refused.err) == Words{"5 unserved-operation", "6 unserved-operation", "11 unserved-operation"});
+  CHECK(json_number(refused.out, "rows") == 4);
+  CHECK(!std::filesystem::exists(folder / "out"));
+  const std::string layout = GENERATE("--repack", "--rows=8");
+  CHECK(test::kc({"compile", path, layout, "--allow", "unserved-operation", "-o", folder / "out"}).status == 0);
+  // The second word of a unit that delays its outputs, as conv-c2c writes it.
+  CHECK_THAT(read_file(folder / "out/requests-emax6.c"), Contains("0xf2ef3effff0000"));
+  CHECK(faults_in(test::kc({"run", path, "--allow", "unserved-operation"}).err) == Words{"5 unsupported-operation"});
+}
+
+TEST_CASE("input past the limits is refused briefly", "[imax]") {
+  const auto block = [](const std::string& body) { return "//EMAX5A begin b mapdist=0\n" + body + "\n//EMAX5A end\n"; };
+  const auto repeated = [](const std::string& text, int count) {
+    std::string all;
+    for (int i = 0; i < count; ++i) all += text;
+    return all;
+  };
+  for (const auto& [source, code] : std::vector<std::pair<std::string, std::string>>{
+           {block("while (n--) {" + repeated("exe(1);", 5000) + "}"), "block-size"},
+           {block(repeated("exe(1);\n", 300'000)), "block-size"},
+           {block("for (a = 0; " + repeated("(", 100'000) + "; b) ;"), "block-syntax"},
+           {block(repeated("@;\n", 10'000)), "block-syntax"},
+           {repeated("//EMAX5A end\n", 10'000), "block-marker"}}) {
+    const ProcessResult result = test::kc_on("compile", source, {}, "case.emax");
+    CHECK_THAT(result.err, Contains("error[" + code + "]"));
+    CHECK(faults_in(result.err).size() <= 100);
+  }
+}
+
 TEST_CASE("the example turns a picture into a picture", "[imax]") {
   const TemporaryFolder folder;
   const ProcessResult result = test::kc({"run", "examples/tone.emax", "--in", "src=examples/hills.png", "--out",

@@ -73,8 +73,32 @@ TEST_CASE("kc cc leaves no object after an error", "[imax][cc]") {
   const ProcessResult result = project.shell("$kc cc -DSHIFT=32 -c scale.c; ls");
   CHECK_THAT(result.err, Contains("scale.c:11:7: error[shift-out-of-lane]"));
   CHECK_THAT(result.out, !Contains("scale.o"));
-  write_file(project / "all.c", "#include \"scale.c\"\n");
-  CHECK_THAT(project.shell("$kc cc -c all.c").err, Contains("error[block-marker]"));
+  write_file(project / "empty.c", "");
+  CHECK_THAT(project.shell("$kc cc -include scale.c -c empty.c").err, Contains("error[block-marker]"));
+}
+
+TEST_CASE("a block may stand in an included file", "[imax][cc]") {
+  const Project project;
+  make_folders(project / "lib");
+  write_file(project / "lib/all.h",
+             "#ifndef ALL\n#define ALL\n#include \"../scale.c\" /* over\n two lines */\n#endif\n");
+  write_file(project / "both.c", "#include \"lib/all.h\"\n#include \"lib/all.h\"\n" + std::string(main_source));
+  const ProcessResult run = project.shell("$kc cc -D SHIFT=1 both.c && KC_REPORT=1 ./a.out && ./a.out again");
+  CHECK(run.out == "2 198\n");
+  CHECK_THAT(run.err, Contains("scale.c:5): 1 launches") && Contains("scale.c:9:7: error[stale-window]") &&
+                          Contains("9 |       mop(OP_LDWR"));
+  CHECK_THAT(project.shell("$kc compile both.c -D SHIFT=32").err, Contains("scale.c:11:7: error[shift-out-of-lane]"));
+}
+
+TEST_CASE("kc run names the faults of a program's own code", "[imax][cc]") {
+  const Project project;
+  const std::string start = std::string(scale_source) + "Uint a[N], b[N];\nint main(int argc, char** argv) {\n";
+  write_file(project / "divide.c", start + "  return 7 / (argc - 1);\n}\n");
+  CHECK_THAT(project.shell("$kc run divide.c").err, Contains("divide.c:20:1: error[zero-divisor]"));
+  write_file(project / "early.c",
+             start + "  a[1] = 5; scale(a, b, 0); argc = b[1];\n//EMAX5A drain_dirty_lmm\n  return argc; }\n");
+  CHECK_THAT(project.shell("$kc run early.c --check").err,
+             Contains("error[read-before-drain]: the host reads byte 4 of"));
 }
 
 TEST_CASE("kc run runs a whole program, on the model and as plain C", "[imax][cc]") {
@@ -103,10 +127,10 @@ int emax6_kick_dma(int column) {
 
 TEST_CASE("the code for a board compiles elsewhere, and makes its transfers in order", "[imax][cc]") {
   const Project project;
+  const std::string join = GENERATE("cat scale.c main.c", R"(printf '#include "%s"\n' scale.c main.c)");
   write_file(project / "emax6.h", mock_library);
   const ProcessResult result = project.shell(
-      "cat scale.c main.c > both.c && $kc compile both.c -D SHIFT=1 -o board > report && cc board/both-emax6.c && "
-      "./a.out");
+      join + " > both.c && $kc compile both.c -D SHIFT=1 -o board > report && cc board/both-emax6.c && ./a.out");
   CHECK(result.err == "");
   CHECK(result.out == "fill 100 words, chips 0 to 1, command 0\ndrain 100 words, chips 0 to 1, command 3\n0 0\n");
 }
