@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "passes/vector/choose.h"
 
 namespace kc {
@@ -21,8 +19,7 @@ void vectorize_block(Block& block, const Machine& machine, Remarks& remarks) {
     if (tile->points() == 0) continue;
     simd::Choice choice = simd::best_vector_form(*tile, machine);
     append(result, std::move(choice.loops));
-    const Remark remark{tile->location(), fmt::format("'{}': {}", tile->name, choice.description)};
-    if (std::ranges::count(remarks, remark.text, &Remark::text) == 0) remarks.push_back(remark);
+    remarks.push_back({tile->location(), fmt::format("'{}': {}", tile->name, choice.description)});
   }
   block = std::move(result);
 }

@@ -7,6 +7,7 @@
 
 #include "backends/report/units.h"
 #include "ir/print.h"
+#include "ir/text.h"
 
 namespace kc::cpu {
 namespace {
@@ -40,11 +41,11 @@ std::string summary(const Assign& assign) {
   }
   std::string text = targets[0] + (targets.size() > 1 ? ", " + targets[1] : "") + (targets.size() > 2 ? ", ..." : "");
   text += fmt::format(" = {} x {}", values.size(), to_string(values[0]->type));
-  const char* separator = ": ";
+  std::vector<std::string> amounts;
   for (const auto& [name, count] : counts) {
-    if (count > 0) text += fmt::format("{}{} {}{}", std::exchange(separator, ", "), count, name, count == 1 ? "" : "s");
+    if (count > 0) amounts.push_back(counted(count, name));
   }
-  return text;
+  return amounts.empty() ? text : text + ": " + join(amounts, ", ");
 }
 
 class Outline {

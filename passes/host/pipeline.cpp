@@ -109,7 +109,7 @@ class Builder {
         if (least_halos_in_axis * (offsets.hi - offsets.lo) > axis.extent) return std::nullopt;
         const Range rows{reader.lead + offsets.lo, reader.lead + offsets.hi};
         trail = now ? std::min(trail, reader.trail + offsets.lo) : reader.trail + offsets.lo;
-        now = now ? Range{std::min(now->lo, rows.lo), std::max(now->hi, rows.hi)} : rows;
+        now = now ? hull(*now, rows) : rows;
       }
       if (!escapes(tensor) && !recurs_along(node, axis)) windows.push_back({tensor, *dimension});
     }

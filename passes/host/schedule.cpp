@@ -73,10 +73,6 @@ class Scheduler {
     return total_cost(node) * bytes_of(node.writes[0].tensor->element) / machine_.vector_bytes;
   }
 
-  void remark(const Node& node, std::string text) {
-    if (std::ranges::count(remarks_, text, &Remark::text) == 0) remarks_.push_back({node.location(), std::move(text)});
-  }
-
   Block emit_node(const Node& node, bool parallel) {
     parallel = parallel && work_of(node) >= least_shared_work;
     if (const auto halves = parallel ? split_into_partials(node) : std::nullopt) {
@@ -147,9 +143,10 @@ class Scheduler {
     for (const Pipeline::Stage& stage : pipeline.stages) work += work_of(stage.node);
     parallel = parallel && work >= least_shared_work && !pipeline.is_sequential();
     const Pipeline::Stage& last = pipeline.stages.back();
-    remark(last.node, fmt::format("{} stages up to '{}' advance along {} together, through {} bytes of buffers",
-                                  pipeline.stages.size(), last.node.name, last.axis.index->name,
-                                  pipeline.window_bytes() * pipeline.slab));
+    remarks_.push_back({last.node.location(),
+                        fmt::format("{} stages up to '{}' advance along {} together, through {} bytes of buffers",
+                                    pipeline.stages.size(), last.node.name, last.axis.index->name,
+                                    pipeline.window_bytes() * pipeline.slab)});
     return pipeline.is_in_step() ? emit_in_step(pipeline, results, parallel) : emit_sliding(pipeline, parallel);
   }
 

@@ -61,7 +61,7 @@ Expr narrow_operation(const Expr& old, std::vector<Expr> args) {
   Range range = is_comparison(old->op) ? old[0]->range : old->range;
   int bytes = 0;
   for (size_t i = first; i < args.size(); ++i) {
-    range = {std::min(range.lo, old[i]->range.lo), std::max(range.hi, old[i]->range.hi)};
+    range = hull(range, old[i]->range);
     if (!is_flexible(args[i])) bytes = std::max(bytes, bytes_of(core(args[i])->type.scalar));
   }
   const Scalar type = holding(range, std::max(bytes == 0 ? 4 : bytes, least_bytes(old)));

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "driver/system.h"
-#include "ir/graph.h"
 
 namespace kc::test {
 

@@ -1,16 +1,13 @@
 #include "tests/support/random_draft.h"
 
+#include "ir/text.h"
+
 namespace kc::test {
 namespace {
 
-std::string parameters(const std::vector<RandomExpressions::Variable>& variables) {
-  std::string text;
-  for (const auto& [name, type, shape] : variables) {
-    std::string extents;
-    for (const int64_t extent : shape) extents += (extents.empty() ? "[" : ", ") + std::to_string(extent);
-    text += fill("$0$1: $2$3$4", {text.empty() ? "" : ", ", name, type, extents, extents.empty() ? "" : "]"});
-  }
-  return text;
+std::string parameter(const RandomExpressions::Variable& variable) {
+  const std::string extents = join(variable.shape, ", ", [](int64_t extent) { return std::to_string(extent); });
+  return fill(extents.empty() ? "$0: $1" : "$0: $1[$2]", {variable.name, variable.type, extents});
 }
 
 }  // namespace
@@ -42,7 +39,7 @@ void RandomDraft::add(const std::string& line, const Variable& defined) {
 
 std::string RandomDraft::finish(const std::vector<Variable>& outputs) const {
   return fill("$0kernel generated($1) -> ($2) {\n$3}\n",
-              {declarations(), parameters(inputs_), parameters(outputs), body_});
+              {declarations(), join(inputs_, ", ", parameter), join(outputs, ", ", parameter), body_});
 }
 
 }  // namespace kc::test

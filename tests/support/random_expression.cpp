@@ -159,7 +159,7 @@ std::string RandomExpressions::reduction(const std::string& type, int depth) {
   const std::vector<int64_t> shape = one_of(variables).shape;
   std::vector<int64_t> extents = {shape.empty() || chance(30) ? 1 + below(5) : one_of(shape)};
   if (chance(15)) extents.push_back(shape.empty() || chance(60) ? 1 + below(5) : one_of(shape));
-  const int64_t terms = extents[0] * (extents.size() > 1 ? extents[1] : 1);
+  const int64_t terms = product_of(extents);
   if (points * terms > std::max<int64_t>(200'000, 16 * features.most_elements)) return leaf(type, depth);
 
   std::string kind = type == "bool"       ? one_of({"all", "any"})

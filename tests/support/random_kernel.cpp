@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "ir/type.h"
 #include "tests/support/random_draft.h"
 
 namespace kc::test {
@@ -127,8 +128,7 @@ class RandomKernel : RandomDraft {
     const Variable result{fresh("t"), type_among(chance(70) ? "f" : "uifc"), shape()};
     if (result.type.empty()) return;
     const std::string left = open(result.shape, true);
-    int64_t work = 1;
-    for (const int64_t extent : result.shape) work *= extent;
+    int64_t work = product_of(result.shape);
     std::string binders;
     for (int64_t count = 1 + below(3); count > 0; --count) {
       const int64_t wanted = binders.empty() ? one_of(extents_) : 3;

@@ -9,6 +9,7 @@
 #include "backends/cpu/processor.h"
 #include "driver/timing.h"
 #include "frontend/kernel/build_kernel.h"
+#include "ir/text.h"
 
 namespace kc::test {
 namespace {
@@ -109,9 +110,7 @@ std::string Survey::run(const Case& one, uint64_t seed) {
     counts_[engine.name].seconds += seconds_of([&] { fault = run_on(engine, options, one, *trial, seed); });
     if (fault.empty()) continue;
     ++counts_[engine.name].wrong;
-    faults += engine.name;
-    for (const std::string& word : options) faults += " " + word;
-    faults += ": " + fault + "\n";
+    faults += fmt::format("{} {}: {}\n", engine.name, join(options, " "), fault);
   }
   return faults;
 }

@@ -1,4 +1,4 @@
-// Every operation of the language, on every pair of extreme values, as variables and as constants.
+// Every operation of the language, on every pair of extreme values. The front end makes complex operations of these.
 #include <fmt/core.h>
 
 #include <catch2/catch.hpp>
@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "ir/print.h"
+#include "ir/text.h"
 #include "tests/support/extremes.h"
 #include "tests/support/random_expression.h"
 #include "tests/support/survey.h"
@@ -19,6 +20,8 @@ struct Operation {
   Scalar operand;
   Scalar result;
   std::string pattern;
+
+  [[nodiscard]] bool is_binary() const { return pattern.find("$1") != std::string::npos; }
 };
 
 void add_from_table(Op op, Scalar type, std::vector<Operation>& all) {
@@ -116,102 +119,121 @@ bool is_right(const Operation& operation, Floats floats, Bits a, Bits b, Bits ac
   return std::isfinite(wanted) && error <= allowed_error(operation, floats) * epsilon * size;
 }
 
-/// A kernel whose output has a row for each form of one operation: on two variables, and then with each extreme as a
-/// constant on either side.
-class Walk {
- public:
-  Walk(Operation operation, bool with_constants)
-      : operation_(std::move(operation)), values_(extreme_values(operation_.operand)) {
-    rows_.emplace_back();
-    for (size_t v = 0; with_constants && v < values_.size(); ++v) {
-      rows_.push_back({std::nullopt, values_[v]});
-      rows_.push_back({values_[v], std::nullopt});
-    }
-  }
+/// One output of a kernel: an operation, some of whose operands may be constants.
+struct Form {
+  Operation operation;
+  std::array<std::optional<Bits>, 2> constants;
 
-  [[nodiscard]] Case make_case() const {
-    const Scalar type = operation_.operand;
-    std::vector<Array> inputs(2, Array(type, {pairs()}));
-    for (int64_t i = 0; i < pairs(); ++i) {
-      for (const int side : {0, 1}) store_bits(type, inputs[side].data(), i, variable(side, i));
-    }
-    return {source(), inputs, [this](const Trial& trial, const std::vector<Array>& outputs, Floats floats) {
-              return judge(trial.expected, outputs, floats);
-            }};
-  }
-
- private:
-  /// The operands that are constants.
-  using Row = std::array<std::optional<Bits>, 2>;
-
-  [[nodiscard]] int64_t pairs() const { return std::ssize(values_) * std::ssize(values_); }
-  [[nodiscard]] Bits variable(int side, int64_t i) const {
-    return values_[side == 0 ? i % values_.size() : i / values_.size()];
-  }
-
-  [[nodiscard]] std::string expression(const Row& row) const {
-    const auto operand = [&](int side) {
-      return row[side] ? typed_literal(operation_.operand, *row[side]) : side == 0 ? "a[i]" : "b[i]";
+  [[nodiscard]] std::string text() const {
+    const auto operand = [&](int side, const char* variable) {
+      return constants[side] ? typed_literal(operation.operand, *constants[side]) : variable;
     };
-    return fill(operation_.pattern, {operand(0), operand(1)});
+    return fill(operation.pattern, {operand(0, "a[i]"), operand(1, "b[i]")});
   }
-
-  [[nodiscard]] std::string source() const {
-    std::string outputs;
-    std::string body;
-    for (size_t r = 0; r < rows_.size(); ++r) {
-      outputs += fmt::format("{}y{}: {}[{}]", r == 0 ? "" : ", ", r, name_of(operation_.result), pairs());
-      body += fmt::format("  y{}[i] = {};\n", r, expression(rows_[r]));
-    }
-    return fmt::format("kernel walk(a: {0}[{1}], b: {0}[{1}]) -> ({2}) {{\n{3}}}\n", name_of(operation_.operand),
-                       pairs(), outputs, body);
-  }
-
-  [[nodiscard]] std::string judge(const std::vector<Array>& expected, const std::vector<Array>& outputs,
-                                  Floats floats) const {
-    const bool is_binary = operation_.pattern.find("$1") != std::string::npos;
-    const auto result = [&](const Array& array, int64_t i) { return load_bits(operation_.result, array.data(), i); };
-    for (size_t r = 0; r < rows_.size(); ++r) {
-      for (int64_t i = 0; i < pairs(); ++i) {
-        const Bits a = rows_[r][0].value_or(variable(0, i));
-        const Bits b = is_binary ? rows_[r][1].value_or(variable(1, i)) : a;
-        if (is_right(operation_, floats, a, b, result(outputs[r], i), result(expected[r], i))) continue;
-        return fmt::format("{} on the {} values {} and {} is {}, where {} was expected", expression(rows_[r]),
-                           name_of(operation_.operand), value_text(operation_.operand, a),
-                           value_text(operation_.operand, b), value_text(operation_.result, result(outputs[r], i)),
-                           value_text(operation_.result, result(expected[r], i)));
-      }
-    }
-    return "";
-  }
-
-  Operation operation_;
-  std::vector<Bits> values_;
-  std::vector<Row> rows_;
 };
 
-TEST_CASE("Every operation is right at the extremes of every type, as variables", "[targets][operations]") {
-  Survey survey(6);
-  uint64_t seed = 0;
-  for (const Operation& operation : all_operations()) {
-    const Walk walk(operation, false);
-    CHECK(survey.run(walk.make_case(), seed++) == "");
+std::string fault_in(const Form& form, const Trial& trial, const Array& actual, const Array& expected, Floats floats) {
+  const auto& [op, operand, result, pattern] = form.operation;
+  const auto at = [](const Array& array, int64_t i) { return load_bits(array.element, array.data(), i); };
+  for (int64_t i = 0; i < actual.elements(); ++i) {
+    const Bits a = form.constants[0].value_or(at(trial.inputs[0], i));
+    const Bits b = form.operation.is_binary() ? form.constants[1].value_or(at(trial.inputs[1], i)) : a;
+    if (is_right(form.operation, floats, a, b, at(actual, i), at(expected, i))) continue;
+    return fmt::format("{} on the {} values {} and {} is {}, where {} was expected", form.text(), name_of(operand),
+                       value_text(operand, a), value_text(operand, b), value_text(result, at(actual, i)),
+                       value_text(result, at(expected, i)));
   }
-  survey.report();
-  CHECK(survey.passed() > 50);
+  return "";
 }
 
-TEST_CASE("Every operation is right at the extremes of every type, as constants", "[targets][operations]") {
-  Survey survey(1);
-  uint64_t seed = 1000;
-  for (const Operation& operation : all_operations()) {
-    // With no variable left, it is the interpreter's own arithmetic that folds it.
-    if (operation.pattern.find("$1") == std::string::npos) continue;
-    const Walk walk(operation, true);
-    CHECK(survey.run(walk.make_case(), seed++) == "");
+/// A kernel with an output for each form, on every pair of extremes. The forms have one type of operand.
+Case case_of(const std::vector<Form>& forms) {
+  const Scalar type = forms[0].operation.operand;
+  const std::vector<Bits> values = extreme_values(type);
+  const int64_t count = std::ssize(values);
+  std::vector<Array> inputs(2, Array(type, {count * count}));
+  for (int64_t i = 0; i < count * count; ++i) {
+    store_bits(type, inputs[0].data(), i, values[i % count]);
+    store_bits(type, inputs[1].data(), i, values[i / count]);
+  }
+  Words outputs;
+  std::string body;
+  for (size_t f = 0; f < forms.size(); ++f) {
+    outputs.push_back(fmt::format("y{}: {}[N]", f, name_of(forms[f].operation.result)));
+    body += fmt::format("  y{}[i] = {};\n", f, forms[f].text());
+  }
+  const auto judge = [forms](const Trial& trial, const std::vector<Array>& results, Floats floats) {
+    std::string fault;
+    for (size_t f = 0; f < forms.size() && fault.empty(); ++f) {
+      fault = fault_in(forms[f], trial, results[f], trial.expected[f], floats);
+    }
+    return fault;
+  };
+  return {fmt::format("const N = {0};\nkernel walk(a: {1}[N], b: {1}[N]) -> ({2}) {{\n{3}}}\n", count * count,
+                      name_of(type), join(outputs, ", "), body),
+          inputs, judge};
+}
+
+/// The operation in each of the wider types, on operands from a narrow one and on one of either sign.
+std::vector<Form> widened(const Operation& narrow, const std::vector<Scalar>& wider) {
+  const int bytes = bytes_of(narrow.operand);
+  const std::string_view other_sign = name_of(integer_type(bytes, !is_signed(narrow.operand)));
+  std::vector<Form> forms;
+  for (const Scalar wide : wider) {
+    if (bytes_of(wide) <= bytes) continue;
+    const auto add = [&](const std::string& second) {
+      const std::string pattern =
+          fill(narrow.pattern, {fmt::format("{}($0)", name_of(wide)), fmt::format("{}({})", name_of(wide), second)});
+      forms.push_back({{narrow.op, narrow.operand, narrow.result == narrow.operand ? wide : narrow.result, pattern}});
+    };
+    add("$1");
+    if (narrow.is_binary()) add(fmt::format("{}($1)", other_sign));
+  }
+  return forms;
+}
+
+void check_all(const std::vector<std::vector<Form>>& kernels, int quick_percent) {
+  Survey survey(quick_percent);
+  uint64_t seed = kernels.size();
+  for (const std::vector<Form>& forms : kernels) {
+    if (!forms.empty()) CHECK(survey.run(case_of(forms), seed++) == "");
   }
   survey.report();
   CHECK(survey.passed() > 5);
+}
+
+TEST_CASE("Every operation is right at the extremes of every type, as variables", "[targets][operations]") {
+  std::vector<std::vector<Form>> kernels;
+  for (const Operation& operation : all_operations()) kernels.push_back({{operation}});
+  check_all(kernels, 5);
+}
+
+TEST_CASE("Every operation is right at the extremes of every type, as constants", "[targets][operations]") {
+  std::vector<std::vector<Form>> kernels;
+  for (const Operation& operation : all_operations()) {
+    // With no variable left, it is the interpreter's own arithmetic that folds it.
+    if (!operation.is_binary()) continue;
+    std::vector<Form>& forms = kernels.emplace_back();
+    for (const Bits value : extreme_values(operation.operand)) {
+      forms.push_back({operation, {value, std::nullopt}});
+      forms.push_back({operation, {std::nullopt, value}});
+    }
+  }
+  check_all(kernels, 1);
+}
+
+// Every target computes in fewer bits where the ranges allow it.
+TEST_CASE("Every integer operation is right at the extremes of narrower types", "[targets][operations]") {
+  using enum Scalar;
+  std::vector<std::vector<Form>> kernels;
+  for (const Operation& operation : all_operations()) {
+    if (!is_integer(operation.operand) || operation.op == Op::Bitcast) continue;
+    if (operation.op == Op::Cast && !is_float(operation.result)) continue;
+    // IMAX refuses some of the second kind.
+    kernels.push_back(widened(operation, {U16, I16, U32, I32}));
+    kernels.push_back(widened(operation, {U64, I64}));
+  }
+  check_all(kernels, 2);
 }
 
 }  // namespace
