@@ -20,15 +20,14 @@
 namespace kc::cpu {
 namespace {
 
-/// LLVM's code generator, without the passes that undo kc's work. Strength reduction gives each access of a nest its
-/// own induction variables, far more than there are registers, and the first scheduler reorders butterflies until they
-/// spill. The second takes time with the square of a block's length, and gains nothing on a core that reorders for
-/// itself.
+/// LLVM's code generator, without two passes that undo kc's work. Strength reduction gives each access of a nest its
+/// own induction variables, far more than there are registers; the scheduler reorders butterflies until they spill.
 struct CodePasses : llvm::legacy::PassManager {
+  std::vector<llvm::StringRef> dropped = {"loop-reduce", "machine-scheduler"};
+
   void add(llvm::Pass* pass) override {
     const llvm::PassInfo* info = llvm::Pass::lookupPassInfo(pass->getPassID());
-    if (info && llvm::is_contained<llvm::StringRef>({"loop-reduce", "machine-scheduler", "post-RA-sched"},
-                                                    info->getPassArgument())) {
+    if (info && llvm::is_contained(dropped, info->getPassArgument())) {
       delete pass;
     } else {
       PassManager::add(pass);
@@ -110,6 +109,9 @@ struct Module::State {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     CodePasses passes;
+    // The late scheduler gains a few percent at most, and takes time with the square of a block's length.
+    constexpr unsigned most_scheduled_instructions = 10'000;
+    if (code.getInstructionCount() > most_scheduled_instructions) passes.dropped.emplace_back("post-RA-sched");
     if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) throw std::logic_error("LLVM cannot emit code");
     passes.run(code);
     return std::string(bytes);

@@ -4,12 +4,15 @@
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/host/slabs.h"
+#include "passes/split.h"
 #include "passes/unroll.h"
 
 namespace kc::host {
 namespace {
 
 constexpr int64_t parts = 8;
+constexpr int64_t least_part_terms = 8;
 constexpr int64_t few_points = 4;
 
 TensorRef partial_tensor(const Node& node, Scalar type, std::vector<int64_t> shape) {
@@ -35,8 +38,9 @@ std::optional<std::pair<Node, Node>> split_reductions(const Node& node) {
     if (e->op != Op::Reduce) continue;
     const Reduction kind = reduction_of(e);
     const int64_t trips = constant_trips(e).value_or(0);
-    if (kind > Reduction::Max || trips < 8 * parts) return std::nullopt;
-    const int64_t size = trips >= 1024 * parts ? trips / parts / 64 * 64 : trips / parts;
+    if (kind > Reduction::Max || trips < least_part_terms * parts) return std::nullopt;
+    // Long parts are whole vectors.
+    const int64_t size = trips >= 1024 * parts ? trips / parts / most_lanes * most_lanes : trips / parts;
     const Expr& step = steps.try_emplace(e[0], index_variable(e[0]->name, size)).first->second;
     if (step->range.hi != size - 1) return std::nullopt;
     const Expr term = simplify(e[3], {{e[0], e[1] + part.index * size + step}});
@@ -55,26 +59,14 @@ std::optional<std::pair<Node, Node>> split_scatter(const Node& node) {
   const TensorRef& bins = node.writes[0].tensor;
   const Axis& outer = node.axes[0];
   const bool all_reduce = std::ranges::count(node.axes, AxisKind::Reduction, &Axis::kind) == node.axes.size();
-  if (!all_reduce || outputs_of(node).size() > 1 || outer.extent < 8 * parts ||
-      8 * parts * bins->elements() > node.points()) {
+  if (!all_reduce || outputs_of(node).size() > 1 || outer.extent < least_part_terms * parts ||
+      least_part_terms * parts * bins->elements() > node.points()) {
     return std::nullopt;
   }
-  const int64_t size = ceil_div(outer.extent, parts);
-  const Axis part = make_axis("part", parts);
-  const Axis step = make_axis(outer.index->name, size, AxisKind::Reduction);
-  const Expr index = part.index * size + step.index;
-  Node first = simplify(node, {{outer.index, minimum(index, integer(outer.extent - 1))}});
-  first.axes[0] = step;
-  first.axes.insert(first.axes.begin(), part);
-  const TensorRef partials = partial_tensor(node, bins->element, bins->shape);
-  for (Write& write : first.writes) {
-    write.tensor = partials;
-    write.indices.insert(write.indices.begin(), part.index);
-    write.value = simplify(select(less(index, integer(outer.extent)), write.value, constant(bins->element, 0)));
-  }
-  Node second = copy_node(bins, bins);
-  second.writes[0].value = combined(Reduction::Sum, partials, second.writes[0].indices);
-  return std::pair(first, second);
+  std::pair<Node, Node> halves = scatter_in_parts(node, 0, ceil_div(outer.extent, parts));
+  Expr& total = halves.second.writes[0].value;
+  total = unroll_reduction(total);
+  return halves;
 }
 
 }  // namespace

@@ -82,7 +82,7 @@ TEST_CASE("each way of scheduling gives the interpreter's results", "[passes]") 
       {"partial",
        "kernel k(a: f32[2, 900001]) -> (s: f32[2], m: f32[2]) { s[r] = sum[i < 900001](a[r, i] * a[r, i]); m[r] = "
        "max[i < 900001](a[r, i]); }"},
-      {"partial",
+      {"t.part",
        "kernel k(a: u8[1001, 700]) -> (h: i64[256]) { let t[256] = scatter[y < 1001, x < 700](a[y, x], y); h = t; }"},
       {"copy unrolled by 5", R"(kernel k(a: u8[30, 65]) -> (h: i32[26]) {
          let t[26] = scatter[y < 30, x < 65](a[y, x] / 10, i32(1)); h = t; })"},

@@ -58,7 +58,7 @@ std::string disagreement(const std::string& source, const std::vector<std::strin
   const Runner runner = foreign ? through_library(source, trial.kernel, words) : through_interface(source, words);
   std::vector<Layout> layouts = {Layout::AtEnd};
   if (options.target == "cpu") layouts.push_back(Layout::AtStart);
-  return trial.judge(trial.run(runner, layouts)).fault;
+  return trial.judge(trial.run(runner, layouts), options.options["engine"] == "spu").fault;
 } catch (const std::exception& fault) {
   return fault.what();
 }

@@ -86,8 +86,8 @@ bool is_quick_run() {
 
 bool is_documented_refusal(const KernelError& error) {
   const std::string_view text = error.what();
-  const auto limits = {"imax-operation",   "imax-window",         "imax-too-long",
-                       "local-store-full", "cell-code-too-large", "cell-array-too-large"};
+  const auto limits = {"imax-operation",      "imax-window",          "imax-too-long",   "local-store-full",
+                       "cell-code-too-large", "cell-array-too-large", "cell-memory-full"};
   return std::ranges::any_of(limits,
                              [&](const char* code) { return text.find(fmt::format("error[{}]", code)) != text.npos; });
 }
@@ -119,8 +119,8 @@ std::string Survey::run_on(const Engine& engine, const Words& options, const Cas
                            uint64_t seed) try {
   Counts& counts = counts_[engine.name];
   const std::vector<Array> outputs = outputs_on(engine, options, one.source, trial, seed);
-  const Trial::Verdict verdict =
-      one.judge ? Trial::Verdict{one.judge(trial, outputs, engine.floats)} : trial.judge(outputs);
+  const Trial::Verdict verdict = one.judge ? Trial::Verdict{one.judge(trial, outputs, engine.floats)}
+                                           : trial.judge(outputs, engine.floats == Floats::Spu);
   if (verdict.fault.empty()) {
     ++counts.passed;
     counts.excused += verdict.excused ? 1 : 0;

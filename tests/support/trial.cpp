@@ -7,6 +7,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "backends/spu/self_test.h"
 #include "driver/data/values.h"
 #include "ir/compare.h"
 #include "ir/interpret.h"
@@ -79,8 +80,9 @@ std::vector<Array> Trial::run(const Runner& runner, const std::vector<Layout>& l
   return outputs;
 }
 
-Trial::Verdict Trial::judge(const std::vector<Array>& outputs) const {
-  const std::vector<Comparison> comparisons = check_outputs(kernel, inputs, outputs, expected);
+Trial::Verdict Trial::judge(const std::vector<Array>& outputs, bool from_spu) const {
+  const std::vector<Comparison> comparisons =
+      check_outputs(kernel, inputs, outputs, expected, from_spu ? spu::truncated_roundings : default_roundings);
   Verdict verdict;
   for (size_t o = 0; o < outputs.size(); ++o) {
     if (!comparisons[o].agrees) return {kernel.outputs[o]->name + ": " + comparisons[o].message};

@@ -35,7 +35,7 @@ class Trial {
     bool excused = false;  ///< Some elements are right only in that they hang on a rounding.
   };
   /// As `kc run --check` does.
-  [[nodiscard]] Verdict judge(const std::vector<Array>& outputs) const;
+  [[nodiscard]] Verdict judge(const std::vector<Array>& outputs, bool from_spu = false) const;
 
   Graph kernel;
   std::vector<Array> inputs;

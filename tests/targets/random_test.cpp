@@ -13,7 +13,7 @@ constexpr uint64_t quick_seeds = 32;
 /// The seeds take turns at what every target has, at what all but IMAX have, and at infinities and NaN.
 KernelFeatures features_for(uint64_t seed) {
   KernelFeatures features{.non_finite = seed % 4 == 3, .most_elements = seed % 7 == 6 ? 40'000 : 6000};
-  if (seed % 23 == 22) features.most_elements = 300'000;
+  if (seed % 17 == 16) features.most_elements = 300'000;
   if (seed % 4 != 0) return features;
   return {.types = {"bool", "u8", "u16", "u32", "i8", "i16", "i32", "f32", "c64"},
           .math = false,
