@@ -35,6 +35,15 @@ struct CodePasses : llvm::legacy::PassManager {
   }
 };
 
+/// The late scheduler gains a few percent at most, and takes time with the square of a block's accesses to memory.
+bool has_long_block(const llvm::Module& module) {
+  constexpr int most_accesses = 512;
+  const auto is_long = [](const llvm::BasicBlock& block) {
+    return llvm::count_if(block, std::mem_fn(&llvm::Instruction::mayReadOrWriteMemory)) > most_accesses;
+  };
+  return llvm::any_of(module, [&](const llvm::Function& function) { return llvm::any_of(function, is_long); });
+}
+
 /// Values are named after their source lines, as `line7.`. LLVM carries a line into assembly only as debug information.
 void add_line_table(llvm::Module& module) {
   llvm::DIBuilder builder(module);
@@ -109,9 +118,7 @@ struct Module::State {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     CodePasses passes;
-    // The late scheduler gains a few percent at most, and takes time with the square of a block's length.
-    constexpr unsigned most_scheduled_instructions = 10'000;
-    if (code.getInstructionCount() > most_scheduled_instructions) passes.dropped.emplace_back("post-RA-sched");
+    if (has_long_block(code)) passes.dropped.emplace_back("post-RA-sched");
     if (machine->addPassesToEmitFile(passes, stream, nullptr, type)) throw std::logic_error("LLVM cannot emit code");
     passes.run(code);
     return std::string(bytes);
