@@ -258,6 +258,23 @@ Value saturate(Emitter& emitter, const Expr& e, Value a) {
   return ir.CreateTrunc(result, type);
 }
 
+/// A product of bytes that is widened at once, as the terms of a dot product are. From widened operands, which several
+/// products share, x86 multiplies and adds in one instruction. Null for any other conversion.
+Value widened_product(Emitter& emitter, const Expr& e, Value narrow) {
+  const Expr& product = e[0];
+  const auto* multiply = llvm::dyn_cast<llvm::BinaryOperator>(narrow);
+  if (emitter.arm() || product->op != Op::Mul || !multiply || e->type.lanes == 1 || bits_of(e->type.scalar) != 32 ||
+      bits_of(product->type.scalar) != 16 || !never_wraps(product) || product[0]->op == Op::Const ||
+      product[1]->op == Op::Const) {
+    return nullptr;
+  }
+  const auto widened = [&](int side) {
+    return emitter.ir.CreateIntCast(multiply->getOperand(side), emitter.type_of(e->type), product[side]->range.lo < 0);
+  };
+  const Value left = widened(0);
+  return emitter.ir.CreateMul(left, widened(1));
+}
+
 Value emit_cast(Emitter& emitter, const Expr& e, Value a) {
   auto& ir = emitter.ir;
   const Scalar from = e[0]->type.scalar;
@@ -265,7 +282,9 @@ Value emit_cast(Emitter& emitter, const Expr& e, Value a) {
   llvm::Type* type = emitter.type_of(e->type);
   if (to == Scalar::Bool) return is_float(from) ? ir.CreateFCmpUNE(a, real_number(a, 0)) : ir.CreateIsNotNull(a);
   if (is_float(from)) return is_float(to) ? ir.CreateFPCast(a, type) : saturate(emitter, e, a);
-  return is_float(to) ? from_integer(emitter, a, from, e[0]->range, type) : ir.CreateIntCast(a, type, is_signed(from));
+  if (is_float(to)) return from_integer(emitter, a, from, e[0]->range, type);
+  const Value product = widened_product(emitter, e, a);
+  return product ? product : ir.CreateIntCast(a, type, is_signed(from));
 }
 
 }  // namespace
