@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "driver/data/memory.h"
 #include "driver/imax/fragment.h"
 #include "driver/imax/kernel_cycles.h"
 
@@ -30,6 +31,27 @@ constexpr Pass<Lowering> pipeline[] = {
      [](const Lowering& s) { return s.code.source; }},
 };
 
+/// Blocks hand whole arrays on through the host's memory, so one that no run could hold is not worth mapping.
+void require_room(const std::vector<kc::Step>& steps) {
+  for (const kc::Step& step : steps) {
+    for (const TensorRef& tensor : outputs_of(step)) {
+      if (tensor->role == Role::Temporary)
+        require_memory(static_cast<double>(tensor->bytes()), "'" + tensor->name + "'");
+    }
+  }
+}
+
+/// Makes a block's report point at the kernel's statements, and not at the C that kc wrote.
+void cite(const Node& node, BlockReport& block) {
+  block.location = node.location();
+  for (BlockReport::WindowUse& window : block.windows) window.location = node.location();
+  for (UnitGrid::Unit& unit : block.grid.units) {
+    unit.origins = node.origins;
+    for (std::string& line : unit.lines)
+      line = fmt::format("{} :{}", line.substr(0, line.rfind(" :")), node.location().line);
+  }
+}
+
 class CompiledKernel final : public Program {
  public:
   CompiledKernel(Graph graph, Compilation& compilation)
@@ -37,6 +59,7 @@ class CompiledKernel final : public Program {
     // The blocks' pins are what keeps each window in its column.
     options_.repack = false;
     lowering_.graph = prepare(source_, shared_machine(options_), compilation);
+    require_room(lowering_.graph.steps);
     run_pipeline(pipeline, lowering_, compilation);
     if (compilation.diagnostics.has_errors()) return;
     place(compilation);
@@ -57,10 +80,16 @@ class CompiledKernel final : public Program {
   }
 
   std::vector<OutputFile> files() override {
-    return {{source_.name + ".h", lowering_.code.header}, {source_.name + ".c", lowering_.code.source}};
+    const CProgram& code = lowering_.code;
+    std::vector<OutputFile> files{{source_.name + ".h", code.header}, {source_.name + ".c", code.source}};
+    if (!code.long_tables.empty()) files.push_back({tables_file(lowering_.plan), c_long_tables(code)});
+    return files;
   }
 
-  void run(std::span<void* const> arguments) override {
+  void run(std::span<void* const> given) override {
+    std::vector<void*> arguments(given.begin(), given.end());
+    for (const auto& [name, table] : lowering_.code.long_tables)
+      arguments.push_back(const_cast<std::byte*>(table->data.data()));
     try {
       if (!loaded_) loaded_.emplace(program_, placed_.blocks, blocks_.sources);
       set_cycles(loaded_->run(arguments, {}));
@@ -80,17 +109,13 @@ class CompiledKernel final : public Program {
   /// The text goes through the same front end, placer and checks as a user's.
   void place(Compilation& compilation) {
     blocks_.request = compilation.request;
-    blocks_.sources.add(source_.name + ".c", lowering_.code.source + c_caller(lowering_.plan, program_entry));
+    blocks_.sources.add(source_.name + ".c", c_with_entry(lowering_.plan, lowering_.code, program_entry));
     program_ = read_blocks(blocks_, options_, {"-DEMAX6LIB", "-DEMAX7LIB"});
     placed_ = place_blocks(program_, blocks_, options_);
     if (!blocks_.diagnostics.all().empty()) throw own_fault(blocks_.diagnostics.all().front());
     compilation.passes.insert(compilation.passes.end(), blocks_.passes.begin(), blocks_.passes.end());
-    for (const auto& [mapping, launched] : lowering_.code.launched) {
-      BlockReport& block = placed_.reports[launched.block];
-      block.location = mapping->location;
-      for (BlockReport::WindowUse& window : block.windows) window.location = mapping->location;
-      for (UnitGrid::Unit& unit : block.grid.units) std::ranges::fill(unit.origins, mapping->location);
-    }
+    for (const auto& [mapping, launched] : lowering_.code.launched)
+      cite(mapping->node, placed_.reports[launched.block]);
   }
 
   void set_cycles(const std::vector<Cycles>& cycles) {

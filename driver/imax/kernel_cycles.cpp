@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "passes/imax/kernel/regions.h"
-
 namespace kc::imax::kernel {
 namespace {
 
@@ -49,6 +47,11 @@ class Counter {
     return entry->second;
   }
 
+  uint64_t value_of(const WindowVariable& variable, const Variables& known) {
+    if (variable.is_null && evaluate(variable.is_null, known) != 0) return 0;
+    return (variable.tensor ? address_of(variable.tensor) : 0) + evaluate(variable.value, known);
+  }
+
   void drain(const Mapping& mapping, double times) {
     const int index = program_.launched.at(&mapping).block;
     kc_plan_drain(state_.get());
@@ -69,11 +72,9 @@ class Counter {
     for (int64_t launch = 0; launch < planned; ++launch) {
       std::vector<unsigned long long> values;
       for (int chip = 0; chip < launches.chip.extent; ++chip) {
-        const auto known = variables_at(launches, launch, chip);
+        const Variables known = launches.variables_at(launch, chip);
         for (size_t i = 0; i < variables.size(); ++i) {
-          const HostValue& host = block.graph.hosts[i];
-          values.push_back(variables[i] ? address_of(variables[i]->tensor) + evaluate(variables[i]->offset, known)
-                                        : host.constant.value_or(host.text == first_launch && launch == 0));
+          values.push_back(variables[i] ? value_of(*variables[i], known) : block.graph.hosts[i].constant.value_or(0));
         }
       }
       Cycles& cycles = launch == 0 ? first : later;

@@ -20,13 +20,20 @@ std::string literal(uint64_t value) {
   return value < 4096 ? fmt::format("{}LL", value) : fmt::format("{:#x}LL", value);
 }
 
+/// What the first load of the instruction's unit gives.
+std::string first_slot(const Instruction& one) { return fmt::format("BR[{}][{}][1]", one.unit.row, one.unit.column); }
+
 class BlockWriter {
  public:
   BlockWriter(const Mapping& mapping, CNames& names)
-      : launches_(mapping.launches), block_(mapping.block), names_(names), results_(block_.instructions.size()) {
+      : node_(mapping.node),
+        launches_(mapping.launches),
+        block_(mapping.block),
+        names_(names),
+        results_(block_.instructions.size()) {
     for (const Axis& loop : launches_.loops) names_.bind(loop.index, names_.fresh(loop.index->name, ""));
     names_.bind(launches_.chip.index, "chip");
-    for (const Origin& origin : launches_.origins) {
+    for (const Origin& origin : needed_origins()) {
       const std::string value = names_.text(origin.value);
       (depends_on(origin.value, launches_.chip.index) ? each_chip_ : shared_)
           .push_back(fmt::format("const int64_t {} = {};",
@@ -38,8 +45,9 @@ class BlockWriter {
   CBlock write(const std::string& name, const Options& options) && {
     const std::vector<std::string> body = statements();
     std::string code =
-        fmt::format("  Ull CHIP, LOOP1, LOOP0, INIT1, INIT0, AR[{0}][4], BR[{0}][4][4];\n  Ull {1} = 1, unused{2};\n",
-                    options.depth, first_launch, variables_);
+        fmt::format("  Ull CHIP, LOOP1, LOOP0, INIT1, INIT0, AR[{0}][4], BR[{0}][4][4];\n  Ull unused{1};\n",
+                    options.depth, variables_);
+    code += c_clear(node_, names_);
     std::string indent = "  ";
     for (const Axis& loop : launches_.loops) {
       code += indent + c_for(loop, names_);
@@ -51,29 +59,44 @@ class BlockWriter {
       for (const std::string& line : each_chip_) code += fmt::format("{}  {}\n", indent, line);
       code += indent + "}\n";
     }
-    code += fmt::format("//EMAX5A begin {} mapdist=0\n{}//EMAX5A end\n{}{} = 0;\n", name, loops(body, indent), indent,
-                        first_launch);
+    code += fmt::format("//EMAX5A begin {} mapdist={}\n{}//EMAX5A end\n", name, block_.mapdist, loops(body, indent));
     while (indent.size() > 2) code += (indent = indent.substr(2)) + "}\n";
     return {code, std::move(windows_)};
   }
 
  private:
-  /// An address cannot come from AR, and a self-loop needs a variable for its seed. All else is pinned by its name.
+  [[nodiscard]] std::vector<Origin> needed_origins() const {
+    std::vector<Expr> users = block_.host_expressions();
+    std::vector<Origin> needed;
+    for (auto origin = launches_.origins.rbegin(); origin != launches_.origins.rend(); ++origin) {
+      if (std::ranges::none_of(users, [&](const Expr& e) { return depends_on(e, origin->variable); })) continue;
+      users.push_back(origin->value);
+      needed.insert(needed.begin(), *origin);
+    }
+    return needed;
+  }
+
+  /// An address or a condition cannot come from AR, and a self-loop needs a variable for its seed. All else is pinned
+  /// by its name.
   void name_results() {
-    std::vector<bool> is_offset(results_.size());
+    if (std::ranges::any_of(block_.instructions, &Instruction::is_conditional)) variables_ += ", ex0";
+    std::vector<std::string_view> stems(results_.size());
     for (const Instruction& one : block_.instructions) {
-      if (one.kind != Kind::Alu && one.operands[offset_operand].flows())
-        is_offset[one.operands[offset_operand].instruction] = true;
+      for (const int operand : {condition_operands, condition_operands + 1, offset_operand}) {
+        const int source = one.kind == Kind::Alu ? -1 : one.operands[operand].instruction;
+        if (source >= 0) stems[source] = operand == offset_operand ? "pos" : "cond";
+      }
     }
     std::map<std::pair<int, int>, int> loads;
-    int sums = 0, offsets = 0;
+    std::map<std::string_view, int> counts;
     for (size_t i = 0; i < results_.size(); ++i) {
       const Instruction& one = block_.instructions[i];
       const auto [row, column, port] = one.unit;
       if (one.kind == Kind::Load) {
         results_[i] = fmt::format("BR[{}][{}][{}]", row, column, one.unaligned || loads[{row, column}]++ > 0 ? 0 : 1);
-      } else if (one.self_loop || is_offset[i]) {
-        results_[i] = one.restarts ? fmt::format("sum{}", sums++) : fmt::format("pos{}", offsets++);
+      } else if (one.self_loop || !stems[i].empty()) {
+        const std::string_view stem = one.restarts ? "sum" : one.self_loop ? "pos" : stems[i];
+        results_[i] = fmt::format("{}{}", stem, counts[stem]++);
         // In C the chips run one after another, so each needs a counter of its own.
         const bool per_chip = one.self_loop && !one.restarts && launches_.chip.extent > 1;
         variables_ += fmt::format(", {}{}", results_[i], per_chip ? fmt::format("[{}]", launches_.chip.extent) : "");
@@ -95,17 +118,36 @@ class BlockWriter {
     return name = per_chip ? plain + "[CHIP]" : plain;
   }
 
-  std::string address(const TensorRef& tensor, const std::string& suffix, const Expr& offset) {
-    const std::string value = fmt::format("(Ull){}{}", names_.pointer(tensor),
-                                          as_integer(offset) == 0 ? "" : " + (" + names_.text(offset) + ")");
+  std::string address(const TensorRef& tensor, const std::string& suffix, const Expr& offset,
+                      const Expr& is_null = {}) {
+    const std::string value =
+        fmt::format("{}(Ull){}{}", is_null ? names_.text(is_null) + " ? 0 : " : "", names_.pointer(tensor),
+                    as_integer(offset) == 0 ? "" : " + (" + names_.text(offset) + ")");
     return host_variable(names_.stem(tensor) + suffix, value, launches_.varies(offset, launches_.chip));
   }
 
-  std::string window_variable(const Region& region, const std::string& suffix, const Expr& offset) {
-    std::string name = address(region.tensor, suffix, offset);
-    if (std::ranges::count(windows_, name, &WindowVariable::name) == 0)
-      windows_.push_back({name, region.tensor, offset});
-    return name;
+  std::string record(WindowVariable variable) {
+    if (std::ranges::count(windows_, variable.name, &WindowVariable::name) == 0) windows_.push_back(variable);
+    return std::move(variable.name);
+  }
+
+  /// The last six arguments of a `mop`.
+  const std::string& window(int index, bool names_other) {
+    std::string& text = window_texts_[{index, names_other}];
+    if (!text.empty()) return text;
+    const Region& region = block_.regions[index];
+    const auto top = [&](const std::string& suffix, const Expr& offset, const Expr& is_null) {
+      return record({address(region.tensor, suffix, offset, is_null), region.tensor, offset, is_null});
+    };
+    const std::string own = top("_top", region.top, {});
+    const std::string other = region.other_top && names_other
+                                  ? top(region.written ? "_last" : "_next", region.other_top, region.skips_other)
+                                  : "(Ull)0";
+    const Expr force = force_of(region, launches_, block_.mapdist);
+    const std::string forced = force->op == Op::Const
+                                   ? names_.text(force)
+                                   : record({host_variable("force", names_.text(force), false), nullptr, force});
+    return text = fmt::format("{0}, {1}, 0, {2}, {3}, {1}", own, region.bytes / 4, forced, other);
   }
 
   std::string operand(Value value) {
@@ -124,6 +166,7 @@ class BlockWriter {
     const std::string& result = results_[index];
     std::array<std::string, 5> s;
     for (size_t i = 0; i < s.size(); ++i) s[i] = operand(one.operands[i]);
+    if (one.folded) s[0] = first_slot(one);
     if (one.restarts) {
       totals_ += result + "=";
       initial_total_ = std::exchange(s[0], block_.loops() == 2 ? fmt::format("INIT0?{0}:{0}", result) : result);
@@ -143,16 +186,22 @@ class BlockWriter {
 
   std::string mop(const Instruction& one, const std::string& value, const Expr& base) {
     const Region& region = block_.regions[one.region];
-    const std::string start = address(region.tensor, "_at", base), top = window_variable(region, "_top", region.top);
-    const std::string other = region.last_top ? window_variable(region, "_last", region.last_top) : "(Ull)0";
-    // A table never changes, so an LMM that holds it from an earlier call may keep it.
-    const std::string_view force = region.written                       ? (region.has_gaps ? "1" : "0")
-                                   : region.tensor->role == Role::Table ? "0"
-                                                                        : first_launch;
-    return fmt::format("mop({0}, {1}, &{2}, {3}, {4}, {5}, {6}, {7}, 0, {8}, {9}, {7});",
-                       spelled(Family::Access, one.access), region.written ? 3 : 1, value, start,
-                       operand(one.operands[offset_operand]), spelled(Family::Mask, one.mask), top, region.bytes / 4,
-                       force, other);
+    const std::string start = address(region.tensor, "_at", base);
+    // Each unit that names a prefetch into another row takes the slots of a unit there.
+    const std::string& range = window(one.region, block_.mapdist == 0 || region.written || one.unit.column == 0);
+    std::string condition = one.kind == Kind::Store ? "3" : "1", test;
+    if (one.is_conditional()) {
+      constexpr uint16_t either = 0xeeee;
+      condition = "ex0";
+      test = fmt::format("cex(OP_CEXE, &ex0, 0, 0, {}, {}, {:#x}); ", operand(one.operands[condition_operands + 1]),
+                         operand(one.operands[condition_operands]), either);
+    }
+    const std::string offset = operand(one.operands[offset_operand]);
+    // A fold's load and store need a selector each.
+    const std::string place = one.folded ? fmt::format("{}, {}, MSK_D0", offset, start)
+                                         : fmt::format("{}, {}, {}", start, offset, spelled(Family::Mask, one.mask));
+    return fmt::format("{}mop({}, {}, &{}, {}, {});", test, spelled(Family::Access, one.access), condition, value,
+                       place, range);
   }
 
   /// Unit by unit, which is the order that conv-c2c needs.
@@ -166,12 +215,20 @@ class BlockWriter {
     std::vector<std::string> lines;
     for (const int index : order) {
       const Instruction& one = block_.instructions[index];
-      if (one.unaligned)
-        lines.push_back(mop(one, fmt::format("BR[{}][{}][1]", one.unit.row, one.unit.column), simplify(one.base + 8)));
-      lines.push_back(
-          one.kind == Kind::Alu
-              ? exe(index)
-              : mop(one, one.kind == Kind::Load ? results_[index] : operand(one.operands[data_operand]), one.base));
+      if (one.kind == Kind::Store) {
+        const int data = one.operands[data_operand].instruction;
+        if (one.folded) {
+          const Instruction load{.kind = Kind::Load,
+                                 .operands = {one.operands[offset_operand]},
+                                 .access = Access::Ldwr,
+                                 .region = one.region};
+          lines.insert(lines.end() - 1, mop(load, first_slot(one), one.base));
+        }
+        lines.push_back(mop(one, results_[data], one.base));
+        continue;
+      }
+      if (one.unaligned) lines.push_back(mop(one, first_slot(one), simplify(one.base + 8)));
+      lines.push_back(one.kind == Kind::Alu ? exe(index) : mop(one, results_[index], one.base));
     }
     return lines;
   }
@@ -192,6 +249,7 @@ class BlockWriter {
     return code;
   }
 
+  const Node& node_;
   const Launches& launches_;
   const Block& block_;
   CNames& names_;
@@ -204,6 +262,7 @@ class BlockWriter {
   std::map<std::pair<std::string, std::string>, std::string> hosts_;
   std::map<std::string, int> host_counts_;
   std::vector<WindowVariable> windows_;
+  std::map<std::pair<int, bool>, std::string> window_texts_;
 };
 
 }  // namespace

@@ -5,20 +5,18 @@
 
 namespace kc::imax::kernel {
 
-/// A host variable that gives a window its place.
+/// A host variable that decides which windows move: a top, or a `force`.
 struct WindowVariable {
   std::string name;
-  TensorRef tensor;
-  Expr offset;  ///< In bytes.
+  TensorRef tensor;  ///< If there is one, the value is in bytes from its start.
+  Expr value;
+  Expr is_null;  ///< If there is one, the launches in which the variable is 0 instead.
 };
 
 struct CBlock {
   std::string code;
   std::vector<WindowVariable> windows;
 };
-
-/// The variable that is 1 in the first launch, when no LMM holds anything that can be trusted.
-constexpr std::string_view first_launch = "first";
 
 /// The body of a function that launches the block. Only what conv-c2c also takes stands in the block.
 [[nodiscard]] CBlock c_block(const Mapping& mapping, const std::string& name, CNames& names, const Options& options);

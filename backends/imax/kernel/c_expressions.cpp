@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "backends/c_interface.h"
+#include "ir/text.h"
 #include "passes/imax/kernel/nest.h"
 
 namespace kc::imax::kernel {
@@ -205,16 +206,20 @@ std::string c_for(const Axis& axis, CNames& names) {
   return fmt::format("for (int64_t {0} = 0; {0} < {1}; ++{0}) {{\n", names.text(axis.index), axis.extent);
 }
 
+std::string c_clear(const Node& node, CNames& names) {
+  if (!node.writes[0].accumulate) return "";
+  return join(outputs_of(node), "", [&](const TensorRef& tensor) {
+    return fmt::format("  memset({}, 0, {});\n", names.pointer(tensor), tensor->bytes());
+  });
+}
+
 std::string c_loops(const Node& given, CNames& names) {
   Node node = given;
   for (Write& write : node.writes) write.indices = {flat_offset(*write.tensor, write.indices)};
   node = with_expressions(node, with_loads_inside(expressions(node)));
   std::ranges::sort(node.axes, {},
                     [](const Axis& axis) { return std::pair(axis.kind == AxisKind::Sequential, axis.index); });
-  std::string code, indent = "  ";
-  for (const TensorRef& tensor : node.writes[0].accumulate ? outputs_of(node) : std::vector<TensorRef>{}) {
-    code += fmt::format("  memset({}, 0, {});\n", names.pointer(tensor), tensor->bytes());
-  }
+  std::string code = c_clear(node, names), indent = "  ";
   for (const Axis& axis : node.axes) {
     for (const Carry& carry : axis.kind == AxisKind::Sequential ? node.carries : std::vector<Carry>{}) {
       code += names.statements({carry.initial}, indent);

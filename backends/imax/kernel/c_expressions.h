@@ -39,6 +39,9 @@ class CNames {
   std::unordered_map<TensorRef, std::string> stems_;
 };
 
+/// Zeros the tensors that the node accumulates into, if any.
+[[nodiscard]] std::string c_clear(const Node& node, CNames& names);
+
 /// Plain loops that run the node.
 [[nodiscard]] std::string c_loops(const Node& node, CNames& names);
 

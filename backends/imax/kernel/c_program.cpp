@@ -6,9 +6,12 @@
 #include <map>
 
 #include "backends/c_interface.h"
+#include "ir/text.h"
 
 namespace kc::imax::kernel {
 namespace {
+
+constexpr int64_t longest_table_in_source = 16384;
 
 constexpr std::string_view preamble = R"(/* Written by kc for EMAX{0}: {1} rows of {2} KiB. */
 #include <stdbool.h>
@@ -47,7 +50,7 @@ constexpr std::string_view buffer_helpers = R"(
 struct kc_buffer {
   const void* given; /* An argument, a table, or null. */
   size_t bytes;
-  enum { kc_input, kc_output, kc_own } role;
+  enum { kc_input, kc_prefetched, kc_output, kc_own } role; /* The middle two may overlap no other argument. */
   void* data; /* What the blocks use: the argument itself, if it is whole words in the right place. */
 };
 
@@ -55,7 +58,7 @@ static int kc_open_buffers(struct kc_buffer* buffers, int count) {
   for (struct kc_buffer* a = buffers; a < buffers + count; ++a) {
     const uintptr_t start = (uintptr_t)a->given;
     bool in_place = a->role != kc_own && start % 8 == 0 && a->bytes % 4 == 0 && KC_IMAX_REACHES(a->given);
-    for (const struct kc_buffer* b = buffers; b < buffers + count && a->role == kc_output; ++b) {
+    for (const struct kc_buffer* b = buffers; b < buffers + count && a->role != kc_input; ++b) {
       in_place &= a == b || b->role == kc_own || start + a->bytes <= (uintptr_t)b->given || (uintptr_t)b->given + b->bytes <= start;
     }
     a->data = in_place ? (void*)start : KC_IMAX_ALLOC(a->bytes + 16);
@@ -75,12 +78,6 @@ static int kc_close_buffers(struct kc_buffer* buffers, int count, int status) {
 }
 )";
 
-std::string joined(const std::vector<std::string>& items) {
-  std::string text;
-  for (const std::string& item : items) text += (text.empty() ? "" : ", ") + item;
-  return text;
-}
-
 std::string table_text(const Tensor& table, const std::string& name) {
   std::string text = fmt::format("\nstatic const {} {}[{}] = {{", c_element(table), name, table.elements());
   for (int64_t i = 0, line = 0; i < table.elements(); ++i) {
@@ -88,6 +85,15 @@ std::string table_text(const Tensor& table, const std::string& name) {
     text += " " + c_literal(table.element, load_bits(table.element, table.data.data(), i)) + ",";
   }
   return text + "\n};\n";
+}
+
+bool prefetches(const std::vector<Stage>& stages) {
+  return std::ranges::any_of(stages, [](const Stage& stage) {
+    const auto* loop = std::get_if<Loop>(&stage);
+    const auto* mapping = std::get_if<Mapping>(&stage);
+    return loop ? prefetches(loop->body)
+                : mapping && std::ranges::any_of(mapping->block.regions, &Region::is_prefetched);
+  });
 }
 
 class ProgramWriter {
@@ -101,7 +107,12 @@ class ProgramWriter {
         Tensor parameter = *tensor;
         parameter.name = names_.fresh(tensor->name, "_given");
         const std::string given = (!is_output && is_scalar(*tensor) ? "&" : "") + parameter.name;
-        declare(tensor, add_buffer(given, tensor->bytes(), is_output ? "kc_output" : "kc_input"), "  ");
+        declare(tensor,
+                add_buffer(given, tensor->bytes(),
+                           is_output                  ? "kc_output"
+                           : prefetches(plan_.stages) ? "kc_prefetched"
+                                                      : "kc_input"),
+                "  ");
         parameters[is_output].push_back(make_tensor(std::move(parameter)));
       }
     }
@@ -146,7 +157,13 @@ class ProgramWriter {
       return true;
     }
     const std::string name = names_.fresh("kc_" + tensor->name, "_table");
-    tables_ += table_text(*tensor, name);
+    if (tensor->elements() <= longest_table_in_source) {
+      tables_ += table_text(*tensor, name);
+    } else {
+      if (program_.long_tables.empty())
+        tables_ += fmt::format("\n#ifndef KC_TABLES_GIVEN\n#include \"{}\"\n#endif\n", tables_file(plan_));
+      program_.long_tables.emplace_back(name, tensor);
+    }
     declare(tensor, add_buffer(name, tensor->bytes(), "kc_own"), indent);
     return false;
   }
@@ -167,23 +184,23 @@ class ProgramWriter {
                           names_.pointer(carried.result), others[i]),
               indent + "  ");
     }
-    counters_.push_back(loop.counter.index);
-    write_stages(loop.body, indent + "  ", !loop.drains_once());
+    counters_.push_back(loop.counter);
+    write_stages(loop.body, indent + "  ", loop.drains_once());
     counters_.pop_back();
     for (const Carried& carried : loop.carried)
       body_ += fmt::format("{}  {} = {};\n", indent, names_.pointer(carried.current), names_.pointer(carried.next));
     body_ += indent + "}\n";
-    if (loop.drains_once()) body_ += drain;
   }
 
-  void write_call(const Stage& stage, const std::string& indent) {
+  /// conv-c2c drains as many chips as the block above has, so each drain stands in its block's function.
+  void write_call(const Stage& stage, const std::string& indent, bool drains_once) {
     CNames own;
     std::vector<std::string> parameters, arguments;
     for (const TensorRef& tensor : tensors_of(stage)) {
       parameters.push_back(fmt::format("{}* {}", c_element(*tensor), own.pointer(tensor)));
       arguments.push_back(names_.pointer(tensor));
     }
-    for (const Expr& counter : counters_) {
+    for (const Expr& counter : indices_of(counters_)) {
       parameters.push_back("int64_t " + own.bind(counter, own.fresh(counter->name, "_index")));
       arguments.push_back(names_.text(counter));
     }
@@ -193,17 +210,19 @@ class ProgramWriter {
     std::string code;
     if (mapping) {
       CBlock block = c_block(*mapping, name, own, options_);
-      code = std::move(block.code);
+      code = block.code + (drains_once ? fmt::format("  if ({} == {}) {{\n{}  }}\n", own.text(counters_.back().index),
+                                                     counters_.back().extent - 1, drain)
+                                       : std::string(drain));
       program_.launched[mapping] = {blocks_ - 1, std::move(block.windows)};
     } else {
       code = c_loops(std::get<AssignedNode>(stage).node, own);
     }
-    functions_ +=
-        fmt::format("\n/* {} */\nstatic void {}({}) {{\n{}}}\n", describe(stage), function, joined(parameters), code);
-    body_ += fmt::format("{}{}({});\n", indent, function, joined(arguments));
+    functions_ += fmt::format("\n/* {} */\nstatic void {}({}) {{\n{}}}\n", describe(stage), function,
+                              join(parameters, ", "), code);
+    body_ += fmt::format("{}{}({});\n", indent, function, join(arguments, ", "));
   }
 
-  void write_stages(const std::vector<Stage>& stages, const std::string& indent, bool drains = true) {
+  void write_stages(const std::vector<Stage>& stages, const std::string& indent, bool drains_once = false) {
     std::unordered_map<TensorRef, size_t> last_use;
     for (size_t i = 0; i < stages.size(); ++i) {
       for (const TensorRef& tensor : tensors_of(stages[i])) last_use[tensor] = i;
@@ -214,8 +233,8 @@ class ProgramWriter {
         if (provide(tensor, indent)) owned.push_back(tensor);
       }
       const auto* loop = std::get_if<Loop>(&stages[i]);
-      loop ? write_loop(*loop, indent) : write_call(stages[i], indent);
-      if (drains && std::holds_alternative<Mapping>(stages[i])) body_ += drain;
+      loop ? write_loop(*loop, indent) : write_call(stages[i], indent, drains_once);
+
       for (const TensorRef& tensor : owned) {
         if (last_use.at(tensor) == i) spare_.emplace(tensor->bytes(), places_.at(tensor));
       }
@@ -230,14 +249,22 @@ class ProgramWriter {
   int buffer_count_ = 0, blocks_ = 0, host_steps_ = 0;
   std::unordered_map<TensorRef, std::string> places_;
   std::multimap<int64_t, std::string> spare_;  ///< Buffers whose tensors are dead, by size.
-  std::vector<Expr> counters_;
+  std::vector<Axis> counters_;
 };
 
 }  // namespace
 
 CProgram c_program(const Plan& plan, const Options& options) { return ProgramWriter(plan, options).write(); }
 
-std::string c_caller(const Plan& plan, const std::string& name) {
+std::string tables_file(const Plan& plan) { return plan.name + "-tables.h"; }
+
+std::string c_long_tables(const CProgram& program) {
+  std::string text = "/* Written by kc. */\n";
+  for (const auto& [name, table] : program.long_tables) text += table_text(*table, name);
+  return text;
+}
+
+std::string c_with_entry(const Plan& plan, const CProgram& program, const std::string& entry) {
   std::vector<std::string> arguments;
   for (const TensorRef& input : plan.inputs) {
     const std::string cast =
@@ -245,7 +272,14 @@ std::string c_caller(const Plan& plan, const std::string& name) {
     arguments.push_back(fmt::format("{}kc_all[{}]", cast, arguments.size()));
   }
   for (size_t i = 0; i < plan.outputs.size(); ++i) arguments.push_back(fmt::format("kc_all[{}]", arguments.size()));
-  return fmt::format("static int {}(void* const* kc_all) {{ return {}({}); }}\n", name, plan.name, joined(arguments));
+  std::string declarations = "#define KC_TABLES_GIVEN\n", assignments;
+  size_t next = arguments.size();
+  for (const auto& [name, table] : program.long_tables) {
+    declarations += fmt::format("static const void* {};\n", name);
+    assignments += fmt::format("  {} = kc_all[{}];\n", name, next++);
+  }
+  return fmt::format("{}{}static int {}(void* const* kc_all) {{\n{}  return {}({});\n}}\n", declarations,
+                     program.source, entry, assignments, plan.name, join(arguments, ", "));
 }
 
 }  // namespace kc::imax::kernel

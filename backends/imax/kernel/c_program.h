@@ -9,6 +9,8 @@ struct CProgram {
   std::string header;
   std::string source;
   int64_t working_bytes = 0;
+  /// The tables that are too long to stand in the source, with their names in it.
+  std::vector<std::pair<std::string, TensorRef>> long_tables;
   /// For each Mapping of the plan: which block of the source it launches, and with what windows.
   struct Launched {
     int block = 0;
@@ -20,7 +22,12 @@ struct CProgram {
 /// NAME.h and NAME.c.
 [[nodiscard]] CProgram c_program(const Plan& plan, const Options& options);
 
-/// A function of that name, to follow the source, that takes the arguments as `void* const*` and calls the kernel.
-[[nodiscard]] std::string c_caller(const Plan& plan, const std::string& name);
+/// The file that the source includes if it has long tables: its name, and its text.
+[[nodiscard]] std::string tables_file(const Plan& plan);
+[[nodiscard]] std::string c_long_tables(const CProgram& program);
+
+/// The source with a function `entry`, which takes the arguments and then the long tables as `void* const*`, and calls
+/// the kernel.
+[[nodiscard]] std::string c_with_entry(const Plan& plan, const CProgram& program, const std::string& entry);
 
 }  // namespace kc::imax::kernel

@@ -10,6 +10,9 @@ namespace {
 
 using Cause = Unmappable::Cause;
 
+/// Sums and differences of two such numbers do not wrap in 32 bits.
+constexpr Range small_range{-(1 << 30), 1 << 30};
+
 Linear scaled(const Linear& form, int64_t factor) { return add({}, form, factor); }
 Linear atom(const Expr& e) { return {{{e, 1}}}; }
 
@@ -59,9 +62,6 @@ WordSelector::WordSelector(const Nest& nest, const Regions& regions, Block& bloc
       assembler_(block, lanes_ > 1),
       invariants_(nest) {
   const std::vector<Axis>& digits = nest.digits;
-  for (size_t i = 0; i < digits.size(); ++i)
-    (i + 1 < digits.size() ? block.outer_count : block.inner_count) *= digits[i].extent;
-  if (std::max(block.inner_count, block.outer_count) > INT32_MAX) throw Unmappable{Cause::Length};
   inner_ = digits.empty() ? Expr() : digits.back().index;
   outer_ = digits.size() == 2 ? digits[0].index : index_variable("outer", block.outer_count);
   invariants_.exclude(outer_);
@@ -78,36 +78,46 @@ WordSelector::WordSelector(const Nest& nest, const Regions& regions, Block& bloc
 }
 
 /// `k * max(x + h, c)` is `k * h + max(k * x, k * (c - h))`, in which copies and launches share `k * x`.
-Linear WordSelector::move_bounds_to_host(const Linear& form) {
-  Linear result = form;
-  for (const auto& [term, factor] : form.terms) {
-    const bool is_bound = (term->op == Op::Min || term->op == Op::Max) && is_invariant(term[1]) && !is_invariant(term);
-    if (!is_bound || term->reads_memory || !term[0]->range.within({-(1 << 30), 1 << 30}) || std::abs(factor) > 1 << 30)
-      continue;
-    const Parts parts = split(linear_form(term[0]));
-    const int64_t size = std::abs(factor);
-    const Expr flowing = to_expr(scaled(parts.flowing, size));
-    const Expr bound = simplify((term[1] - to_expr(parts.fixed)) * size);
-    const Expr reachable = simplify(clamp(bound, 0, static_cast<int64_t>(flowing->range.hi)));
-    if (!flowing->range.within({0, INT32_MAX})) continue;
-    const Expr excess = simplify(make(term->op, {bound - reachable, integer(0)}));
-    // As a u32 it is an atom that is not taken apart again.
-    const Expr kept =
-        cast(Scalar::I64, make(term->op, {cast(Scalar::U32, flowing), simplify(cast(Scalar::U32, reachable))}));
-    result = add(add(result, atom(term), -factor), parts.fixed, factor);
-    result = add(result, add(atom(kept), linear_form(excess)), factor / size);
-  }
-  return result;
+Linear WordSelector::move_bound_to_host(const Expr& term, int64_t factor) {
+  const bool is_bound = (term->op == Op::Min || term->op == Op::Max) && is_invariant(term[1]) && !is_invariant(term);
+  if (!is_bound || term->reads_memory || !term[0]->range.within(small_range) || std::abs(factor) > small_range.hi)
+    return {{{term, factor}}};
+  const Parts parts = split(linear_form(term[0]));
+  const int64_t size = std::abs(factor);
+  const Expr flowing = to_expr(scaled(parts.flowing, size));
+  if (!flowing->range.within({0, INT32_MAX})) return {{{term, factor}}};
+  const Expr bound = simplify((term[1] - to_expr(parts.fixed)) * size);
+  const Expr reachable = simplify(clamp(bound, 0, static_cast<int64_t>(flowing->range.hi)));
+  const Expr excess = simplify(make(term->op, {bound - reachable, integer(0)}));
+  // As a u32 it is an atom that is not taken apart again.
+  const Expr kept =
+      cast(Scalar::I64, make(term->op, {cast(Scalar::U32, flowing), simplify(cast(Scalar::U32, reachable))}));
+  return add(scaled(parts.fixed, factor), add(atom(kept), linear_form(excess)), factor / size);
 }
 
 WordSelector::Parts WordSelector::split(const Linear& form) {
-  const Linear whole = move_bounds_to_host(form);
+  Linear whole{.offset = form.offset};
+  for (const auto& term : form.terms) {
+    if (!moved_bounds_.contains(term)) moved_bounds_.emplace(term, move_bound_to_host(term.first, term.second));
+    whole = add(std::move(whole), moved_bounds_.at(term));
+  }
   Parts parts{.fixed = {.offset = whole.offset}};
   for (const auto& term : whole.terms) (is_invariant(term.first) ? parts.fixed : parts.flowing).terms.push_back(term);
   const auto lowest = static_cast<int64_t>(std::min<Wide>(exact_range(parts.flowing).value_or(Range{}).lo, 0));
   parts.flowing.offset = -lowest;
   parts.fixed.offset += lowest;
   return parts;
+}
+
+Linear WordSelector::in_lane(const Linear& form, int lane) {
+  Linear result{.offset = form.offset};
+  for (const auto& [term, factor] : form.terms) {
+    const auto [entry, added] = lane_terms_.try_emplace({term, lane}, atom(term));
+    if (added && differs_by_lane(term))
+      entry->second = linear_form(simplify(term, {{nest_.lane.index, integer(lane)}}));
+    result = add(std::move(result), entry->second, factor);
+  }
+  return result;
 }
 
 Linear WordSelector::in_counters(const Linear& form) const {
@@ -160,8 +170,7 @@ Value WordSelector::linear_value(const Linear& form) {
 
 /// Against a bound that the host works out, so that copies share the other side. Nothing if that does not fit.
 Value WordSelector::compare_indices(const Expr& e) {
-  const Range small{-(1 << 30), 1 << 30};
-  if (e[0]->type != Scalar::I64 || !e[0]->range.within(small) || !e[1]->range.within(small)) return {};
+  if (e[0]->type != Scalar::I64 || !e[0]->range.within(small_range) || !e[1]->range.within(small_range)) return {};
   const bool reversed = is_invariant(e[0]);
   const Parts parts = split(reversed ? linear_form(e[1] - e[0]) : linear_form(e[0] - e[1]));
   if (!to_expr(parts.flowing)->range.within({0, INT32_MAX})) return {};
@@ -192,7 +201,8 @@ Instruction WordSelector::access(Access kind, int region, const Linear& bytes) {
 /// The address of the first lane, if the lanes are consecutive.
 std::optional<Linear> WordSelector::first_lane_bytes(const Expr& offset, int element) const {
   const Linear form = add(linear_form(offset), atom(nest_.lane.index), -1);
-  if (element * lanes_ != 8 || differs_by_lane(to_expr(form))) return std::nullopt;
+  const auto differs = [&](const auto& term) { return differs_by_lane(term.first); };
+  if (element * lanes_ != 8 || std::ranges::any_of(form.terms, differs)) return std::nullopt;
   return scaled(form, element);
 }
 
@@ -201,15 +211,16 @@ Value WordSelector::load_lanes(const Expr& e) {
   if (!bytes) return {};
   Instruction load = access(Access::Ldr, regions_.of_load.at(e), *bytes);
   load.unaligned = !is_multiple(*bytes, 8);
+  // A prefetch into the same partition takes the second port.
+  if (load.unaligned && block_.mapdist == 0 && block_.regions[load.region].is_prefetched()) return {};
   return assembler_.add(load);
 }
 
-Value WordSelector::load_element(const Expr& e, int lane) {
+Value WordSelector::load_element(const Expr& e, const Linear& offset, int half) {
   const Scalar type = e->type.scalar;
   const int size = bytes_of(type);
-  Instruction load =
-      access(size < 4 ? Access::Ldbr : Access::Ldwr, regions_.of_load.at(e), scaled(linear_form(e[0]), size));
-  if (lane == 1) {
+  Instruction load = access(size < 4 ? Access::Ldbr : Access::Ldwr, regions_.of_load.at(e), scaled(offset, size));
+  if (half == 1) {
     const int step = load.mask <= Mask::B7 ? 4 : load.mask <= Mask::H3 ? 2 : 1;
     load.mask = static_cast<Mask>(static_cast<int>(load.mask) + step);
   }
@@ -218,6 +229,43 @@ Value WordSelector::load_element(const Expr& e, int lane) {
   load.base = simplify(load.base + 1);
   const Value raised = assembler_.alu(Op1::Mmrg, assembler_.add(load), first, first);
   return assembler_.shift(is_signed(type) ? Op3::Sraa : Op3::Srl, raised, 16);
+}
+
+/// The elements that one aligned word has for the fields, moved into place within its halves, and by how many fields
+/// they moved down. The other fields are 0. Nothing unless every field that is left has its own element.
+std::pair<Value, int> WordSelector::shifted_word(const Expr& e, const std::vector<Linear>& offsets) {
+  const int count = static_cast<int>(offsets.size()), per_half = count / 2, size = bytes_of(e->type.scalar);
+  // A border clamps the outer lanes, so one in the middle tells where the word is.
+  Linear word = offsets[per_half];
+  const int moved = static_cast<int>(floor_mod(word.offset, count)) - per_half;
+  word.offset -= per_half + moved;
+  if (size * count != 8 || moved == -per_half || !is_multiple(word, count)) return {};
+  for (int field = 0; field < count; ++field) {
+    const int source = field % per_half + moved;
+    if (source >= 0 && source < per_half && offsets[field] != Linear{word.terms, word.offset + field + moved})
+      return {};
+  }
+  const Value loaded = assembler_.add(access(Access::Ldr, regions_.of_load.at(e), scaled(word, size)));
+  return {assembler_.shift(moved < 0 ? Op3::Sll : Op3::Srl, loaded, 8 * size * std::abs(moved)), moved};
+}
+
+Value WordSelector::gather_lanes(const Expr& e, const std::vector<int>& lanes) {
+  const int per_half = static_cast<int>(lanes.size()) / 2, field_bits = 32 / per_half;
+  if (e[0]->reads_memory || bits_of(e->type.scalar) > field_bits) return {};
+  const Linear form = linear_form(e[0]);
+  std::vector<Linear> offsets;
+  offsets.reserve(lanes.size());
+  for (const int lane : lanes) offsets.push_back(in_lane(form, lane));
+  const auto [word, moved] = shifted_word(e, offsets);
+  std::vector<Term> terms;
+  if (word) terms.push_back({word, 1});
+  for (int field = 0; field < per_half; ++field) {
+    if (word && field + moved >= 0 && field + moved < per_half) continue;
+    const Value both =
+        assembler_.join(load_element(e, offsets[field], 0), load_element(e, offsets[field + per_half], 0));
+    terms.push_back({both, int64_t{1} << field * field_bits});
+  }
+  return sum(terms);
 }
 
 Value WordSelector::load(const Expr& e) {
@@ -235,9 +283,9 @@ Value WordSelector::load(const Expr& e) {
   }
   Value result = lanes_ == 2 ? load_lanes(e) : Value{};
   if (!result) {
-    result = load_element(e, 0);
+    result = load_element(e, linear_form(e[0]), 0);
     if (differs_by_lane(e)) {
-      result = assembler_.join(result, load_element(e, 1));
+      result = assembler_.join(result, load_element(e, linear_form(e[0]), 1));
     } else if (lanes_ > 1) {
       result.expand = Expand::H1010;
     }
@@ -246,14 +294,25 @@ Value WordSelector::load(const Expr& e) {
   return type == Scalar::I8 ? assembler_.shift(Op3::Sraa, assembler_.shift(Op3::Sll, result, 24), 24) : result;
 }
 
+void WordSelector::add_store(Instruction write, int index, Value data) {
+  write.operands[data_operand] = data;
+  write.copy = nest_.copy_of(index);
+  int operand = condition_operands;
+  for (const Expr& condition : nest_.body.stores[index].conditions) {
+    if (lanes_ > 2) throw Unmappable{Cause::Lanes};
+    Value holds = value(condition);
+    // Each half of a word has a condition of its own.
+    if (lanes_ == 1 && write.access == Access::Str && holds.expand == Expand::H3210) holds.expand = Expand::H1010;
+    write.operands[operand++] = assembler_.plain(holds);
+  }
+  std::ignore = assembler_.add(write);
+}
+
 void WordSelector::store_lanes(int index, Value data) {
   const Store& store = nest_.body.stores[index];
   const std::optional<Linear> bytes = first_lane_bytes(store.offset, store.bytes());
   if (!bytes || !is_multiple(*bytes, 8)) throw Unmappable{Cause::Lanes};
-  Instruction write = access(Access::Str, regions_.of_store[index], *bytes);
-  write.operands[data_operand] = data;
-  write.copy = nest_.copy_of(index);
-  std::ignore = assembler_.add(write);
+  add_store(access(Access::Str, regions_.of_store[index], *bytes), index, data);
 }
 
 void WordSelector::store(int index) {
@@ -269,13 +328,18 @@ void WordSelector::store(int index) {
   const Access kind = store.bytes() == 8 ? Access::Str : store.bytes() == 4 ? Access::Stwr : Access::Stbr;
   Instruction write =
       access(kind, regions_.of_store[index], scaled(linear_form(store.offset), bytes_of(store.tensor->element)));
-  write.operands[data_operand] = data;
-  write.copy = nest_.copy_of(index);
-  std::ignore = assembler_.add(write);
+  if (store.accumulates) {
+    const Op1 sum = is_float(store.tensor->element) ? Op1::Fad : Op1::Add;
+    data = assembler_.add({.operands = {Value{}, data}, .folded = true, .ops = {sum}, .region = write.region});
+    // The store takes the offset as its base, and so whole.
+    write.operands[offset_operand] =
+        assembler_.logic(Op2::And, write.operands[offset_operand], assembler_.word(UINT32_MAX));
+    write.folded = true;
+  }
+  add_store(write, index, data);
   if (store.bytes() != 2) return;
   write.base = simplify(write.base + 1);
-  write.operands[data_operand] = assembler_.shift(Op3::Srl, data, 8);
-  std::ignore = assembler_.add(write);
+  add_store(write, index, assembler_.shift(Op3::Srl, data, 8));
 }
 
 }  // namespace kc::imax::kernel

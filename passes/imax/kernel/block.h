@@ -2,6 +2,7 @@
 
 #include <array>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -45,18 +46,31 @@ struct Region {
   TensorRef tensor;
   Expr top;  ///< In bytes from the tensor's start.
   int64_t bytes = 0;
+  int64_t room = 0;  ///< The least partition that it can have.
   bool written = false;
-  bool has_gaps = false;  ///< The stores may leave part of it as it was, so it is filled first.
-  Expr last_top;          ///< If there is one, the results of the launch before go home while the array runs.
+  bool has_gaps = false;  ///< The stores may leave part of it as it was, or add to it, so it is filled first.
+
+  /// What moves while the array runs, if anything: the next launch's region, or the last launch's results.
+  Expr other_top;
+  Expr skips_other;  ///< If there is one, it is true in the launches that move nothing.
+
+  int kept_from = -1;  ///< The region whose LMMs it takes over when the ring turns, with their contents.
+  int64_t waits = 1;   ///< If it is kept or has another top: the launches that wait for its transfer all the same.
+
+  [[nodiscard]] bool is_prefetched() const { return other_top && !written; }
 };
 
 constexpr int offset_operand = 0;  ///< Of an access.
 constexpr int data_operand = 1;
+constexpr int condition_operands = 2;  ///< And the next. A store that has them is made if either holds.
 
 struct Instruction {
   Kind kind = Kind::Alu;
   std::array<Value, 5> operands;
   Position unit;
+
+  /// An ALU whose s1 is what its unit's store will overwrite, or that store. Both read the slots of their own row.
+  bool folded = false;
 
   AluOps ops;
   bool self_loop = false;  ///< s1 is only the seed.
@@ -69,6 +83,8 @@ struct Instruction {
   int copy = 0;            ///< Of a store: which copy of the body makes it.
   Expr base;               ///< In bytes from the tensor's start.
   bool unaligned = false;  ///< It takes both ports of its unit.
+
+  [[nodiscard]] bool is_conditional() const { return kind == Kind::Store && operands[condition_operands]; }
 };
 
 /// The body of the hardware loops. Each instruction comes after those that it reads.
@@ -79,6 +95,7 @@ struct Block {
   int64_t inner_count = 1;
   int64_t outer_count = 1;
   int rows = 0;
+  int mapdist = 0;
 
   [[nodiscard]] int loops() const { return outer_count > 1 ? 2 : 1; }
   /// All that the host works out for a launch.
@@ -94,7 +111,20 @@ struct Block {
 struct Origin {
   Expr variable;
   Expr value;
+  bool of_neighbour = false;  ///< It belongs to the launch before or after.
 };
+
+/// The number of a point of the axes, of which the last runs fastest; and the indices of the point with a number.
+[[nodiscard]] Expr number_of(const std::vector<Axis>& axes);
+[[nodiscard]] ExprMap digits_of(Expr number, const std::vector<Axis>& axes);
+
+using Variables = std::unordered_map<Expr, int64_t>;
+
+/// The value of an index when each variable that is not listed is at the start of its range.
+[[nodiscard]] int64_t evaluate(const Expr& index, const Variables& variables);
+
+/// Whether an index is a constant plus multiples of variables.
+[[nodiscard]] bool is_affine(const Expr& index);
 
 /// The loops that the host runs, outermost first.
 struct Launches {
@@ -103,10 +133,22 @@ struct Launches {
   std::vector<Origin> origins;
 
   [[nodiscard]] int64_t count() const;
+  /// Of the launch, from 0.
+  [[nodiscard]] Expr number() const { return number_of(loops); }
+  [[nodiscard]] Variables variables_at(int64_t launch, int chip_number) const;
   /// Whether the expression changes with a loop or with the chip.
   [[nodiscard]] bool varies(const Expr& e, const Axis& axis) const;
-  /// The variables of the launch before, as further origins. In the first launch they are its own.
-  [[nodiscard]] ExprMap add_last_launch();
+  /// How many launches may find the expression changed, with the first.
+  [[nodiscard]] int64_t changes(const Expr& e) const;
+  /// The variables of the next launch (`step` is 1) or of the last (-1), as further origins. At that end of the loops
+  /// they are those of the launch itself.
+  [[nodiscard]] ExprMap add_neighbour(int step);
 };
+
+/// Whether a region with gaps is filled only when it moves, and gathers the results of several launches in between.
+[[nodiscard]] bool gathers_results(const Region& region, const Launches& launches);
+
+/// Whether a launch fills the region even if an LMM seems to hold it.
+[[nodiscard]] Expr force_of(const Region& region, const Launches& launches, int mapdist);
 
 }  // namespace kc::imax::kernel

@@ -1,10 +1,14 @@
 #include "passes/imax/kernel/divide.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <unordered_set>
 
 #include "ir/footprint.h"
+#include "ir/imax/options.h"
 #include "ir/simplify.h"
+#include "passes/imax/kernel/nest.h"
 #include "passes/imax/kernel/reductions.h"
 #include "passes/imax/kernel/synthesize.h"
 #include "passes/unroll.h"
@@ -47,6 +51,17 @@ int weight_of(const Expr& e) {
   const auto is_new = [&](const Expr& part) { return std::ranges::count(e->args, part) == 0; };
   return static_cast<int>(
       std::ranges::count_if(postorder({simpler}, is_new), [](const Expr& part) { return !part->args.empty(); }));
+}
+
+/// The real and the imaginary part of the product of a run of terms.
+std::array<Expr, 2> product_of_run(const Terms& terms, const Axis& run) {
+  const int64_t length = ceil_div(terms.count(), run.extent);
+  std::array<Expr, 2> so_far{terms.at(run.index * length, 0), terms.at(run.index * length, 1)};
+  for (int64_t i = 1; i < length; ++i) {
+    const Expr re = terms.at(run.index * length + i, 0), im = terms.at(run.index * length + i, 1);
+    so_far = {so_far[0] * re - so_far[1] * im, so_far[0] * im + so_far[1] * re};
+  }
+  return so_far;
 }
 
 }  // namespace
@@ -99,6 +114,55 @@ Nodes scatter_as_sums(const Node& node) {
   }
   result.writes = {{tensor, indices_of(result.axes), sum}};
   return {simplify(result)};
+}
+
+Nodes scatter_in_tallies(const Node& node, int64_t length) {
+  // Tallies may not overlap, so their number has many divisors. Those past the last do it again, for nobody.
+  constexpr int64_t tally_multiple = 12;
+  if (node.writes.size() != 1 || !node.writes[0].accumulate || bytes_of(node.writes[0].tensor->element) > 4 ||
+      has_reduction(node))
+    return {};
+  const Write& write = node.writes[0];
+  Node sums = part_of(node, {});
+  std::vector<Axis> batch, points, bins;
+  Expr bin = integer(0);
+  for (int d = 0; d < write.tensor->rank(); ++d) {
+    const auto own = std::ranges::find(node.axes, write.indices[d], &Axis::index);
+    if (own != node.axes.end() && own->kind == AxisKind::Parallel) {
+      batch.push_back(sums.axes.emplace_back(*own));
+    } else {
+      bins.push_back(sums.axes.emplace_back(make_axis("bin", write.tensor->shape[d])));
+      bin = bin * bins.back().extent + write.indices[d];
+    }
+  }
+  std::ranges::copy_if(node.axes, std::back_inserter(points),
+                       [](const Axis& axis) { return axis.kind == AxisKind::Reduction; });
+  const int64_t count = product_of(extents_of(points)), runs = even_parts(count, ceil_div(count, length));
+  const int64_t needed = runs * product_of(extents_of(batch));
+  if (count < 2 * runs || batch.size() + points.size() != node.axes.size()) return {};
+
+  const Axis tally = make_axis("tally", round_up(needed, tally_multiple));
+  const Axis step = make_axis("k", ceil_div(count, runs), AxisKind::Sequential), run = make_axis("run", runs);
+  const Expr which = minimum(tally.index, integer(needed - 1)), point = which % runs * step.extent + step.index;
+  ExprMap at = digits_of(minimum(point, integer(count - 1)), points);
+  at.merge(digits_of(which / runs, batch));
+  const Scalar type = write.value->type.scalar, kept = is_float(type)              ? type
+                                                       : write.value->range.lo < 0 ? Scalar::I32
+                                                                                   : Scalar::U32;
+  const TensorRef tallies = make_tensor({.name = node.name + ".tally",
+                                         .element = kept,
+                                         .shape = {tally.extent, product_of(extents_of(bins)), 2},
+                                         .location = node.location()});
+  const Expr value = select(less(point, integer(count)), cast(kept, write.value), constant(kept, 0));
+  const Node first{
+      node.name, {tally, step}, {{tallies, {tally.index, bin, step.index % 2}, value, true}}, {}, node.origins};
+
+  const auto half = [&](int64_t parity) {
+    return read(tallies, {number_of(batch) * runs + run.index, number_of(bins), integer(parity)});
+  };
+  const Expr sum = reduce(Reduction::Sum, run.index, integer(0), integer(runs), {half(0) + half(1)});
+  sums.writes = {{write.tensor, indices_of(sums.axes), cast(type, sum)}};
+  return {simplify(first, at), simplify(sums)};
 }
 
 Nodes scan_in_rounds(const Node& node) {
@@ -182,6 +246,55 @@ Nodes reduce_in_runs(const Node& node, int64_t length) {
       add_temporary(partial, length == 1 ? term : reduce(kind, step.index, integer(0), integer(length), {term}));
   const Expr total = reduce(kind, run.index, integer(0), integer(run.extent), {stored(indices_of(partial.axes))});
   return {simplify(partial), replaced(node, {{reduction, total}})};
+}
+
+Nodes products_in_rounds(Node node) {
+  constexpr int64_t radix = 16;
+  Nodes nodes;
+  for (;;) {
+    const std::vector<Expr> all = find_all(expressions(node), Op::Reduce);
+    const auto product =
+        std::ranges::find_if(all, [](const Expr& e) { return is_complex_product(e) && e->type == Scalar::F32; });
+    if (product == all.end() || !node.carries.empty()) break;
+    const Terms terms(*product);
+    const Axis run = make_axis("run", ceil_div(terms.count(), radix));
+    std::array<Expr, 2> parts = product_of_run(terms, run);
+    if (run.extent > 1) {
+      Domain domain = domain_of(node, {*product});
+      domain.axes.push_back(run);
+      domain.indices.push_back(run.index);
+      Node partial = part_of(node, domain.axes);
+      const std::vector<Expr> stored{add_temporary(partial, parts[0])(domain.indices),
+                                     add_temporary(partial, parts[1])(domain.indices)};
+      nodes.push_back(simplify(partial, domain.renaming));
+      parts = {reduce(Reduction::ProdReal, run.index, integer(0), integer(run.extent), stored),
+               reduce(Reduction::ProdImag, run.index, integer(0), integer(run.extent), stored)};
+    }
+    ExprMap replacements;
+    for (const Expr& e : all) {
+      if (is_complex_product(e) && e->args == (*product)->args)
+        replacements[e] = parts[reduction_of(e) == Reduction::ProdImag];
+    }
+    node = replaced(node, replacements);
+  }
+  nodes.push_back(std::move(node));
+  return nodes;
+}
+
+Nodes split_reversed_axis(const Node& node, int64_t piece_bytes) {
+  for (const Expr& e : find_all(expressions(node), Op::Read)) {
+    const auto pieces = static_cast<int64_t>(std::bit_ceil<uint64_t>(ceil_div(e->tensor->bytes(), piece_bytes)));
+    const std::vector<Expr> reversals = find_all(e->args, Op::Bitrev);
+    if (pieces == 1 || pieces > 2 * columns || reversals.empty() || node.axes.empty()) continue;
+    const Axis axis = node.axes.back();
+    if (!depends_on(reversals[0], axis.index) || axis.extent <= pieces || axis.extent % pieces != 0) continue;
+    Node split = node;
+    const Axis high = make_axis(axis.index->name, axis.extent / pieces), low = make_axis("piece", pieces);
+    split.axes.back() = high;
+    split.axes.push_back(low);
+    return {simplify(split, {{axis.index, high.index * pieces + low.index}})};
+  }
+  return {};
 }
 
 Nodes gather_from_pieces(const Node& node, int64_t piece_bytes) {

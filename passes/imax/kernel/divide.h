@@ -25,6 +25,9 @@ struct Domain {
 
 /// Each element of a scatter as the sum of the values whose index is its own.
 [[nodiscard]] Nodes scatter_as_sums(const Node& node);
+/// A scatter as tallies, each of a run of at most `length` points, and their sums. The first node accumulates along a
+/// sequential axis, and never into one element twice running.
+[[nodiscard]] Nodes scatter_in_tallies(const Node& node, int64_t length);
 /// A running sum as rounds of parallel sums, whose reach grows fourfold.
 [[nodiscard]] Nodes scan_in_rounds(const Node& node);
 /// Any scan as a node that starts its values, and a loop with an iteration for each step. The loop's node writes a part
@@ -34,6 +37,11 @@ struct Domain {
 [[nodiscard]] Nodes separate_reductions(const Node& node);
 /// The results of runs of `length` terms, and then their reduction. Needs: one nest of reductions.
 [[nodiscard]] Nodes reduce_in_runs(const Node& node, int64_t length);
+/// Each product of single-precision complex numbers as rounds of short products. The last node is the node itself.
+[[nodiscard]] Nodes products_in_rounds(Node node);
+/// The same node with the low digit of an axis as an axis of its own, where that digit, with its bits reversed, says
+/// which of a few pieces of a large tensor is read.
+[[nodiscard]] Nodes split_reversed_axis(const Node& node, int64_t piece_bytes);
 /// A read that may fall anywhere in a large tensor takes it from whichever of its pieces has it.
 [[nodiscard]] Nodes gather_from_pieces(const Node& node, int64_t piece_bytes);
 /// Two nodes, each with half of the writes. Neither covers the tensors alone.

@@ -9,16 +9,6 @@
 namespace kc::imax::kernel {
 namespace {
 
-/// How many of the launches find a region moved.
-int64_t moves(const Launches& launches, const Region& region) {
-  int64_t count = 1, so_far = 1;
-  for (const Axis& loop : launches.loops) {
-    so_far *= loop.extent;
-    if (launches.varies(region.top, loop)) count = so_far;
-  }
-  return count;
-}
-
 int64_t chips_of(const Launches& launches, const Expr& e) {
   return launches.varies(e, launches.chip) ? launches.chip.extent : 1;
 }
@@ -31,7 +21,7 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
     if (one.kind != Kind::Alu) {
       addresses[{one.unit.row, one.unit.column}] = chips_of(launches, one.base);
       const Region& region = block.regions[one.region];
-      ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.last_top ? 2 : 1);
+      ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.other_top ? 2 : 1);
     }
     for (int i = 0; i < std::ssize(one.operands); ++i) {
       if (block.takes_slot(one, i)) constants[one.unit.row].insert(one.operands[i].host);
@@ -47,7 +37,7 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
   }
   int64_t windows = 0;
   for (const Region& region : block.regions) {
-    windows += chips_of(launches, region.top) * (region.has_gaps || region.last_top ? 2 : 1);
+    windows += chips_of(launches, region.top) * (region.has_gaps ? 2 : 1);
   }
   return register_cycles(registers) + range_cycles(bounds) + window_check_cycles(windows);
 }
@@ -62,16 +52,29 @@ int64_t estimate_cycles(const Launches& launches, const Block& block, const Opti
   const int64_t count = launches.count(), iterations = block.inner_count * block.outer_count;
   // With the host's caches cold, the first launch takes about three times as long to set up.
   int64_t cycles = fixed_cycles(options) + (count + 2) * setup_cycles(launches, block);
-  int64_t overlapped = 0;
+  std::map<int64_t, int64_t, std::greater<>> overlapped{{0, 0}};  // By the number of launches that have them.
   for (const Region& region : block.regions) {
-    int64_t each = transfer_cycles(region.bytes, region.written);
-    if (region.has_gaps) each += transfer_cycles(region.bytes, false);
-    each *= chips_of(launches, region.top);
-    cycles += each * (region.last_top ? 1 : moves(launches, region));
-    if (region.last_top) overlapped += each;
+    const int64_t chips = chips_of(launches, region.top), moves = launches.changes(region.top);
+    const int64_t each = chips * transfer_cycles(region.bytes, region.written);
+    if (region.has_gaps) {
+      // What a forced launch has written goes home at the next, even if the window stays.
+      const int64_t fill = chips * transfer_cycles(region.bytes, false);
+      cycles += gathers_results(region, launches) ? moves * (fill + 2 * each) : count * (fill + each);
+    } else if (region.other_top) {
+      cycles += region.waits * each;
+      overlapped[moves - region.waits] += each;
+      overlapped[count] += window_check_cycles(chips);
+    } else {
+      cycles += each * (region.kept_from >= 0 ? region.waits : moves);
+    }
   }
-  return cycles + run_cycles(iterations, block.rows, false) +
-         (count - 1) * run_cycles(iterations, block.rows, false, overlapped);
+  int64_t launches_left = count, busy = 0;
+  for (const auto& [times, each] : overlapped) {
+    cycles += (launches_left - times) * run_cycles(iterations, block.rows, false, busy);
+    launches_left = times;
+    busy += each;
+  }
+  return cycles + (block.mapdist > 0 ? (count - 1) * turn_cycles(block.mapdist) : 0);
 }
 
 void order_loops(Launches& launches, const Block& block, const Options& options) {

@@ -19,7 +19,8 @@ bool inline_into_readers(std::vector<MappedNode>& nodes, size_t index, const Opt
   for (size_t i = index + 1; i < nodes.size(); ++i) {
     if (!shares_tensor(outputs_of(producer.node), inputs_of(nodes[i].node))) continue;
     const auto fused = nodes[i].mappings.size() == 1 ? inlined(producer.node, nodes[i].node) : std::nullopt;
-    if (fused && ideal_cycles(*fused, options) > saved + nodes[i].cycles()) return false;
+    // Transfers may overlap the array, and copies may share work.
+    if (fused && ideal_cycles(*fused, options) > 2 * (saved + nodes[i].cycles())) return false;
     const auto mapped = fused ? as_one_block(*fused, options) : std::nullopt;
     if (!mapped) return false;
     saved += nodes[i].cycles() - mapped->cycles();

@@ -26,9 +26,7 @@ void interleave_parts(std::vector<Step>& steps, const std::vector<TensorRef>& re
   };
   for (Step& step : steps) {
     if (auto* repeat = std::get_if<Repeat>(&step)) {
-      std::vector<TensorRef> nexts(repeat->carried.size());
-      std::ranges::transform(repeat->carried, nexts.begin(), &Carried::next);
-      interleave_parts(repeat->body, nexts);
+      interleave_parts(repeat->body, nexts_of(*repeat));
       continue;
     }
     for (const TensorRef& tensor : outputs_of(step)) {
@@ -48,14 +46,11 @@ void interleave_parts(std::vector<Step>& steps, const std::vector<TensorRef>& re
   }
 }
 
-void drop_copies_of_loop_results(Graph& graph) {
+void drop_copies(Graph& graph) {
   for (size_t i = 0; i < graph.steps.size(); ++i) {
     const auto* node = std::get_if<Node>(&graph.steps[i]);
     const TensorRef source = node ? copied_tensor(*node) : nullptr;
-    const auto is_its_loop = [&](const Step& step) {
-      return std::holds_alternative<Repeat>(step) && std::ranges::count(outputs_of(step), source) > 0;
-    };
-    if (!source || source->role != Role::Temporary || std::ranges::none_of(graph.steps, is_its_loop)) continue;
+    if (!source || source->role != Role::Temporary) continue;
     const TensorMap promoted{{source, node->writes[0].tensor}};
     graph.steps.erase(graph.steps.begin() + i--);
     for (Step& step : graph.steps) step = rename(step, promoted);
@@ -65,7 +60,7 @@ void drop_copies_of_loop_results(Graph& graph) {
 }  // namespace
 
 Graph lay_out(Graph graph) {
-  drop_copies_of_loop_results(graph);
+  drop_copies(graph);
   interleave_parts(graph.steps, graph.outputs);
   return graph;
 }

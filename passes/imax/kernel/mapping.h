@@ -1,16 +1,31 @@
 #pragma once
 
-#include <string>
+#include <map>
 
 #include "ir/imax/cycles.h"
 #include "passes/imax/kernel/block.h"
 
 namespace kc::imax::kernel {
 
+/// A point of the search for a mapping. Each member is an index into the choices for it.
+struct Shape {
+  int lanes = 0;
+  int trips = 0;
+  int copy_axis = 0;
+  int chip_axis = 0;
+  int region_bytes = 0;
+  int arrangement = 0;  ///< Of the copies.
+  int copies = 0;
+  int overlap = 0;
+
+  auto operator<=>(const Shape&) const = default;
+};
+
 /// A node as launches of one block.
 struct Mapping {
-  std::string name;
-  Location location;
+  Node node;
+  Shape shape;
+  std::shared_ptr<const std::map<Shape, int64_t>> tried;  ///< The cycles of each shape that the quick search saw.
   Launches launches;
   Block block;
   int lanes = 1;
@@ -22,7 +37,7 @@ struct Mapping {
 /// What any block costs, however little it does.
 [[nodiscard]] int64_t fixed_cycles(const Options& options);
 
-/// The cycles of all launches. Of a block that has only its regions, it counts only the transfers.
+/// The cycles of all launches. For a block that has no instructions yet, it is a lower bound.
 [[nodiscard]] int64_t estimate_cycles(const Launches& launches, const Block& block, const Options& options);
 
 /// Orders the host's loops so that regions stay in the LMMs for longest.
@@ -34,8 +49,12 @@ void order_loops(Launches& launches, const Block& block, const Options& options)
 /// The cycles that the node would take if each byte crossed the link once, and every ALU was busy.
 [[nodiscard]] int64_t ideal_cycles(const Node& node, const Options& options);
 
-/// Searches, within a budget of steps, for the lanes, chain length, copies, chips and tiles with the fewest modelled
-/// cycles. The result is the same on every run. Needs: no missing operation. Throws Unmappable.
+/// A quick search for the lanes, chain length, copies, chips and tiles with the fewest modelled cycles. The result is
+/// the same on every run. Needs: no missing operation. Throws Unmappable.
 [[nodiscard]] Mapping map_node(const Node& node, const Options& options);
+
+/// Searches on from each mapping, now with prefetches and `mapdist` too. They share a budget of steps by what each has
+/// to gain, counting the number of times that it runs.
+void refine(const std::vector<std::pair<Mapping*, double>>& mappings, const Options& options);
 
 }  // namespace kc::imax::kernel

@@ -5,15 +5,11 @@
 
 #include "ir/footprint.h"
 #include "ir/linear.h"
-#include "passes/imax/kernel/reductions.h"
 
 namespace kc::imax::kernel {
 namespace {
 
 using Cause = Unmappable::Cause;
-
-/// A sum this short is cheaper as a chain than in a self-loop.
-constexpr int64_t always_chained = 4;
 
 /// How far an offset moves, on average, for each step along the axis.
 double stride(const Expr& offset, const Axis& axis) {
@@ -62,35 +58,6 @@ Accumulator running_sum(const Carry& carry) {
           static_cast<Bits>(carry.initial->data[0])};
 }
 
-bool suits_self_loop(const Expr& reduction) {
-  switch (reduction_of(reduction)) {
-    case Reduction::Sum:
-    case Reduction::All:
-    case Reduction::Any: return true;
-    case Reduction::Prod: return is_float(reduction->type.scalar);
-    case Reduction::Min:
-    case Reduction::Max: return reduction->range.within({0, 255});
-    default: return false;
-  }
-}
-
-Accumulator accumulate(const Expr& reduction, const Axis& trip, int longest_chain) {
-  const Terms terms(reduction);
-  const Op op = combiner(reduction_of(reduction));
-  std::vector<Expr> links(ceil_div(terms.count(), trip.extent));
-  for (int64_t i = 0; i < std::ssize(links); ++i) links[i] = terms.at(trip.index + i * trip.extent);
-  const Expr chain = combine(op, links, std::min<int64_t>(columns, ceil_div(std::ssize(links), longest_chain)));
-  const bool is_extreme = op == Op::Min || op == Op::Max;
-  if (is_extreme && !chain->range.within({0, 255})) throw Unmappable{Cause::Form};
-  // Every iteration stores, so what follows also sees the totals on the way.
-  const Range whole = reduction->range;
-  const Range partial = op == Op::Add ? Range{std::min<Wide>(whole.lo, 0), std::max<Wide>(whole.hi, 0)}
-                        : is_extreme  ? Range{0, std::min<Wide>(255, full_range(chain->type.scalar).hi)}
-                                      : full_range(chain->type.scalar);
-  return {variable("total", reduction->type, partial), op, chain,
-          is_extreme ? (op == Op::Min ? 255U : 0U) : identity(reduction_of(reduction), reduction->type.scalar)};
-}
-
 /// Every tile of an axis starts on a multiple of this, so that its windows are whole words.
 int64_t word_granule(const FlatNode& node, const Axis& axis) {
   int64_t granule = 1;
@@ -99,14 +66,6 @@ int64_t word_granule(const FlatNode& node, const Axis& axis) {
     granule = std::max(granule, 4 / std::gcd<int64_t>(step, 4));
   }
   return axis.extent % granule == 0 ? granule : 1;
-}
-
-/// The fewest parts, from `least` on, that divide the extent, if a third more will do.
-int64_t even_parts(int64_t extent, int64_t least) {
-  for (int64_t parts = least; parts <= least + std::min<int64_t>(least / 3, 64); ++parts) {
-    if (extent % parts == 0) return parts;
-  }
-  return least;
 }
 
 /// Where one axis stands in the nest, in granules.
@@ -180,6 +139,7 @@ std::vector<Expr> Body::expressions() const {
   for (const Store& store : stores) {
     all.insert(all.end(), {store.offset, store.value});
     if (store.next) all.push_back(store.next);
+    all.insert(all.end(), store.conditions.begin(), store.conditions.end());
   }
   for (const Accumulator& accumulator : accumulators) all.push_back(accumulator.term);
   return all;
@@ -192,6 +152,7 @@ Body Body::with_expressions(const std::vector<Expr>& replacements) const {
     store.offset = *next++;
     store.value = *next++;
     if (store.next) store.next = *next++;
+    for (Expr& condition : store.conditions) condition = *next++;
   }
   for (Accumulator& accumulator : result.accumulators) accumulator.term = *next++;
   return result;
@@ -210,8 +171,13 @@ std::vector<Expr> with_loads_inside(const std::vector<Expr>& roots) {
 FlatNode flatten(const Node& node) {
   FlatNode flat;
   for (const Write& write : node.writes) {
-    if (write.accumulate) throw Unmappable{Cause::Form};
-    flat.body.stores.push_back({write.tensor, flat_offset(*write.tensor, write.indices), write.value});
+    // Only a tally accumulates along a sequential axis.
+    if (write.accumulate && std::ranges::count(node.axes, AxisKind::Sequential, &Axis::kind) == 0)
+      throw Unmappable{Cause::Form};
+    flat.body.stores.push_back({.tensor = write.tensor,
+                                .offset = flat_offset(*write.tensor, write.indices),
+                                .value = write.value,
+                                .accumulates = write.accumulate});
   }
   ExprMap totals;
   for (const Carry& carry : node.carries) {
@@ -242,43 +208,20 @@ FlatNode flatten(const Node& node) {
   return flat;
 }
 
-int64_t longest_reduction(const FlatNode& node) {
-  int64_t longest = 0;
-  for (const Expr& reduction : outer_reductions(node.body.expressions())) {
-    if (!node.trip && suits_self_loop(reduction)) longest = std::max(longest, Terms(reduction).count());
+int64_t even_parts(int64_t extent, int64_t least) {
+  for (int64_t parts = least; parts <= least + std::min<int64_t>(least / 3, 64); ++parts) {
+    if (extent % parts == 0) return parts;
   }
-  return longest;
+  return least;
 }
 
-FlatNode chain_reductions(const FlatNode& node, int64_t trips, int depth) {
-  const int longest_chain = std::max(depth - 8, depth / 2);
-  FlatNode result = node;
-  if (trips > 1) result.trip = make_axis("trip", trips, AxisKind::Sequential);
-  ExprMap totals;
-  double terms = 0;
-  for (const Expr& reduction : outer_reductions(node.body.expressions())) {
-    const int64_t count = Terms(reduction).count();
-    const bool loops = trips > 1 && suits_self_loop(reduction) && count > std::min(always_chained, trips - 1);
-    terms += unrolled_terms(reduction) / static_cast<double>(loops ? std::min(trips, count) : 1);
-    if (terms > columns * depth) throw Unmappable{Cause::Length};
-    if (!loops) continue;
-    result.body.accumulators.push_back(accumulate(reduction, *result.trip, longest_chain));
-    totals[reduction] = result.body.accumulators.back().total;
-  }
-  // A total is only complete after the loop, so a term that needs one writes it out.
-  std::vector<Expr> roots = result.body.expressions();
-  const auto first_term = roots.end() - std::ssize(result.body.accumulators);
-  std::ranges::copy(substitute(std::vector(roots.begin(), first_term), totals), roots.begin());
-  result.body = result.body.with_expressions(with_loads_inside(unroll_reductions(roots, longest_chain)));
-  // C sets all the totals in the inner loop's one initialiser.
-  const auto& accumulators = result.body.accumulators;
-  if (std::ranges::adjacent_find(accumulators, std::not_equal_to(), &Accumulator::initial) != accumulators.end()) {
-    throw Unmappable{Cause::Form};
-  }
-  return result;
+int64_t Nest::outer_count() const {
+  int64_t count = 1;
+  for (size_t i = 0; i + 1 < digits.size(); ++i) count *= digits[i].extent;
+  return count;
 }
 
-Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, bool spread) {
+Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, Arrangement arrangement) {
   int chips = 1;
   for (const Cut& cut : cuts) chips *= cut.chips;
   Nest nest{.launches = {.chip = make_axis("CHIP", chips)}, .lane = make_axis("lane", lanes)};
@@ -291,20 +234,29 @@ Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, bo
     const int64_t granule = std::max(step, cuts[i].most >= word ? word : 1);
     const Cut cut{cuts[i].chips, cuts[i].copies, std::max<int64_t>(1, cuts[i].most / granule)};
     AxisCutter cutter(nest.launches, axis.index->name);
-    spread&& cut.chips* cut.copies > 1 ? cutter.cut_spread(axis.extent / granule, cut)
-                                       : cutter.cut_adjacent(axis.extent / granule, cut);
+    if (arrangement == Arrangement::Spread && (cut.chips > 1 || cut.copies > 1)) {
+      cutter.cut_spread(axis.extent / granule, cut);
+    } else {
+      cutter.cut_adjacent(axis.extent / granule, cut);
+    }
     Expr index = cutter.origin * granule + (step > 1 ? nest.lane.index : integer(0));
+    const bool take_turns = arrangement == Arrangement::Interleaved;
     if (const int64_t count = cutter.tile * granule / step; count > 1) {
-      index = index + nest.digits.emplace_back(make_axis(axis.index->name, count)).index * step;
+      index = index + nest.digits.emplace_back(make_axis(axis.index->name, count)).index *
+                          (take_turns ? cut.copies * step : step);
     }
     for (const ExprMap& point : std::exchange(points, {})) {
-      for (const int64_t offset : cutter.copy_offsets) {
-        points.emplace_back(point)[axis.index] = simplify(index + offset * granule);
+      for (int copy = 0; copy < cut.copies; ++copy) {
+        points.emplace_back(point)[axis.index] =
+            simplify(index + (take_turns ? copy * step : cutter.copy_offsets[copy] * granule));
       }
     }
   }
   nest.stores_per_copy = static_cast<int>(node.body.stores.size());
+  const Wide visits = Wide{nest.launches.count()} * chips * std::ssize(points) * product_of(extents_of(nest.digits));
+  if (node.body.stores[0].accumulates && visits != product_of(extents_of(node.axes))) throw Unmappable{Cause::Form};
   if (node.trip) nest.digits.push_back(*node.trip);
+  if (std::max(nest.inner_count(), nest.outer_count()) > INT32_MAX) throw Unmappable{Cause::Length};
   for (const ExprMap& point : points) append_copy(nest.body, node.body, point);
   return nest;
 }

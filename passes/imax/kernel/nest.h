@@ -13,6 +13,9 @@ struct Store {
   Expr offset;  ///< In elements.
   Expr value;
   Expr next;  ///< If there is one, it goes into the next element, and both are one aligned 64-bit word.
+  std::vector<Expr> conditions;  ///< None, or two of which one must hold.
+
+  bool accumulates = false;  ///< It adds to the element, which the iteration before did not.
 
   [[nodiscard]] int bytes() const { return bytes_of(tensor->element) * (next ? 2 : 1); }
 };
@@ -45,16 +48,22 @@ struct FlatNode {
 /// Joins the axes that are contiguous in every access, and turns running sums into accumulators. Throws Unmappable.
 [[nodiscard]] FlatNode flatten(const Node& node);
 
-/// The most terms of a reduction that an accumulator could take; 0 if there is none.
-[[nodiscard]] int64_t longest_reduction(const FlatNode& node);
-/// Leaves no Reduce: each becomes a chain down the rows, which a long one runs `trips` times. Throws Unmappable.
-[[nodiscard]] FlatNode chain_reductions(const FlatNode& node, int64_t trips, int depth);
+/// The fewest parts, from `least` on, that divide the extent, if a third more will do.
+[[nodiscard]] int64_t even_parts(int64_t extent, int64_t least);
 
 /// How one axis is shared out.
 struct Cut {
   int chips = 1;
   int copies = 1;
   int64_t most = 1;  ///< Points of one copy in one launch.
+};
+
+/// How the copies of the body share a launch.
+enum class Arrangement {
+  Adjacent,     ///< Their tiles follow one another.
+  InOneWindow,  ///< The same, with tiles so small that one window holds them all.
+  Spread,       ///< Each walks through a part of its own, so that the tiles of a launch never touch.
+  Interleaved,  ///< They take turns along one tile, so that a stencil's neighbours share their loads.
 };
 
 struct Nest {
@@ -64,11 +73,12 @@ struct Nest {
   Body body;                 ///< Of all the copies, one after another.
   int stores_per_copy = 1;
 
+  [[nodiscard]] int64_t inner_count() const { return digits.empty() ? 1 : digits.back().extent; }
+  [[nodiscard]] int64_t outer_count() const;
   [[nodiscard]] int copy_of(int store) const { return store / stores_per_copy; }
 };
 
-/// Tiles of one size, which overlap where they do not divide an axis. With `spread`, each copy walks through a part
-/// of its own, so that the tiles of a launch never touch. Throws Unmappable.
-[[nodiscard]] Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, bool spread);
+/// Tiles of one size, which overlap where they do not divide an axis. Throws Unmappable.
+[[nodiscard]] Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, Arrangement arrangement);
 
 }  // namespace kc::imax::kernel

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "ir/print.h"
+#include "ir/text.h"
 #include "passes/imax/kernel/divide.h"
 #include "passes/imax/kernel/join.h"
 #include "passes/imax/kernel/layout.h"
@@ -75,14 +75,32 @@ class Divider {
 
   /// The rewrites that change which data a launch touches.
   Mappings regroup(const Node& node) {
-    for (const auto rewrite : {scatter_as_sums, scan_in_rounds}) {
-      if (const Nodes nodes = rewrite(node); !nodes.empty()) return map_all(nodes);
-    }
+    if (Mappings parts = scattered(node); !parts.empty()) return parts;
+    if (const Nodes nodes = scan_in_rounds(node); !nodes.empty()) return map_all(nodes);
     if (!node.carries.empty()) return {};
-    if (const Nodes nodes = gather_from_pieces(node, options_.lmm_bytes); !nodes.empty()) return map_all(nodes);
+    for (const auto rewrite : {split_reversed_axis, gather_from_pieces}) {
+      if (const Nodes nodes = rewrite(node, options_.lmm_bytes); !nodes.empty()) return map_all(nodes);
+    }
     if (const Nodes nodes = separate_reductions(node); !nodes.empty()) return map_all(nodes);
     const std::vector<Expr> reductions = outer_reductions(expressions(node));
     return reductions.empty() ? Mappings{} : in_runs(node, Terms(reductions[0]).count());
+  }
+
+  /// The best of tallies of several lengths and of sums over all points.
+  Mappings scattered(const Node& node) {
+    Mappings best;
+    for (const int64_t length : {options_.lmm_bytes / 2, options_.lmm_bytes / 8, options_.lmm_bytes / 64}) {
+      const Nodes nodes = scatter_in_tallies(node, length);
+      const std::optional<MappedNode> tallies = nodes.empty() ? std::nullopt : as_one_block(nodes[0], options_);
+      if (!tallies) continue;
+      Mappings all = map(nodes[1]);
+      all.insert(all.begin(), tallies->mappings[0]);
+      if (best.empty() || cycles_of(all) < cycles_of(best)) best = std::move(all);
+    }
+    const Nodes sums = scatter_as_sums(node);
+    if (sums.empty() || (!best.empty() && cycles_of(best) <= ideal_cycles(sums[0], options_))) return best;
+    Mappings summed = map_all(sums);
+    return best.empty() || cycles_of(summed) < cycles_of(best) ? summed : best;
   }
 
   /// The best of the first few lengths whose runs fit one block.
@@ -150,10 +168,6 @@ Diagnostic explain(const Node& node, const Unmappable& failure, const Options& o
           "raise --rows, or use --target cpu"};
 }
 
-std::string counted(int64_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
-
 class Planner {
  public:
   Planner(const Graph& source, const Options& options, Remarks& remarks, Diagnostics& diagnostics)
@@ -198,10 +212,8 @@ class Planner {
   }
 
   Loop plan_body(const Repeat& repeat, double hottest) {
-    std::vector<TensorRef> results(repeat.carried.size());
-    std::ranges::transform(repeat.carried, results.begin(), &Carried::next);
     return {repeat.counter, repeat.carried,
-            plan(repeat.body, results, hottest / static_cast<double>(repeat.counter.extent))};
+            plan(repeat.body, nexts_of(repeat), hottest / static_cast<double>(repeat.counter.extent))};
   }
 
   /// If two iterations fit in one block, their data crosses the link half as often.
@@ -227,13 +239,15 @@ class Planner {
   }
 
   void map(const Node& node, double hottest, std::vector<MappedNode>& nodes) {
-    const Node plain = simplify(with_expressions(node, without_searches(expressions(node))));
+    const Node plain = simplify(with_expressions(node, with_plain_reductions(expressions(node))));
     const auto report = [&](const Diagnostic& fault) {
       if (std::ranges::count(diagnostics_.all(), fault.location, &Diagnostic::location) == 0) diagnostics_.add(fault);
     };
     try {
-      for (const auto& [part, missing] : set_aside_host_work(plain, hottest, source_)) {
-        nodes.push_back({part, missing.empty() ? Divider(options_).map(part) : Mappings{}, missing});
+      for (const Node& round : products_in_rounds(plain)) {
+        for (const auto& [part, missing] : set_aside_host_work(round, hottest, source_)) {
+          nodes.push_back({part, missing.empty() ? Divider(options_).map(part) : Mappings{}, missing});
+        }
       }
     } catch (const Error& error) {
       report(error.diagnostic);
@@ -245,9 +259,8 @@ class Planner {
   void add(MappedNode mapped, std::vector<Stage>& stages) {
     const Node& node = mapped.node;
     if (mapped.mappings.empty()) {
-      remarks_.push_back(
-          {node.location(), fmt::format("the host computes {} for '{}', because the array cannot do {}",
-                                        counted(node.points(), "value", "values"), node.name, mapped.missing)});
+      remarks_.push_back({node.location(), fmt::format("the host computes {} for '{}', because the array cannot do {}",
+                                                       counted(node.points(), "value"), node.name, mapped.missing)});
       stages.emplace_back(AssignedNode{node, mapped.missing});
     } else if (mapped.mappings.size() > 1) {
       remarks_.push_back(
@@ -261,6 +274,15 @@ class Planner {
   Remarks& remarks_;
   Diagnostics& diagnostics_;
 };
+
+/// Each with the number of times that it runs.
+void list_mappings(std::vector<Stage>& stages, double times, std::vector<std::pair<Mapping*, double>>& mappings) {
+  for (Stage& stage : stages) {
+    if (auto* mapping = std::get_if<Mapping>(&stage)) mappings.emplace_back(mapping, times);
+    if (auto* loop = std::get_if<Loop>(&stage))
+      list_mappings(loop->body, times * static_cast<double>(loop->counter.extent), mappings);
+  }
+}
 
 void print(const std::vector<Stage>& stages, const std::string& indent, std::string& text) {
   for (const Stage& stage : stages) {
@@ -289,9 +311,13 @@ kc::Machine shared_machine(const Options& options) {
 Plan make_plan(const Graph& graph, const Graph& source, const Options& options, Remarks& remarks,
                Diagnostics& diagnostics) {
   const Graph laid_out = lay_out(graph);
-  return {
+  Plan plan{
       graph.name, graph.inputs, graph.outputs,
       Planner(source, options, remarks, diagnostics).plan(laid_out.steps, graph.outputs, hottest_work(laid_out.steps))};
+  std::vector<std::pair<Mapping*, double>> mappings;
+  list_mappings(plan.stages, 1, mappings);
+  if (!diagnostics.has_errors()) refine(mappings, options);
+  return plan;
 }
 
 std::vector<TensorRef> tensors_of(const Stage& stage) {
@@ -322,7 +348,7 @@ std::vector<TensorRef> tensors_of(const Stage& stage) {
 bool Loop::drains_once() const {
   const auto* mapping = body.size() == 1 ? std::get_if<Mapping>(&body[0]) : nullptr;
   const auto moves_on = [&](const Region& region) {
-    return !region.written || (!region.last_top && std::ranges::count(carried, region.tensor, &Carried::next) > 0);
+    return !region.written || (!region.other_top && std::ranges::count(carried, region.tensor, &Carried::next) > 0);
   };
   const auto is_carried = [&](const Expr& e) { return std::ranges::count(carried, e->tensor, &Carried::current) > 0; };
   return mapping && std::ranges::all_of(mapping->block.regions, moves_on) &&
@@ -334,11 +360,15 @@ std::string describe(const Stage& stage) {
     return fmt::format("{} (line {}): on the host, for {}", host->node.name, host->node.location().line, host->missing);
   }
   const auto& one = std::get<Mapping>(stage);
-  return fmt::format("{} (line {}): {} of {} x {} {} on {}, {} of {}", one.name, one.location.line,
+  const auto kept =
+      std::ranges::count_if(one.block.regions, [](const Region& region) { return region.kept_from >= 0; });
+  const auto prefetched = std::ranges::count_if(one.block.regions, &Region::is_prefetched);
+  return fmt::format("{} (line {}): {} of {} x {} {} on {}, {} of {}{}{}", one.node.name, one.node.location().line,
                      counted(one.launches.count(), "launch", "launches"), one.block.outer_count, one.block.inner_count,
-                     one.trips > 1 ? "summed iterations" : "iterations",
-                     counted(one.launches.chip.extent, "chip", "chips"), counted(one.copies, "copy", "copies"),
-                     counted(one.lanes, "lane", "lanes"));
+                     one.trips > 1 ? "summed iterations" : "iterations", counted(one.launches.chip.extent, "chip"),
+                     counted(one.copies, "copy", "copies"), counted(one.lanes, "lane"),
+                     kept == 0 ? "" : ", " + counted(kept, "window") + " kept by mapdist",
+                     prefetched == 0 ? "" : ", " + counted(prefetched, "window") + " prefetched");
 }
 
 std::string to_string(const Plan& plan) {

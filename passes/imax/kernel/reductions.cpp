@@ -12,18 +12,57 @@ int64_t widest(const Expr& reduction) {
   return static_cast<int64_t>(std::clamp<Wide>(reduction[2]->range.hi - reduction[1]->range.lo, 1, Wide{1} << 40));
 }
 
+Expr search_as_minimum(const Expr& old, const std::vector<Expr>& args) {
+  const Expr &index = args[0], &first = args[1], &end = args[2];
+  const Expr term = bits_of(args[3]->type.scalar) == 64 && args[3]->range.within(full_range(Scalar::I32)) &&
+                            is_integer(args[3]->type.scalar)
+                        ? cast(Scalar::I32, args[3])
+                        : args[3];
+  const Expr other = variable(index->name, index->type, index->range);
+  const Reduction kind = reduction_of(old) == Reduction::ArgMin ? Reduction::Min : Reduction::Max;
+  const Expr best = reduce(kind, other, first, end, {substitute(term, {{index, other}})});
+  // NaN is better than any number, and makes `best` NaN too.
+  const Expr is_best = make(Op::Or, {equal(term, best), make(Op::Ne, {term, term})});
+  const Expr position = cast(Scalar::I32, select(is_best, index, integer(index->range.hi)));
+  const Expr found = cast(Scalar::I64, reduce(Reduction::Min, index, first, end, {position}));
+  return select(less(first, end), clamp(found, old->range.lo, old->range.hi), integer(0));
+}
+
+/// A key rises with its float, and is turned so that the infinity that never wins is at one end, and every NaN wraps
+/// round to the other.
+Expr extreme_of_keys(Reduction kind, const std::vector<Expr>& args) {
+  const Expr turn = constant(Scalar::U32, kind == Reduction::Min ? 0x007fffff : 0xff800001);
+  const auto flipped = [](const Expr& bits, const Expr& sign) {
+    const Expr ones = cast(Scalar::U32, make(Op::Shr, {cast(Scalar::I32, sign), constant(Scalar::I32, 31)}));
+    return make(Op::Xor, {bits, make(Op::Or, {ones, constant(Scalar::U32, 0x80000000)})});
+  };
+  const auto float_of = [&](const Expr& key) {
+    return bitcast(Scalar::F32, flipped(key - turn, make(Op::Not, {key - turn})));
+  };
+  // The levels of a nest stay one list of terms.
+  const std::vector<Expr> inner = outer_reductions({args[3]});
+  const bool is_nest = inner.size() == 1 && inner[0]->type == Scalar::U32 && float_of(inner[0]) == args[3];
+  const Expr bits = bitcast(Scalar::U32, args[3]);
+  return float_of(reduce(kind, args[0], args[1], args[2], {is_nest ? inner[0] : flipped(bits, bits) + turn}));
+}
+
 }  // namespace
+
+bool is_complex_product(const Expr& e) {
+  return e->op == Op::Reduce && (reduction_of(e) == Reduction::ProdReal || reduction_of(e) == Reduction::ProdImag);
+}
 
 Terms::Terms(const Expr& reduction) {
   for (Expr level = reduction; level->op == Op::Reduce && level->data == reduction->data; level = level[3]) {
     levels_.push_back(level);
     count_ = static_cast<int64_t>(std::min(Wide{count_} * widest(level), Wide{1} << 60));
+    if (is_complex_product(level)) break;
   }
 }
 
-Expr Terms::at(const Expr& k) const {
+Expr Terms::at(const Expr& k, int part) const {
   const Reduction kind = reduction_of(levels_[0]);
-  const bool may_repeat = kind != Reduction::Sum && kind != Reduction::Prod;
+  const bool may_repeat = kind != Reduction::Sum && kind != Reduction::Prod && !is_complex_product(levels_[0]);
   const Expr position = simplify(minimum(k, integer(count_ - 1)));
   Expr counts = may_repeat ? constant(Scalar::Bool, 1) : less(k, integer(count_));
   ExprMap indices;
@@ -35,10 +74,12 @@ Expr Terms::at(const Expr& k) const {
     counts = make(Op::And, {counts, substitute(inside, indices)});
     indices[level[0]] = clamp(index, level[0]->range.lo, level[0]->range.hi);
   }
-  Expr term = simplify(levels_.back()[3], indices);
+  Expr term = simplify(levels_.back()[3 + part], indices);
   counts = simplify(counts);
   if (as_integer(counts) == 1) return term;
-  return select(counts, term, constant_bits(term->type, identity(kind, term->type.scalar)));
+  const Expr nothing = is_complex_product(levels_[0]) ? constant(term->type, 1 - part)
+                                                      : constant_bits(term->type, identity(kind, term->type.scalar));
+  return select(counts, term, nothing);
 }
 
 std::vector<Expr> outer_reductions(const std::vector<Expr>& roots) {
@@ -54,23 +95,16 @@ Expr combine(Op op, const std::vector<Expr>& terms, int ways) {
   return chains.back();
 }
 
-std::vector<Expr> without_searches(const std::vector<Expr>& roots) {
-  return rewrite(roots, [](const Expr& old, const std::vector<Expr>& args) {
-    if (old->op != Op::Reduce || reduction_of(old) < Reduction::ArgMin) return Expr();
-    const Expr &index = args[0], &first = args[1], &end = args[2];
-    const Expr term = bits_of(args[3]->type.scalar) == 64 && args[3]->range.within(full_range(Scalar::I32)) &&
-                              is_integer(args[3]->type.scalar)
-                          ? cast(Scalar::I32, args[3])
-                          : args[3];
-    const Expr other = variable(index->name, index->type, index->range);
-    const Reduction kind = reduction_of(old) == Reduction::ArgMin ? Reduction::Min : Reduction::Max;
-    const Expr best = reduce(kind, other, first, end, {substitute(term, {{index, other}})});
-    // NaN is better than any number, and makes `best` NaN too.
-    const Expr is_best = make(Op::Or, {equal(term, best), make(Op::Ne, {term, term})});
-    const Expr position = cast(Scalar::I32, select(is_best, index, integer(index->range.hi)));
-    const Expr found = cast(Scalar::I64, reduce(Reduction::Min, index, first, end, {position}));
-    return select(less(first, end), clamp(found, old->range.lo, old->range.hi), integer(0));
-  });
+std::vector<Expr> with_plain_reductions(const std::vector<Expr>& roots) {
+  const auto search = [](const Expr& old, const std::vector<Expr>& args) {
+    return old->op == Op::Reduce && reduction_of(old) >= Reduction::ArgMin ? search_as_minimum(old, args) : Expr();
+  };
+  const auto by_keys = [](const Expr& old, const std::vector<Expr>& args) {
+    const bool is_extreme =
+        old->op == Op::Reduce && (reduction_of(old) == Reduction::Min || reduction_of(old) == Reduction::Max);
+    return is_extreme && old->type == Scalar::F32 ? extreme_of_keys(reduction_of(old), args) : Expr();
+  };
+  return rewrite(rewrite(roots, search), by_keys);
 }
 
 std::vector<Expr> unroll_reductions(const std::vector<Expr>& roots, int longest_chain) {

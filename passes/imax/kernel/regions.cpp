@@ -1,37 +1,37 @@
 #include "passes/imax/kernel/regions.h"
 
 #include <algorithm>
-#include <bit>
-#include <set>
+#include <map>
 
 #include "ir/footprint.h"
 #include "ir/imax/cycles.h"
+#include "ir/linear.h"
 
 namespace kc::imax::kernel {
 namespace {
 
 using Cause = Unmappable::Cause;
 
-/// Past this many launches, regions that move against each other are not checked one by one, but refused.
-constexpr int64_t most_checked_launches = 4096;
-
 Span whole(const Axis& axis) { return {integer(0), integer(axis.extent - 1)}; }
 
-/// Accesses that will share a region.
+/// An index with its constant kept apart, since that is all in which most accesses differ.
+struct Bound {
+  Expr base;
+  int64_t shift = 0;
+  int64_t sample = 0;  ///< Its value in a launch halfway.
+
+  [[nodiscard]] Bound operator+(int64_t more) const { return {base, shift + more, sample + more}; }
+  [[nodiscard]] Expr value() const { return base + shift; }
+};
+
+/// Accesses that will share a region. It counts in elements.
 struct Group {
-  Span span;  ///< In elements.
-  int64_t elements = 0;
-  int64_t sample = 0;  ///< Where it starts in a launch halfway.
+  Bound first;
+  Bound last;
+  int64_t elements = 0;  ///< In the launch where they are most.
   int ports = 0;
   std::vector<int> members;
 };
-
-Group joined(const Group& a, const Group& b) {
-  const Span span{simplify(minimum(a.span.first, b.span.first)), simplify(maximum(a.span.last, b.span.last))};
-  Group group{span, span.max_extent(), a.sample, a.ports + b.ports, a.members};
-  group.members.insert(group.members.end(), b.members.begin(), b.members.end());
-  return group;
-}
 
 /// Whether strides and a set of starts together visit each of `size` consecutive elements.
 bool is_dense(std::multimap<int64_t, int64_t> counts, std::vector<int64_t> starts, int64_t size) {
@@ -57,13 +57,28 @@ bool is_dense(std::multimap<int64_t, int64_t> counts, std::vector<int64_t> start
   return true;
 }
 
+/// Whether any two of the regions meet in that launch, on any chips.
+bool any_meet(const std::vector<Region>& regions, const Launches& launches, int64_t launch) {
+  std::vector<std::tuple<const Tensor*, int64_t, int64_t>> places;
+  for (int chip = 0; chip < launches.chip.extent; ++chip) {
+    const Variables variables = launches.variables_at(launch, chip);
+    for (const Region& region : regions)
+      places.emplace_back(region.tensor.get(), evaluate(region.top, variables), region.bytes);
+  }
+  std::ranges::sort(places);
+  const auto meet = [](const auto& a, const auto& b) {
+    return get<0>(a) == get<0>(b) && get<1>(a) + get<2>(a) > get<1>(b);
+  };
+  return std::ranges::adjacent_find(places, meet) != places.end();
+}
+
 class RegionFinder {
  public:
   RegionFinder(const Nest& nest, int64_t preferred_bytes, const Options& options)
       : nest_(nest),
         preferred_bytes_(preferred_bytes),
         options_(options),
-        halfway_(variables_at(nest.launches, nest.launches.count() / 2, nest.launches.chip.extent / 2)) {
+        halfway_(nest.launches.variables_at(nest.launches.count() / 2, nest.launches.chip.extent / 2)) {
     for (const Axis& digit : nest.digits) tile_[digit.index] = whole(digit);
     tile_[nest.lane.index] = whole(nest.lane);
     for (const Accumulator& one : nest.body.accumulators) {
@@ -81,50 +96,89 @@ class RegionFinder {
  private:
   using Groups = std::vector<std::pair<TensorRef, std::vector<Group>>>;
 
+  [[nodiscard]] Bound bound_of(const Expr& index) const {
+    Linear form = linear_form(index);
+    const int64_t shift = std::exchange(form.offset, 0);
+    return {to_expr(form), shift, evaluate(index, halfway_)};
+  }
+
+  /// The most elements from one bound to the other.
+  int64_t extent_of(const Bound& first, const Bound& last) {
+    const auto [entry, added] = extents_.try_emplace({first.base, last.base}, 1);
+    if (added && first.base != last.base) entry->second = tight_range(simplify(last.base - first.base)).hi + 1;
+    return entry->second + last.shift - first.shift;
+  }
+
   void add_access(Groups& groups, const TensorRef& tensor, const Expr& offset, int width, int ports, int member) {
     auto entry = std::ranges::find(groups, tensor, &Groups::value_type::first);
     if (entry == groups.end()) entry = groups.insert(entry, {tensor, {}});
-    // Most accesses differ from another only by a constant.
     Linear form = linear_form(offset);
     const int64_t shift = std::exchange(form.offset, 0);
-    const auto [known, added] = spans_.try_emplace(to_expr(form));
+    const auto [known, added] = spans_.try_emplace(form.terms);
     if (added) {
-      known->second.span = span_of(known->first, tile_);
-      known->second.elements = known->second.span.max_extent();
+      const Span span = span_of(to_expr(form), tile_);
+      known->second = {bound_of(span.first), bound_of(span.last), span.max_extent()};
     }
-    const Span span{simplify(known->second.span.first + shift),
-                    simplify(known->second.span.last + (shift + width - 1))};
+    const Group& like = known->second;
     entry->second.push_back(
-        {span, known->second.elements + width - 1, evaluate(span.first, halfway_), ports, {member}});
+        {like.first + shift, like.last + (shift + width - 1), like.elements + width - 1, ports, {member}});
   }
 
-  /// Joins each group with the next, in order of address, where `belong_together` says so.
+  /// The lesser or the greater.
+  [[nodiscard]] Bound extreme(Op op, const Bound& a, const Bound& b) const {
+    if (a.base != b.base) return bound_of(simplify(make(op, {a.value(), b.value()})));
+    return (a.shift < b.shift) == (op == Op::Min) ? a : b;
+  }
+
+  /// Joins each group with the next, in order of address, where the rule allows it for that many elements in all. What
+  /// it refuses, it must refuse for more.
   template <class Rule>
-  static std::vector<Group> cluster(std::vector<Group> groups, Rule belong_together) {
-    std::ranges::sort(groups, {}, [](const Group& group) { return std::pair(group.sample, group.members[0]); });
+  std::vector<Group> cluster(std::vector<Group> groups, Rule allows) {
+    std::ranges::sort(groups, {}, [](const Group& group) { return std::pair(group.first.sample, group.members[0]); });
+    const auto absorb = [&](Group& a, const Group& b) {
+      if (!allows(a, b, std::max(a.last.sample, b.last.sample) - a.first.sample + 1)) return false;
+      const Bound first = extreme(Op::Min, a.first, b.first), last = extreme(Op::Max, a.last, b.last);
+      const int64_t elements = extent_of(first, last);
+      if (!allows(a, b, elements)) return false;
+      a = {first, last, elements, a.ports + b.ports, std::move(a.members)};
+      a.members.insert(a.members.end(), b.members.begin(), b.members.end());
+      return true;
+    };
     std::vector<Group> clusters;
     for (Group& group : groups) {
-      Group both = clusters.empty() ? Group{} : joined(clusters.back(), group);
-      if (!clusters.empty() && belong_together(clusters.back(), group, both)) {
-        clusters.back() = std::move(both);
-      } else {
-        clusters.push_back(std::move(group));
-      }
+      if (clusters.empty() || !absorb(clusters.back(), group)) clusters.push_back(std::move(group));
     }
     return clusters;
   }
 
-  Region region_of(const TensorRef& tensor, const Group& group) const {
+  [[nodiscard]] Region region_of(const TensorRef& tensor, const Group& group) const {
     const int element = bytes_of(tensor->element);
-    const Expr first = simplify(group.span.first * element);
+    Expr top = to_expr(add({}, linear_form(group.first.value()), element));
     const int64_t size = round_up(tensor->bytes(), 4);
-    const auto slack = static_cast<int64_t>(simplify(first % 4)->range.hi);
+    const auto slack = element >= 4 ? 0 : static_cast<int64_t>(simplify(top % 4)->range.hi);
     const int64_t bytes = std::min(round_up(std::min(group.elements, size) * element + slack, 4), size);
     if (bytes > options_.lmm_bytes) throw Unmappable{Cause::Window, tensor};
-    return {tensor, simplify(clamp(first / 4 * 4, 0, size - bytes)), bytes};
+    if (slack > 0 || !top->range.within({0, size - bytes})) top = simplify(clamp(top / 4 * 4, 0, size - bytes));
+    return {tensor, top, bytes, bytes};
   }
 
-  bool covers(const Group& group, const Region& region) const {
+  /// The group over all values of the host's variables that hardly move it, so that its region stays in the LMM.
+  [[nodiscard]] Group held_still(Group group, int element) const {
+    if (group.first.base != group.last.base) return group;
+    Linear form = linear_form(group.first.base);
+    std::erase_if(form.terms, [&](const auto& term) {
+      const auto& [atom, factor] = term;
+      const Wide reach = factor * atom->range.hi;
+      const bool is_slight = atom->op == Op::Var && halfway_.contains(atom) && factor > 0 &&
+                             reach <= group.elements / 2 && (group.elements + reach) * element <= options_.lmm_bytes;
+      if (is_slight) group.elements += static_cast<int64_t>(reach);
+      return is_slight;
+    });
+    group.first.base = to_expr(form);
+    return group;
+  }
+
+  [[nodiscard]] bool covers(const Group& group, const Region& region) const {
     const Store& first = nest_.body.stores[group.members[0]];
     const Linear form = linear_form(first.offset);
     std::vector<int64_t> starts;
@@ -151,27 +205,28 @@ class RegionFinder {
     Groups groups;
     const std::vector<Store>& stores = nest_.body.stores;
     for (int i = 0; i < std::ssize(stores); ++i) {
-      const int ports = stores[i].bytes() == 2 && nest_.lane.extent == 1 ? 2 : 1;
+      // A folded store sets the time of its whole row.
+      const int ports = stores[i].accumulates ? columns : stores[i].bytes() == 2 && nest_.lane.extent == 1 ? 2 : 1;
       add_access(groups, stores[i].tensor, stores[i].offset, stores[i].next ? 2 : 1, ports, i);
     }
     regions_.of_store.resize(stores.size());
     for (auto& [tensor, accesses] : groups) {
       const int element = bytes_of(tensor->element);
-      const auto overlap = [](const Group& a, const Group& b, const Group& both) {
-        return both.elements < a.elements + b.elements;
-      };
-      const auto adjoin = [&](const Group& a, const Group& b, const Group& both) {
+      const auto overlap = [](const Group& a, const Group& b, int64_t both) { return both < a.elements + b.elements; };
+      const auto adjoin = [&](const Group& a, const Group& b, int64_t both) {
         // A copy with several results could not hold them all until the next copy is done.
         const bool are_ready = nest_.stores_per_copy == 1 || nest_.copy_of(a.members[0]) == nest_.copy_of(b.members[0]);
-        return are_ready && both.elements == a.elements + b.elements && both.ports <= columns &&
-               both.elements * element <= preferred_bytes_;
+        return are_ready && both <= a.elements + b.elements && a.ports + b.ports <= columns &&
+               both <= preferred_bytes_ / element;
       };
       for (const Group& group : cluster(cluster(std::move(accesses), overlap), adjoin)) {
         if (group.ports > columns) throw Unmappable{Cause::Stores};
         for (const int member : group.members) regions_.of_store[member] = std::ssize(regions_.all);
         Region& region = regions_.all.emplace_back(region_of(tensor, group));
+        const bool has_gaps = stores[group.members[0]].accumulates || !covers(group, region);
+        if (has_gaps) region = region_of(tensor, held_still(group, element));
         region.written = true;
-        region.has_gaps = !covers(group, region);
+        region.has_gaps = has_gaps;
       }
     }
   }
@@ -184,13 +239,12 @@ class RegionFinder {
     for (int i = 0; i < std::ssize(loads); ++i) add_access(groups, loads[i]->tensor, loads[i][0], 1, 1, i);
     for (auto& [tensor, accesses] : groups) {
       const int element = bytes_of(tensor->element);
-      const auto mostly_overlap = [&](const Group& a, const Group& b, const Group& both) {
-        return 4 * both.elements <= 5 * std::max(a.elements, b.elements) &&
-               both.elements * element <= options_.lmm_bytes;
+      const auto mostly_overlap = [&](const Group& a, const Group& b, int64_t both) {
+        return both <= options_.lmm_bytes / element && 4 * both <= 5 * std::max(a.elements, b.elements);
       };
-      const auto saves_cycles = [&](const Group& a, const Group& b, const Group& both) {
-        const auto cycles = [&](const Group& group) { return transfer_cycles(group.elements * element, false); };
-        return both.elements <= preferred_bytes_ / element && cycles(both) < cycles(a) + cycles(b);
+      const auto saves_cycles = [&](const Group& a, const Group& b, int64_t both) {
+        const auto cycles = [&](int64_t elements) { return transfer_cycles(elements * element, false); };
+        return both <= preferred_bytes_ / element && cycles(both) < cycles(a.elements) + cycles(b.elements);
       };
       for (const Group& group : cluster(cluster(std::move(accesses), mostly_overlap), saves_cycles)) {
         for (const int member : group.members) regions_.of_load[loads[member]] = std::ssize(regions_.all);
@@ -204,35 +258,20 @@ class RegionFinder {
     const std::vector<Region>& regions = regions_.all;
     const Launches& launches = nest_.launches;
     if (regions.size() == 1 && launches.chip.extent == 1) return;
-    const auto moves_alike = [&](const Region& region) {
-      const Linear form = linear_form(region.top);
-      const Region& first = *std::ranges::find(regions, region.tensor, &Region::tensor);
-      return form.terms == linear_form(first.top).terms &&
-             std::ranges::all_of(form.terms, [](const auto& term) { return term.first->op == Op::Var; });
-    };
-    const int64_t count = std::ranges::all_of(regions, moves_alike) ? 1 : launches.count();
+    const int64_t count = move_alike(regions) ? 1 : launches.count();
     if (count > most_checked_launches) throw Unmappable{Cause::Stores};
     for (int64_t launch = 0; launch < count; ++launch) {
-      std::vector<std::tuple<const Tensor*, int64_t, int64_t>> places;
-      for (int chip = 0; chip < launches.chip.extent; ++chip) {
-        const auto variables = variables_at(launches, launch, chip);
-        for (const Region& region : regions)
-          places.emplace_back(region.tensor.get(), evaluate(region.top, variables), region.bytes);
-      }
-      std::ranges::sort(places);
-      const auto meet = [](const auto& a, const auto& b) {
-        return get<0>(a) == get<0>(b) && get<1>(a) + get<2>(a) > get<1>(b);
-      };
-      if (std::ranges::adjacent_find(places, meet) != places.end()) throw Unmappable{Cause::Stores};
+      if (any_meet(regions, launches, launch)) throw Unmappable{Cause::Stores};
     }
   }
 
   const Nest& nest_;
   int64_t preferred_bytes_;
   const Options& options_;
-  std::unordered_map<Expr, int64_t> halfway_;
+  Variables halfway_;
   Tile tile_;
-  std::unordered_map<Expr, Group> spans_;
+  std::map<decltype(Linear::terms), Group> spans_;
+  std::map<std::pair<Expr, Expr>, int64_t> extents_;
   Regions regions_;
 };
 
@@ -255,117 +294,11 @@ Regions find_regions(const Nest& nest, int64_t preferred_bytes, const Options& o
   return RegionFinder(nest, preferred_bytes, options).run();
 }
 
-bool drain_late(std::vector<Region>& regions, Launches& launches, const Options& options) {
-  if (launches.count() == 1 || launches.count() > most_checked_launches) return false;
-  std::vector<std::unordered_map<Expr, int64_t>> variables(launches.count());
-  for (int64_t launch = 0; launch < launches.count(); ++launch) variables[launch] = variables_at(launches, launch, 0);
-  // An LMM's index is the address modulo its partition. What stays apart in the smallest does so in the larger ones.
-  const auto stays_apart = [&](const Region& region) {
-    const auto partition = std::max<int64_t>(options.lmm_bytes / columns, std::bit_ceil<uint64_t>(2 * region.bytes));
-    const Linear top = linear_form(region.top);
-    const auto is_variable = [](const auto& term) { return term.first->op == Op::Var; };
-    if (region.has_gaps || partition > options.lmm_bytes || !std::ranges::all_of(top.terms, is_variable)) return false;
-    for (size_t launch = 1; launch < variables.size(); ++launch) {
-      const int64_t step = evaluate(region.top, variables[launch]) - evaluate(region.top, variables[launch - 1]);
-      const auto apart = static_cast<int64_t>(floor_mod(step, partition));
-      if (std::min(apart, partition - apart) < region.bytes) return false;
-    }
-    return true;
-  };
-  ExprMap last;
-  for (Region& region : regions) {
-    if (!region.written || !stays_apart(region)) continue;
-    if (last.empty()) last = launches.add_last_launch();
-    region.last_top = substitute(region.top, last);
-  }
-  return !last.empty();
-}
-
-TileFitter::TileFitter(const FlatNode& node) : node_(node) {
-  std::set<std::pair<const Tensor*, Expr>> seen;
-  const auto add = [&](const TensorRef& tensor, const Expr& offset, int width) {
-    Linear form = linear_form(offset);
-    form.offset = width - 1;
-    if (seen.emplace(tensor.get(), to_expr(form)).second) patterns_.push_back({tensor, std::move(form)});
-  };
-  for (const Store& store : node.body.stores) add(store.tensor, store.offset, store.next ? 2 : 1);
-  for (const Expr& e : find_all(node.body.expressions(), Op::Load)) add(e->tensor, e[0], 1);
-}
-
-int64_t TileFitter::reach(const Expr& atom, const std::vector<int64_t>& tile) {
-  std::vector<int64_t> relevant = tile;
-  for (size_t i = 0; i < tile.size(); ++i) {
-    if (atom == node_.axes[i].index) return tile[i] - 1;
-    if (!depends_on(atom, node_.axes[i].index)) relevant[i] = 1;
-  }
-  const auto [entry, added] = reaches_.try_emplace({atom, relevant});
-  if (!added) return entry->second;
-  Tile spans;
-  if (node_.trip) spans[node_.trip->index] = whole(*node_.trip);
-  for (size_t i = 0; i < tile.size(); ++i) {
-    const Axis& axis = node_.axes[i];
-    const int64_t unit = axis.extent % relevant[i] == 0 ? relevant[i] : 1;
-    const Expr origin = index_variable("origin", (axis.extent - relevant[i]) / unit + 1) * unit;
-    spans[axis.index] = {origin, origin + (relevant[i] - 1)};
-  }
-  return entry->second = span_of(atom, spans).max_extent() - 1;
-}
-
-int64_t TileFitter::bytes_touched(const Pattern& pattern, const std::vector<int64_t>& tile) {
-  Wide elements = pattern.offset.offset + 1;
-  for (const auto& [atom, factor] : pattern.offset.terms) elements += Wide{std::abs(factor)} * reach(atom, tile);
-  return static_cast<int64_t>(std::min<Wide>(elements, pattern.tensor->elements())) * bytes_of(pattern.tensor->element);
-}
-
-void TileFitter::fit(std::vector<Cut>& cuts, int lanes, int64_t bytes) {
-  std::vector<int64_t> tile(cuts.size(), 1), allowed;
-  // What is large whatever the tile has the partition that it needs.
-  for (const Pattern& pattern : patterns_) {
-    const int64_t least = bytes_touched(pattern, tile);
-    allowed.push_back(least <= bytes ? bytes : static_cast<int64_t>(std::bit_ceil<uint64_t>(least)));
-  }
-  for (int axis = std::ssize(cuts) - 1; axis >= 0; --axis) {
-    const auto fits = [&](int64_t points) {
-      tile[axis] = points;
-      for (size_t i = 0; i < patterns_.size(); ++i) {
-        if (bytes_touched(patterns_[i], tile) > allowed[i]) return false;
-      }
-      return true;
-    };
-    const int64_t extent = node_.axes[axis].extent;
-    const int64_t share = ceil_div(extent, int64_t{cuts[axis].chips} * cuts[axis].copies);
-    int64_t best = fits(share) ? share : axis + 1 == std::ssize(cuts) ? lanes : 1;
-    for (int64_t beyond = share; beyond - best > 1 + best / 64;) {
-      const int64_t middle = beyond > 8 * best ? 4 * best : (best + beyond) / 2;
-      (fits(middle) ? best : beyond) = middle;
-    }
-    // Digits of an index stay still in an aligned tile.
-    for (auto power = static_cast<int64_t>(std::bit_ceil<uint64_t>(best)); power < share; power *= 2) {
-      if (extent % power == 0 && fits(power)) best = power;
-    }
-    tile[axis] = best;
-    cuts[axis].most = best == share ? extent : best;
-  }
-}
-
-int64_t evaluate(const Expr& index, const std::unordered_map<Expr, int64_t>& values) {
-  if (!is_lanewise(index->op)) {
-    const auto found = values.find(index);
-    return found == values.end() ? static_cast<int64_t>(index->range.lo) : found->second;
-  }
-  std::array<Bits, 3> args{};
-  for (size_t i = 0; i < index->args.size(); ++i) args[i] = evaluate(index[i], values);
-  return apply(index->op, index->type.scalar, index->args.back()->type.scalar,
-               std::span<const Bits>(args.data(), index->args.size()));
-}
-
-std::unordered_map<Expr, int64_t> variables_at(const Launches& launches, int64_t launch, int chip) {
-  std::unordered_map<Expr, int64_t> values{{launches.chip.index, chip}};
-  for (auto loop = launches.loops.rbegin(); loop != launches.loops.rend(); launch /= loop++->extent) {
-    values[loop->index] = launch % loop->extent;
-  }
-  for (const Origin& origin : launches.origins) values[origin.variable] = evaluate(origin.value, values);
-  return values;
+bool move_alike(const std::vector<Region>& regions) {
+  return std::ranges::all_of(regions, [&](const Region& region) {
+    const Region& first = *std::ranges::find(regions, region.tensor, &Region::tensor);
+    return is_affine(region.top) && linear_form(region.top).terms == linear_form(first.top).terms;
+  });
 }
 
 }  // namespace kc::imax::kernel

@@ -26,9 +26,10 @@ struct Seat {
 
 struct RowUse {
   std::array<Seat, columns> seats;
-  int crossing = 0;  ///< Values in the slots below the row.
+  int crossing = 0;     ///< Values in the slots below the row.
+  int transfer = none;  ///< The region that another row prefetches or drains through this LMM.
   int constant_count = 0;
-  std::array<int, 3 * columns> constants{};  ///< The host words that it reads from the slots above.
+  std::array<int, 4 * columns> constants{};  ///< The host words that it reads from the slots above.
 };
 
 /// Puts each ALU into the first row with room. Loads and counters wait for their first reader, and go just above it.
@@ -70,7 +71,17 @@ class Scheduler {
   [[nodiscard]] Block result() const {
     Block placed = block_;
     for (int i = 0; i < size(); ++i) placed.instructions[i].unit = {row_of_[i], column_of_[i]};
-    placed.rows = std::ranges::max(row_of_) + 1;
+    for (int row = 0; row < options_.depth; ++row) {
+      const Seat& seat = rows_[row].seats[0];
+      if (seat.region == none || seat.ports > 0) continue;
+      // Only a load makes an LMM hold a window.
+      placed.instructions.push_back({.kind = Kind::Load,
+                                     .unit = {row, 0},
+                                     .access = Access::Ldwr,
+                                     .region = seat.region,
+                                     .base = block_.regions[seat.region].top});
+    }
+    for (const Instruction& one : placed.instructions) placed.rows = std::max(placed.rows, one.unit.row + 1);
     return placed;
   }
 
@@ -79,6 +90,11 @@ class Scheduler {
   [[nodiscard]] const Instruction& at(int index) const { return block_.instructions[index]; }
   [[nodiscard]] bool waits(int index) const {
     return at(index).kind == Kind::Load || std::ranges::none_of(at(index).operands, &Value::flows);
+  }
+
+  /// Whether the operand is a store's data, which its own unit makes.
+  [[nodiscard]] bool is_beside(int reader, Value operand) const {
+    return at(reader).kind == Kind::Store && operand == at(reader).operands[data_operand];
   }
 
   void set(int& place, int value) { log_.emplace_back(&place, std::exchange(place, value)); }
@@ -95,8 +111,9 @@ class Scheduler {
     for (const Value operand : at(index).operands) {
       const int source = operand.instruction;
       if (source < 0) continue;
-      const bool beside = at(index).kind == Kind::Store && operand == at(index).operands[data_operand];
-      row = std::max(row, (row_of_[source] == none ? first_row(source) : row_of_[source]) + (beside ? 0 : 1));
+
+      row = std::max(
+          row, (row_of_[source] == none ? first_row(source) : row_of_[source]) + (is_beside(index, operand) ? 0 : 1));
     }
     return row;
   }
@@ -106,13 +123,15 @@ class Scheduler {
     set(row_of_[index], row);
     set(column_of_[index], column);
     if (at(index).kind != Kind::Store) count_crossing(row, 1);
-    if (at(index).unaligned) set(rows_[row].crossing, rows_[row].crossing + 1);
-    RowUse& use = rows_[row];
+    const bool loads_more = at(index).unaligned || (at(index).folded && at(index).kind == Kind::Store);
+    if (loads_more) set(rows_[row].crossing, rows_[row].crossing + 1);
+    const int reading_row = at(index).folded ? row + 1 : row;
+    RowUse& use = rows_[reading_row];
     for (int i = 0; i < std::ssize(at(index).operands); ++i) {
       const Value operand = at(index).operands[i];
       if (operand.flows()) {
         const int source = operand.instruction;
-        set(last_read_[source], std::max(last_read_[source], row));
+        set(last_read_[source], std::max(last_read_[source], is_beside(index, operand) ? row : reading_row));
         set(waiting_[source], waiting_[source] - 1);
         if (waiting_[source] == 0) count_crossing(last_read_[source], -1);
       } else if (block_.takes_slot(at(index), i)) {
@@ -125,11 +144,27 @@ class Scheduler {
     }
   }
 
-  /// conv-c2c keeps a slot for each ALU, even one that only counts or stores.
+  [[nodiscard]] bool prefetches_beside(int region) const {
+    return region != none && block_.mapdist == 0 && block_.regions[region].is_prefetched();
+  }
+
+  /// conv-c2c passes no value through a unit that prefetches, and keeps a slot for each ALU, even one that only counts
+  /// or stores.
   [[nodiscard]] int blocked_slots(int row) const {
-    return static_cast<int>(std::ranges::count_if(rows_[row].seats, [&](const Seat& seat) {
-      return seat.alu == size() || (seat.region != none && block_.regions[seat.region].written);
-    }));
+    const int transfer = rows_[row].transfer;
+    int blocked = 0;
+    for (int column = 0; column < columns; ++column) {
+      const Seat& seat = rows_[row].seats[column];
+      const bool counts = seat.alu == size(), has_result = seat.alu != none && !counts;
+      if (column == 0 && transfer != none && !block_.regions[transfer].written) {
+        blocked += slots_per_unit - has_result;
+      } else if (prefetches_beside(seat.region)) {
+        blocked += slots_per_unit - 1 - has_result;
+      } else {
+        blocked += counts || (seat.region != none && (seat.ports == 0 || block_.regions[seat.region].written));
+      }
+    }
+    return blocked;
   }
 
   [[nodiscard]] bool slots_suffice() const {
@@ -146,12 +181,34 @@ class Scheduler {
     const auto quarters = natural_quarters({seats[0].region, seats[1].region, seats[2].region, seats[3].region});
     for (int column = 0; column < columns; ++column) {
       if (seats[column].region == none) continue;
-      const Region& region = block_.regions[seats[column].region];
-      if (region.bytes * (region.last_top ? 2 : 1) > options_.lmm_bytes / columns * quarters[column]) return false;
+      if (block_.regions[seats[column].region].room > options_.lmm_bytes / columns * quarters[column]) return false;
       for (int other = 0; other < (column & -quarters[column]); ++other) {
         if (seats[other].region == seats[column].region) return false;
       }
     }
+    return true;
+  }
+
+  /// A prefetch comes in through port 0, which the whole row must leave idle.
+  [[nodiscard]] bool ports_suffice(const RowUse& row) const {
+    return std::ranges::none_of(row.seats, [&](const Seat& seat) { return prefetches_beside(seat.region); }) ||
+           std::ranges::none_of(row.seats, [](const Seat& seat) { return seat.ports == 2; });
+  }
+
+  /// In a block that turns, gives a region the whole LMM of a row. The turn brings it the LMM of the row `mapdist`
+  /// below, so that row gets what it will need then, and it leaves its results to the row as far above.
+  bool claim(int index, int row) {
+    RowUse& use = rows_[row];
+    if (use.seats[0].region != none || use.transfer != none) return use.seats[0].region == index;
+    set(use.seats[0].region, index);
+    const Region& region = block_.regions[index];
+    if (region.kept_from < 0 && !region.other_top) return true;
+    // The slots of the last row hold the constants of the first.
+    const int other = region.written ? row - block_.mapdist : row + block_.mapdist;
+    if (other < 0 || other >= options_.depth - 1) return false;
+    if (region.kept_from >= 0) return claim(region.kept_from, other);
+    if (rows_[other].seats[0].region != none || rows_[other].transfer != none) return false;
+    set(rows_[other].transfer, index);
     return true;
   }
 
@@ -163,23 +220,24 @@ class Scheduler {
     if (ports > 2 || (seat.region != none && seat.region != one.region)) return false;
     if (offset != none && seat.offset != none && seat.offset != offset) return false;
     const size_t mark = log_.size();
+    if (block_.mapdist > 0 && !claim(one.region, row)) return undo(mark);
     set(seat.ports, ports);
     set(seat.region, one.region);
     if (offset != none) set(seat.offset, offset);
-    return partitions_suffice(rows_[row]) || undo(mark);
+    return (partitions_suffice(rows_[row]) && ports_suffice(rows_[row])) || undo(mark);
   }
 
   /// A new region goes to the pair of columns that has the fewest loads to come.
   [[nodiscard]] std::vector<int> columns_for(int region, int row) const {
-    const int home = homes_[region];
+    const int home = block_.mapdist > 0 ? 0 : homes_[region];
     if (home != none) {
       std::vector<int> choices{home};
-      const int end = home == 0 ? columns : home == 2 ? columns : home + 1;
+      const int end = home % 2 == 0 ? columns : home + 1;
       for (int next = home + 1; next < end && rows_[row].seats[next - 1].region == region; ++next)
         choices.push_back(next);
       return choices;
     }
-    if (block_.regions[region].bytes * 2 > options_.lmm_bytes) return {0};
+    if (block_.regions[region].room * 2 > options_.lmm_bytes) return {0};
     std::array<int, 2> to_come{};
     for (size_t other = 0; other < homes_.size(); ++other) {
       if (homes_[other] != none) to_come[homes_[other] / 2] += loads_left_[other];
@@ -204,6 +262,18 @@ class Scheduler {
     return false;
   }
 
+  /// As near to its reader as it can be. Where a window takes a whole LMM, a row that already has it comes first.
+  bool place_above(int source, int reader_row) {
+    const int highest = std::max(first_row(source), reader_row - longest_lead);
+    for (int row = reader_row - 1; row >= highest && block_.mapdist > 0 && at(source).kind == Kind::Load; --row) {
+      if (rows_[row].seats[0].region == at(source).region && try_source(source, row)) return true;
+    }
+    for (int row = reader_row - 1; row >= highest; --row) {
+      if (try_source(source, row)) return true;
+    }
+    return false;
+  }
+
   bool place_sources(int reader, int row) {
     std::array<Value, 5> operands = at(reader).operands;
     // A region that already has its column goes first.
@@ -214,12 +284,8 @@ class Scheduler {
     });
     for (const Value operand : operands) {
       const int source = operand.instruction;
-      if (source < 0 || (at(reader).kind == Kind::Store && operand == at(reader).operands[data_operand])) continue;
-      if (row_of_[source] >= row) return false;
-      for (int above = row - 1; row_of_[source] == none && !try_source(source, std::max(above, 0)); --above) {
-        if (above <= std::max(first_row(source), row - longest_lead)) return false;
-      }
-      if (row_of_[source] >= row) return false;
+      if (source < 0 || is_beside(reader, operand)) continue;
+      if (row_of_[source] == none ? !place_above(source, row) : row_of_[source] >= row) return false;
     }
     return true;
   }
@@ -244,7 +310,9 @@ class Scheduler {
   bool try_stores(const std::vector<int>& stores, int row) {
     const size_t mark = log_.size();
     const int count = static_cast<int>(stores.size());
-    for (int first = 0; first + count <= columns; first += count) {
+    const bool folds = at(stores[0]).folded;
+    if (folds && row + 1 == options_.depth) return false;
+    for (int first = 0; first + count <= (block_.mapdist > 0 || folds ? count : columns); first += count) {
       int done = 0;
       for (; done < count; ++done) {
         const int store = stores[done], column = first + done;
@@ -305,7 +373,7 @@ std::vector<int> in_lockstep(const Block& block, std::vector<int> order) {
 
 }  // namespace
 
-Block assign_rows(const Block& shared, const Options& options) {
+std::optional<Block> assign_rows(const Block& shared, const Options& options) {
   for (const Sharing sharing : {Sharing::All, Sharing::NoLoads, Sharing::WithinCopies}) {
     const Block block = with_sharing(shared, sharing);
     const auto alus = std::ranges::count(block.instructions, Kind::Alu, &Instruction::kind);
@@ -317,7 +385,7 @@ Block assign_rows(const Block& shared, const Options& options) {
       if (Scheduler scheduler(block, options); scheduler.run(order)) return scheduler.result();
     }
   }
-  throw Unmappable{Unmappable::Cause::Length};
+  return std::nullopt;
 }
 
 }  // namespace kc::imax::kernel

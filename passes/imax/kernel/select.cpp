@@ -9,9 +9,6 @@
 namespace kc::imax::kernel {
 namespace {
 
-constexpr Range byte_range{0, 0xff};
-constexpr Range halfword_range{0, 0xffff};
-
 [[noreturn]] void refuse() { throw Unmappable{Unmappable::Cause::Lanes}; }
 
 /// Selects for four 16-bit or eight 8-bit lanes. Eight values that outgrow a byte take two words of 16-bit fields.
@@ -39,10 +36,25 @@ class PackedSelector {
     return assembler_.word(static_cast<uint64_t>(number) * 0x1'0001'0001'0001);
   }
 
-  Value loaded(const Expr& e) {
-    const Value word = e->type == Scalar::Bool || e->range.lo < 0 ? Value{} : words_.load_lanes(e);
+  /// Those lanes of a Load, as the fields of one word.
+  Value loaded(const Expr& e, const std::vector<int>& lanes) {
+    if (!is_unsigned(e->type.scalar)) refuse();
+    Value word = std::ssize(lanes) == lanes_ ? words_.load_lanes(e) : Value{};
+    if (!word) word = words_.gather_lanes(e, lanes);
     if (!word) refuse();
     return word;
+  }
+
+  /// The lanes that B5410 and B7632 widen.
+  [[nodiscard]] std::vector<int> lanes_of(int half) const {
+    return lanes_ == 4 ? std::vector{0, 1, 2, 3} : half == 0 ? std::vector{0, 1, 4, 5} : std::vector{2, 3, 6, 7};
+  }
+
+  /// In each field of that many bits, `a` where the flag is 1 and `b` where it is 0.
+  Value blended(Value flags, int bits, Value a, Value b) {
+    const Value mask = assembler_.alu(Op1::Sub, assembler_.shift(Op3::Sll, flags, bits), flags);
+    if (b == assembler_.word(0)) return assembler_.logic(Op2::And, mask, a);
+    return assembler_.logic(Op2::Xor, assembler_.logic(Op2::And, mask, assembler_.logic(Op2::Xor, a, b)), b);
   }
 
   Value invariant(const Expr& e, int64_t spread) {
@@ -53,7 +65,7 @@ class PackedSelector {
   /// What is done on bytes as they are.
   Value bytewise(const Expr& e) {
     if (lanes_ != 8 || !e->range.within(byte_range)) return {};
-    if (e->op == Op::Load) return loaded(e);
+    if (e->op == Op::Load) return bytes_of(e->type.scalar) == 1 ? loaded(e, {0, 1, 2, 3, 4, 5, 6, 7}) : Value{};
     if (!fits_bytes(e->args)) return {};
     if (const auto three = median_operands(e); three && fits_bytes(*three)) {
       return assembler_.alu(Op1::Mmid3, bytes((*three)[0]), bytes((*three)[1]), bytes((*three)[2]));
@@ -61,9 +73,13 @@ class PackedSelector {
     switch (e->op) {
       case Op::Min: return assembler_.alu(Op1::Mmin, bytes(e[0]), bytes(e[1]));
       case Op::Max: return assembler_.alu(Op1::Mmax, bytes(e[0]), bytes(e[1]));
-      case Op::And: return assembler_.logic(Op2::And, bytes(e[0]), bytes(e[1]));
-      case Op::Or: return assembler_.logic(Op2::Or, bytes(e[0]), bytes(e[1]));
-      case Op::Xor: return assembler_.logic(Op2::Xor, bytes(e[0]), bytes(e[1]));
+      case Op::And:
+      case Op::Or:
+      case Op::Xor: return assembler_.logic(logic_of(e->op), bytes(e[0]), bytes(e[1]));
+      case Op::Not:
+        return assembler_.logic(Op2::Xor, bytes(e[0]),
+                                assembler_.number(0x01010101 * static_cast<uint32_t>(full_range(e->type.scalar).hi)));
+      case Op::Select: return blended(bytes(e[0]), 8, bytes(e[1]), bytes(e[2]));
       default: return {};
     }
   }
@@ -110,9 +126,10 @@ class PackedSelector {
     }
   }
 
-  Value linear(const Expr& e, int half) {
+  /// What is added and what is subtracted to make the value less `floor`. The second may be nothing.
+  std::pair<Value, Value> two_sides(const Expr& e, int half, Wide floor) {
     std::vector<std::pair<Expr, Wide>> terms;
-    Wide offset = -floor_of(e);
+    Wide offset = -floor;
     gather(e, 1, terms, offset, 64);
     std::vector<Value> sides[2];
     Wide most[2] = {};
@@ -128,26 +145,64 @@ class PackedSelector {
         sides[factor < 0].push_back(assembler_.alu(Op1::Mluh, value, assembler_.word(size)));
       }
     }
-    if (offset != 0 || sides[0].empty()) sides[offset < 0].push_back(repeated(offset < 0 ? -offset : offset));
-    if (most[offset < 0] + (offset < 0 ? -offset : offset) > 0xffff || sides[0].empty()) refuse();
+    if (offset != 0) sides[offset < 0].push_back(repeated(offset < 0 ? -offset : offset));
+    if (sides[0].empty()) sides[0].push_back(repeated(0));
+    if (most[offset < 0] + (offset < 0 ? -offset : offset) > 0xffff) refuse();
     const auto total = [&](const std::vector<Value>& values) {
       Value sum = values[0];
       for (size_t i = 1; i < values.size(); ++i) sum = assembler_.alu(Op1::Mauh, sum, values[i]);
       return sum;
     };
-    return sides[1].empty() ? total(sides[0]) : assembler_.alu(Op1::Msuh, total(sides[0]), total(sides[1]));
+    return {total(sides[0]), sides[1].empty() ? Value{} : total(sides[1])};
+  }
+
+  Value linear(const Expr& e, int half) {
+    const auto [added, subtracted] = two_sides(e, half, floor_of(e));
+    return subtracted ? assembler_.alu(Op1::Msuh, added, subtracted) : added;
+  }
+
+  Value distance(Value a, Value b) {
+    return assembler_.logic(Op2::Or, assembler_.alu(Op1::Msuh, a, b), assembler_.alu(Op1::Msuh, b, a));
+  }
+
+  Value absolute(const Expr& e, int half) {
+    if (e->range.lo >= 0) return fields(e, half);
+    if ((e->op == Op::Add || e->op == Op::Sub) && e->range != full_range(e->type.scalar) && !words_.is_invariant(e)) {
+      const auto [added, subtracted] = two_sides(e, half, 0);
+      return subtracted ? distance(added, subtracted) : added;
+    }
+    return distance(fields(e, half), repeated(-floor_of(e)));
   }
 
   /// MSUH stops at 0, so it gives by how much one value exceeds another.
   Value ordered(const Expr& e, int half) {
-    const Expr other = e->op == Op::Abs ? constant(e->type, 0) : e[1];
+    const Expr& other = e[1];
     const Wide floor = std::min(floor_of(e[0]), floor_of(other));
     const Value a = fields_above(e[0], half, floor), b = fields_above(other, half, floor);
     const Value excess = assembler_.alu(Op1::Msuh, a, b);
-    if (e->op == Op::Abs) return assembler_.logic(Op2::Or, excess, assembler_.alu(Op1::Msuh, b, a));
+
     if (e->op == Op::Max && as_integer(other) == floor_of(e)) return excess;
     return moved(e->op == Op::Max ? assembler_.alu(Op1::Mauh, excess, b) : assembler_.alu(Op1::Msuh, a, excess),
                  floor - floor_of(e));
+  }
+
+  Value compared(const Expr& e, int half) {
+    const Wide floor = std::min(floor_of(e[0]), floor_of(e[1]));
+    const Value a = fields_above(e[0], half, floor), b = fields_above(e[1], half, floor);
+    const auto is_zero = [&](Value value) { return assembler_.alu(Op1::Msuh, repeated(1), value); };
+    const Value opposite = e->op == Op::Lt   ? is_zero(assembler_.alu(Op1::Msuh, b, a))
+                           : e->op == Op::Le ? is_zero(assembler_.alu(Op1::Msuh, a, b))
+                                             : is_zero(assembler_.logic(Op2::Xor, a, b));
+    return e->op == Op::Lt || e->op == Op::Ne ? assembler_.logic(Op2::Xor, opposite, repeated(1)) : opposite;
+  }
+
+  /// Arithmetic on bytes that may wrap is done in the whole field, above a multiple of 256.
+  Value wrapped(const Expr& e, int half) {
+    std::vector<Expr> wide;
+    for (const Expr& arg : e->args) wide.push_back(simplify(cast(Scalar::I32, arg)));
+    const Expr exact = make(e->op, wide);
+    const Wide floor = floor_div(floor_of(exact), 256) * 256;
+    return assembler_.logic(Op2::And, fields_above(exact, half, floor), repeated(0xff));
   }
 
   Value select_fields(const Expr& e, int half) {
@@ -161,15 +216,25 @@ class PackedSelector {
         std::ranges::all_of(e->args, [](const Expr& arg) { return arg->range.within(halfword_range); });
     const Wide number = e->args.size() == 2 ? as_integer(e[1]).value_or(-1) : -1;
     switch (e->op) {
-      case Op::Load: return loaded(e);
+      case Op::Load: return loaded(e, lanes_of(half));
+      case Op::Eq:
+      case Op::Ne:
+      case Op::Lt:
+      case Op::Le: return compared(e, half);
+      case Op::Select:
+        return blended(fields(e[0], half), 16, fields_above(e[1], half, floor_of(e)),
+                       fields_above(e[2], half, floor_of(e)));
+      case Op::Not:
+        if (is_signed(e->type.scalar)) refuse();
+        return assembler_.logic(Op2::Xor, fields(e[0], half), repeated(full_range(e->type.scalar).hi));
       case Op::Add:
       case Op::Sub:
       case Op::Neg:
       case Op::Mul:
-      case Op::Shl: return linear(e, half);
+      case Op::Shl: return e->type == Scalar::U8 && e->range == byte_range ? wrapped(e, half) : linear(e, half);
       case Op::Abs:
         if (e->range.lo < 0) refuse();
-        [[fallthrough]];
+        return absolute(e[0], half);
       case Op::Min:
       case Op::Max: return ordered(e, half);
       case Op::Cast:
@@ -179,10 +244,7 @@ class PackedSelector {
       case Op::Or:
       case Op::Xor:
         if (!has_no_sign) refuse();
-        return assembler_.logic(e->op == Op::And  ? Op2::And
-                                : e->op == Op::Or ? Op2::Or
-                                                  : Op2::Xor,
-                                fields(e[0], half), fields(e[1], half));
+        return assembler_.logic(logic_of(e->op), fields(e[0], half), fields(e[1], half));
       case Op::Div:
       case Op::Shr: {
         const bool is_power = number > 0 && std::has_single_bit(static_cast<uint64_t>(number));
@@ -211,8 +273,7 @@ class PackedSelector {
 
 }  // namespace
 
-Block select_instructions(const Nest& nest, const Regions& regions) {
-  Block block{.regions = regions.all};
+Block select_instructions(const Nest& nest, const Regions& regions, Block block) {
   WordSelector words(nest, regions, block);
   PackedSelector packed(words, static_cast<int>(nest.lane.extent));
   for (int i = 0; i < std::ssize(nest.body.stores); ++i) {

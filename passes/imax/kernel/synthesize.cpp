@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "ir/simplify.h"
+#include "passes/imax/kernel/reductions.h"
 
 namespace kc::imax::kernel {
 namespace {
@@ -225,9 +226,7 @@ bool needs_64_bits(const Expr& e) {
     case Op::Popcount: return bits_of(e->type.scalar) == 64 && !a.within(full_range(Scalar::U32));
     case Op::Bitrev: return most_reversed_bits(e) > 32 || !fits_word(b);
     case Op::Cast: return !is_integer(e->type.scalar) && !fits_word(a);
-    default:
-      return (is_comparison(e->op) || e->op == Op::Min || e->op == Op::Max) &&
-             !fits_word({std::min(a.lo, b.lo), std::max(a.hi, b.hi)});
+    default: return (is_comparison(e->op) || e->op == Op::Min || e->op == Op::Max) && !fits_word(hull(a, b));
   }
 }
 
@@ -237,9 +236,7 @@ std::optional<std::string> missing_operation(const Expr& e) {
   const auto is_double = [](const Expr& part) { return part->type == Scalar::F64; };
   if (is_transcendental(e->op) || e->op == Op::Sqrt) return std::string(info(e->op).name);
   if (is_double(e) || std::ranges::any_of(e->args, is_double)) return "f64";
-  if (e->op == Op::Reduce && (reduction_of(e) == Reduction::ProdReal || reduction_of(e) == Reduction::ProdImag)) {
-    return "a long complex product";
-  }
+  if (is_complex_product(e)) return "a complex product within a running sum";
   const bool is_extreme =
       e->op == Op::Reduce && (reduction_of(e) == Reduction::Min || reduction_of(e) == Reduction::Max);
   if (is_extreme && is_integer(e->type.scalar) && !fits_word(e->range)) return wide_arithmetic;

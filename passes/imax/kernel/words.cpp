@@ -10,11 +10,6 @@ namespace {
 
 using Cause = Unmappable::Cause;
 
-constexpr Range byte_range{0, 0xff};
-constexpr Range halfword_range{0, 0xffff};
-
-Op2 logic_of(Op op) { return op == Op::And ? Op2::And : op == Op::Or ? Op2::Or : Op2::Xor; }
-
 }  // namespace
 
 std::optional<std::array<Expr, 3>> median_operands(const Expr& e) {

@@ -6,6 +6,11 @@
 
 namespace kc::imax::kernel {
 
+constexpr Range byte_range{0, 0xff};
+constexpr Range halfword_range{0, 0xffff};
+
+constexpr Op2 logic_of(Op op) { return op == Op::And ? Op2::And : op == Op::Or ? Op2::Or : Op2::Xor; }
+
 /// The three values, if the expression is their median written with min and max.
 [[nodiscard]] std::optional<std::array<Expr, 3>> median_operands(const Expr& e);
 
@@ -20,6 +25,8 @@ class WordSelector {
 
   /// The 64 bits that a Load reads over all the lanes; nothing if they are not consecutive.
   [[nodiscard]] Value load_lanes(const Expr& e);
+  /// Those lanes of an unsigned Load as the fields of a word, wherever they lie. Nothing if data decides that.
+  [[nodiscard]] Value gather_lanes(const Expr& e, const std::vector<int>& lanes);
   /// Stores 64 bits over all the lanes.
   void store_lanes(int index, Value data);
   void store(int index);
@@ -37,7 +44,8 @@ class WordSelector {
 
   // In addresses.cpp.
   [[nodiscard]] Parts split(const Linear& form);
-  [[nodiscard]] Linear move_bounds_to_host(const Linear& form);
+  [[nodiscard]] Linear move_bound_to_host(const Expr& term, int64_t factor);
+  [[nodiscard]] Linear in_lane(const Linear& form, int lane);
   [[nodiscard]] Linear in_counters(const Linear& form) const;
   [[nodiscard]] Value flowing_value(const Linear& form);
   [[nodiscard]] Value induction(int64_t start, int64_t inner, int64_t outer, int64_t lane);
@@ -45,7 +53,9 @@ class WordSelector {
   [[nodiscard]] Value compare_indices(const Expr& e);
   [[nodiscard]] Instruction access(Access kind, int region, const Linear& bytes);
   [[nodiscard]] std::optional<Linear> first_lane_bytes(const Expr& offset, int element) const;
-  [[nodiscard]] Value load_element(const Expr& e, int lane);
+  [[nodiscard]] Value load_element(const Expr& e, const Linear& offset, int half);
+  [[nodiscard]] std::pair<Value, int> shifted_word(const Expr& e, const std::vector<Linear>& offsets);
+  void add_store(Instruction write, int index, Value data);
   [[nodiscard]] Value load(const Expr& e);
 
   // In words.cpp.
@@ -71,6 +81,8 @@ class WordSelector {
   Expr outer_;
   std::unordered_map<Expr, Linear> digits_;  ///< In the two counters.
   std::unordered_map<Expr, Value> values_;
+  std::map<std::pair<Expr, int64_t>, Linear> moved_bounds_;
+  std::map<std::pair<Expr, int>, Linear> lane_terms_;
 };
 
 }  // namespace kc::imax::kernel

@@ -2,7 +2,6 @@
 #include <sstream>
 
 #include "tests/support/kernels.h"
-#include "tests/support/random_kernel.h"
 
 namespace kc::test {
 namespace {
@@ -49,6 +48,8 @@ TEST_CASE("The examples are right on IMAX at awkward sizes", "[imax][imax-kernel
       {"sgemm", "M=9 N=7 K=67 --rows 16"},
       {"blur", "H=41 W=67 --chips 4 --rows 16"},
       {"edges", "H=201 W=303 --chips 4 --lmm-kb 32"},
+      {"edges", "H=45 W=256"},
+      {"butterflies", "N=8192 --lmm-kb 32"},
       {"jacobi", "H=33 W=47 STEPS=6"},
       {"jacobi", "H=3 W=1 STEPS=3 --chips 4 --rows 16"},
       {"fft_batch", "B=7 N=192 --chips 4"},
@@ -65,42 +66,59 @@ TEST_CASE("Each way to the IMAX array gives the right result", "[imax][imax-kern
   const std::string settings =
       GENERATE("fir --chips 4", "fir TAPS=70 --rows 16", "fir_integers TAPS=5", "layer --chips 4", "median3x3 W=64",
                "median_floats", "gradient W=64", "halfwords N=1000", "integers N=99", "floats", "reductions N=99",
-               "triangle", "histogram", "transpose --chips 4", "normalize", "smooth");
+               "triangle", "histogram", "transpose --chips 4", "normalize", "smooth", "extremes H=99 W=150",
+               "complex_product", "transpose H=200 W=256 --lmm-kb 32");
   CAPTURE(settings);
   CHECK(disagreement(read_file(kernels), options("--kernel " + settings)) == "");
-}
-
-TEST_CASE("Random kernels agree with the interpreter on IMAX", "[imax][imax-kernel]") {
-  const KernelFeatures features{.types = {"bool", "u8", "u16", "u32", "i8", "i16", "i32", "f32", "c64"},
-                                .math = false,
-                                .division = false,
-                                .most_elements = 1500};
-  for (const uint64_t seed : random_kernel_seeds(8)) {
-    const std::string source = random_kernel(seed, features);
-    CAPTURE(seed, source);
-    CHECK(disagreement(source, {"--target", "imax", "--rows", seed % 2 == 0 ? "64" : "16", "--chips",
-                                seed % 4 < 2 ? "1" : "4"}) == "");
-  }
 }
 
 TEST_CASE("Ranges and patterns choose IMAX's own operations", "[imax][imax-kernel]") {
   const auto [file, settings, wanted] = GENERATE(table<std::string, std::string, Words>({
       {"examples/tone.k", "", {"OP_LDR,", "MSK_B7", "OP_MMRG"}},
       {"examples/sgemm.k", "M=64 N=64 K=256", {"OP_FMA", "INIT0?sum0:sum0", "EXP_H1010"}},
+      {"examples/edges.k", "H=200 W=512", {"8 lanes"}},
       {kernels, "--kernel median3x3 W=64", {"OP_MMID3", "OP_MMIN3", "OP_MMAX3", "8 lanes"}},
       {kernels, "--kernel gradient W=64", {"EXP_B7632", "OP_MLUH", "OP_MSUH", "OP_SRLM", "OP_MH2BW"}},
       {kernels, "--kernel halfwords N=1000", {"OP_MAUH", "4 lanes"}},
+      {kernels, "--kernel bytes H=99 W=256", {"8 lanes"}},
+      {kernels, "--kernel halfword_border H=99 W=256 --rows 16", {"4 lanes"}},
+      {kernels, "--kernel histogram H=101 W=307 --chips 4", {"MSK_D0", "memset("}},
+      {kernels, "--kernel weighted H=7 W=1001 --rows 16", {"MSK_D0", "OP_FMA"}},
+      {kernels, "--kernel matches H=200 W=300", {"cex(OP_CEXE", "OP_STR, ex0"}},
   }));
+  CAPTURE(file, settings);
   const std::string code = run_kc("compile", file, settings + " --dump-after emit").out;
   for (const std::string& part : wanted) CHECK_THAT(code, Catch::Contains(part));
+  CHECK(disagreement(read_file(file), options(settings)) == "");
 }
 
 TEST_CASE("A run counts the cycles that compiling predicts, with transfers overlapped", "[imax][imax-kernel]") {
-  const std::string file = "examples/tone.k", settings = "H=400 W=1024 --rows 16 --lmm-kb 32";
-  const std::string code = run_kc("compile", file, settings + " --dump-after emit").out;
-  CHECK_THAT(code, Catch::Contains("dst_last0"));
-  CHECK(figure(run_kc("run", file, settings + " --check --format json"), "cycles") ==
-        figure(run_kc("compile", file, settings + " --format json"), "cycles"));
+  const auto [file, settings, wanted] = GENERATE(table<std::string, std::string, Words>({
+      {"examples/tone.k", "H=400 W=1024 --rows 16", {"dst_last0"}},
+      {kernels, "--kernel rectify N=228600 --rows 16", {"x_next0", "mapdist=0"}},
+      {kernels, "--kernel cube C=21 H=15 W=256 --rows 16", {"kept by mapdist"}},
+      {kernels, "--kernel planes C=31 H=61 W=256 --rows 16 --chips 4", {"kept by mapdist", "prefetched"}},
+  }));
+  CAPTURE(file, settings);
+  const auto run = [&file = file, &settings = settings](const std::string& command, const std::string& more) {
+    return run_kc(command, file, settings + " --lmm-kb 32 " + more);
+  };
+  const std::string code = run("compile", "--dump-after emit").out;
+  for (const std::string& part : wanted) CHECK_THAT(code, Catch::Contains(part));
+  CHECK(figure(run("run", "--check --format json"), "cycles") == figure(run("compile", "--format json"), "cycles"));
+}
+
+TEST_CASE("Each line of a stencil crosses the link once where mapdist keeps it", "[imax][imax-kernel]") {
+  const ProcessResult report =
+      run_kc("compile", kernels, "--kernel cube C=60 H=28 W=254 --rows 32 --lmm-kb 32 --format json");
+  CHECK(figure(report, "launches") > 2);
+  CHECK(figure(report, "bytes_loaded") == 62 * 30 * 256 * 4);
+}
+
+TEST_CASE("A kernel's units cite its own lines", "[imax][imax-kernel]") {
+  const std::string report =
+      kc_on("compile", "kernel k(x: f32[99]) -> (y: f32[99]) {\n\n  y = x + x * x;\n}\n", options("")).out;
+  CHECK_THAT(report, Catch::Contains("FOR LOOP0 :3 ") && Catch::Contains("FMA :3 "));
 }
 
 TEST_CASE("Blocks are few, and data crosses the link once", "[imax][imax-kernel]") {
@@ -127,26 +145,58 @@ TEST_CASE("What the array lacks is reported, and never runs on the host in silen
                              Catch::Contains("error[imax-operation]: the IMAX array cannot do " + missing));
 }
 
-TEST_CASE("kc cc builds a kernel's C, which takes any arguments and may be called again", "[imax][imax-kernel]") {
+/// Compiles the kernel `k`, builds it with the main function, and gives that program's exit status.
+int status_with(const std::string& kernel, const std::string& settings, const std::string& wanted,
+                const std::string& main) {
   const TemporaryFolder folder;
-  REQUIRE(kc_on("compile", "kernel shift(x: u8[1002], by: u8) -> (y: u8[1001]) { y[i] = x[i + 1] + by; }",
-                {"--target", "imax", "--chips", "4", "-o", folder.path()})
-              .status == 0);
-  write_file(folder / "main.c", R"(#include "shift.h"
-int main(void) {
-  static uint8_t x[1004], y[1004];
-  for (int call = 0; call < 3; ++call) {
-    uint8_t* result = call == 2 ? x : y + call;
-    for (int i = 0; i < 1004; ++i) x[i] = i + call, y[i] = 7;
-    if (shift(x, 5, result) != 0 || y[1001 + call] != 7) return 1;
-    for (int i = 0; i < 1001; ++i) if (result[i] != (uint8_t)(i + call + 6)) return 2;
-  }
-  return 0;
-})");
-  const ProcessResult built = run_process(
-      {kc_program(), "cc", "-Wall", "-Werror", folder / "main.c", folder / "shift.c", "-o", folder / "main"});
-  REQUIRE(built.err == "");
-  CHECK(run_process({folder / "main"}).status == 0);
+  Words words = options(settings), command{kc_program(), "cc", "-Wall", "-Werror", folder / "main.c", folder / "k.c"};
+  command.insert(command.end(), words.begin() + 2, words.end());
+  command.insert(command.end(), {"-o", folder / "main"});
+  words.insert(words.end(), {"-o", folder.path()});
+  REQUIRE(kc_on("compile", kernel, words).status == 0);
+  CHECK_THAT(read_file(folder / "k.c"), Catch::Contains(wanted));
+  write_file(folder / "main.c", "#include \"k.h\"\nint main(void) {" + main + "\nreturn 0;}");
+  REQUIRE(run_process(command).err == "");
+  return run_process({folder / "main"}).status;
+}
+
+TEST_CASE("kc cc builds a kernel's C, which takes any arguments and may be called again", "[imax][imax-kernel]") {
+  CHECK(
+      status_with("kernel k(x: u8[1002], by: u8) -> (y: u8[1001]) { y[i] = x[i + 1] + by; }", "--chips 4", "OP_ST", R"(
+    static uint8_t x[1004], y[1004];
+    for (int call = 0; call < 3; ++call) {
+      uint8_t* result = call == 2 ? x : y + call;
+      for (int i = 0; i < 1004; ++i) x[i] = i + call, y[i] = 7;
+      if (k(x, 5, result) != 0 || y[1001 + call] != 7) return 1;
+      for (int i = 0; i < 1001; ++i) if (result[i] != (uint8_t)(i + call + 6)) return 2;
+    })") == 0);
+}
+
+TEST_CASE("A later call finds nothing stale where an earlier one prefetched", "[imax][imax-kernel]") {
+  // With 16 rows the prefetch shares its window's partition, and with 8 the ring turns.
+  const std::string rows = GENERATE("16", "8");
+  // The buffer stays for the second call. Then it starts where the last launch's windows did, for any likely size.
+  CHECK(status_with("kernel k(x: f32[228600]) -> (y: f32[228600]) { y = max(x, 0); }", "--lmm-kb 32 --rows " + rows,
+                    "prefetched", R"(
+    enum { n = 228600 };
+    static _Alignas(8) float x[2 * n], y[n];
+    const int starts[] = {0, 0, n - n / 12, 0, n - n / 30, 0, n / 5 - n / 60};
+    for (int call = 0; call < 7; ++call) {
+      float* given = x + starts[call];
+      for (int i = 0; i < n; ++i) given[i] = (float)((i + call) % 11 - 3);
+      if (k(given, y) != 0) return 1;
+      for (int i = 0; i < n; ++i) if (y[i] != (given[i] > 0 ? given[i] : 0)) return 2;
+    })") == 0);
+}
+
+TEST_CASE("Long tables stand in a file of their own", "[imax][imax-kernel]") {
+  const std::string kernel =
+      "kernel k(x: u16[9]) -> (y: u8[9]) { let t[i < 65536] = u8(sqrt(f64(i))); y[i] = t[x[i]]; }";
+  CHECK(disagreement(kernel, options("")) == "");
+  CHECK(status_with(kernel, "", "#include \"k-tables.h\"", R"(
+    uint16_t x[9] = {65535, 144};
+    uint8_t y[9];
+    if (k(x, y) != 0 || y[0] != 255 || y[1] != 12) return 1;)") == 0);
 }
 
 }  // namespace

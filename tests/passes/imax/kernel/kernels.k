@@ -86,3 +86,44 @@ kernel smooth(x: f32[H, 20]) -> (y: f32[H, 20]) {
   let running[c < H] = scan[t < 20](s = 0; 0.75 * s + 0.25 * x[c, t]);
   y = running;
 }
+
+kernel planes(p: f32[C + 4, H, W + 1], w: f32[5]) -> (g: f32[C, H, W]) {
+  g[z, y, x] = sum[u < 5](w[u] * p[z + u, y, x]);
+}
+
+kernel cube(b: f32[C + 2, H + 2, W + 2]) -> (c: f32[C, H, W]) {
+  c[z, y, x] = sum[a < 3, u < 3, v < 3](b[z + a, y + u, x + v]);
+}
+
+kernel rectify(x: f32[N]) -> (y: f32[N]) {
+  y = max(x, 0);
+}
+
+kernel matches(v: u32[H, W]) -> (first: i64[H], last: i32[W]) {
+  first[i] = min[j < W](v[i, j] % 256 == 7 ? j + 300 : 1000);
+  last[j] = i32(max[i < H](v[i, j] % 256 != 7 ? -1 : i));
+}
+
+kernel extremes(n: i32[H, W]) -> (least: f32[H], most: f32[H], where: i64[H]) {
+  let x = bitcast(f32, n);
+  least[i] = min[j < W](x[i, j]);
+  most[i] = max[j < W, k < 2](x[i, j] * f32(k + 1));
+  where[i] = argmin[j < W](x[i, j]);
+}
+
+kernel complex_product(x: f32[3, N]) -> (p: c64[3]) {
+  p[i] = prod[j < N - i](c64(1 + x[i, j] / 1000, x[i, j] / 100));
+}
+
+kernel bytes(p: u8[H, W], q: u8[H, W, 3], t: u8) -> (g: u8[H, W]) {
+  g[y, x] = p[y, clamp(x - 2, 0, W - 1)] > t || q[y, x, 1] == 3 ? ~p[y, min(x + 1, W - 1)] - q[y, x, 2] : p[y, x] * 3;
+}
+
+kernel halfword_border(a: u16[H, W]) -> (b: u16[H, W]) {
+  b[y, x] = a[y, x] <= a[y, max(x - 1, 0)] ? a[y, min(x + 1, W - 1)] : a[y, x] >> 1;
+}
+
+kernel weighted(v: u16[H, W], w: f32[W]) -> (totals: f32[H, 30, 10]) {
+  let h[y < H, 30, 10] = scatter[x < W](v[y, x] % 30, v[y, x] / 8 % 10, w[x] * w[x]);
+  totals = h;
+}
