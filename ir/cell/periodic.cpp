@@ -8,7 +8,7 @@
 namespace kc::cell {
 namespace {
 
-constexpr int64_t long_trips = 256;
+constexpr int64_t long_trips = 64;
 constexpr int64_t short_trips = 8;
 
 bool only_picks_turns(const Expr& e, const Expr& counter) {

@@ -12,6 +12,9 @@ namespace {
 
 /// A digit of up to 2^8 points leaves room in a local store for 128-byte rows of them.
 constexpr int most_digit_bits = 8;
+/// A smaller array, or a shorter dimension, is better fetched whole than in pieces.
+constexpr int64_t least_unwrapped_bytes = 16 << 10;
+constexpr int64_t least_unwrapped_extent = 32;
 
 Node split_axis(const Node& node, size_t position, int64_t low_extent) {
   const Axis& axis = node.axes[position];
@@ -58,6 +61,24 @@ Node cut_evenly(Node node, size_t position) {
   return node;
 }
 
+/// A read, with a choice for each index from `dimension` on that passes an end of its dimension.
+Expr unwrapped(const TensorRef& tensor, std::vector<Expr> indices, int dimension) {
+  if (dimension == tensor->rank()) return read(tensor, indices);
+  const Expr index = indices[dimension];
+  const int64_t extent = tensor->shape[dimension];
+  const bool wraps = index->op == Op::Mod && as_integer(index[1]) == extent && !index->reads_memory &&
+                     index[0]->range.hi - index[0]->range.lo < Wide{2} * extent && extent >= least_unwrapped_extent;
+  if (!wraps) return unwrapped(tensor, indices, dimension + 1);
+  Expr value;
+  for (Wide turn = floor_div(index[0]->range.lo, extent); turn <= floor_div(index[0]->range.hi, extent); ++turn) {
+    const Expr within = index[0] - static_cast<int64_t>(turn * extent);
+    indices[dimension] = clamp(within, 0, extent - 1);
+    const Expr here = unwrapped(tensor, indices, dimension + 1);
+    value = value ? select(less(within, integer(0)), value, here) : here;
+  }
+  return value;
+}
+
 bool stays_linear(const Linear& form, int64_t cut) {
   const auto known = [&](const auto& term) { return form.coefficient(term.first) != 0; };
   return std::ranges::all_of(divide(form, cut).terms, known) && std::ranges::all_of(modulo(form, cut).terms, known);
@@ -97,6 +118,17 @@ Node split_divided_axes(Node node) {
     all = postorder(expressions(node));
   }
   return node;
+}
+
+Node without_wraps(const Node& node) {
+  const std::vector<Expr> roots = expressions(node);
+  const std::vector<Expr> changed = rewrite(roots, [](const Expr& e, const std::vector<Expr>& args) {
+    if (e->op == Op::Abs && e->type == Scalar::I64 && !e->reads_memory) return maximum(args[0], -args[0]);
+    const bool large =
+        e->op == Op::Read && e->tensor->role != Role::Table && e->tensor->bytes() >= least_unwrapped_bytes;
+    return large ? unwrapped(e->tensor, args, 0) : Expr();
+  });
+  return changed == roots ? node : simplify(with_expressions(node, changed));
 }
 
 void split_into_digits(std::vector<Step>& steps) {

@@ -14,6 +14,11 @@ void split_into_digits(std::vector<Step>& steps);
 /// The node with each parallel axis split wherever an index divides it by a factor of its extent.
 [[nodiscard]] Node split_divided_axes(Node node);
 
+/// The node with each read of a large array that wraps around, as `x[(i + 1) % N]` does, as a choice between reads that
+/// do not. A tile then needs a box at each end of the array, and not all of it. The `abs` of a mirrored border
+/// becomes a `max`, whose footprint is known.
+[[nodiscard]] Node without_wraps(const Node& node);
+
 /// A finer shape for a dense tensor, in which each of these accesses is still linear in the same terms.
 class View {
  public:

@@ -207,6 +207,7 @@ class Connector {
 
   /// Groups were grown as if their inputs came from memory. With an inbox, two may be better off as one.
   void spare_an_exchange(size_t i) {
+    if (plan_at(i - 1)->steps.workers == 1) return;
     std::optional<Plan> both = with_following(i, planning_.limits);
     if (!both) return;
     const double merged = connected_score({*plan_at(i - 1), *both});

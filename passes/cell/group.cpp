@@ -5,6 +5,7 @@
 
 #include "ir/simplify.h"
 #include "passes/cell/digits.h"
+#include "passes/cell/outline.h"
 
 namespace kc::cell {
 namespace {
@@ -15,7 +16,7 @@ constexpr int64_t near_elements = 16;
 /// A small tensor is better fetched whole than in many parts, and a large one better in many parts than through a
 /// cache.
 size_t most_windows(const Tensor& tensor) {
-  return tensor.bytes() <= 4 << 10 ? 1 : tensor.bytes() <= 64 << 10 ? 8 : 72;
+  return tensor.bytes() <= 4 << 10 ? 1 : tensor.bytes() <= 64 << 10 ? 9 : 72;
 }
 
 Span whole(int64_t extent) { return {integer(0), integer(extent - 1)}; }
@@ -104,7 +105,15 @@ Group::Group(std::vector<Stage> parts, const std::vector<TensorRef>& resident, b
   for (Window& window : windows) window.far = far_writes && window.kind == Window::Kind::Out;
   find_axes(far_writes);
   add_relays();
+  draw_outlines();
+  const size_t count = windows.size();
   separate_distant_reads();
+  if (windows.size() > count) draw_outlines();
+}
+
+void Group::draw_outlines() {
+  outlines_.clear();
+  for (const Stage& stage : stages) outlines_.push_back(outline_of(stage.node));
 }
 
 void Group::make_views(const std::vector<TensorRef>& resident) {
@@ -243,7 +252,7 @@ std::vector<Span> Group::read_box(const Window& window, const std::vector<Tile>&
   std::vector<Span> box(window.view->rank());
   const int first_reader = window.first_stage + (window.kind == Window::Kind::In ? 0 : 1);
   for (int stage = first_reader; stage <= window.last_stage; ++stage) {
-    const std::vector<Span> spans = footprint(stages[stage].node, window.view, Access::Read, tiles[stage]);
+    const std::vector<Span> spans = footprint(outlines_[stage], window.view, Access::Read, tiles[stage]);
     for (size_t d = 0; d < spans.size(); ++d) box[d] = join(box[d], spans[d]);
   }
   return box;

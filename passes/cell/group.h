@@ -68,10 +68,13 @@ struct Group {
   void make_views(const std::vector<TensorRef>& resident);
   void find_axes(bool far_writes);
   void add_relays();
+  void draw_outlines();
   void separate_distant_reads();
   void separate_distant_reads(size_t window, const std::vector<Boxes>& probes);
   [[nodiscard]] Tile needed_tile(int stage, const Boxes& boxes, const Settle& settle) const;
   [[nodiscard]] std::vector<Span> read_box(const Window& window, const std::vector<Tile>& tiles) const;
+
+  std::vector<Node> outlines_;  ///< Of the stages, for their footprints.
 };
 
 /// A stage's axes, and then its fold.

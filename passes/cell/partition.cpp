@@ -8,6 +8,7 @@
 #include "ir/print.h"
 #include "passes/cell/digits.h"
 #include "passes/cell/emit.h"
+#include "passes/unroll.h"
 
 namespace kc::cell {
 namespace {
@@ -46,19 +47,23 @@ void check_memory(const Schedule& schedule) {
                "make them smaller, or use --target cpu"});
 }
 
-/// Lets a loop leave a value in the array that it would otherwise only be copied to.
-void skip_copies_after_loops(std::vector<Step>& steps) {
-  for (size_t i = 0; i < steps.size(); ++i) {
-    auto* repeat = std::get_if<Repeat>(&steps[i]);
-    if (!repeat) continue;
-    for (Carried& carried : repeat->carried) {
-      const std::vector<int> readers = Dataflow(steps).consumers(carried.result);
-      const Node* reader = readers.size() == 1 ? std::get_if<Node>(&steps[readers[0]]) : nullptr;
-      if (carried.result->role != Role::Temporary || !reader || copied_tensor(*reader) != carried.result) continue;
-      carried.result = reader->writes[0].tensor;
-      steps.erase(steps.begin() + readers[0]);
-    }
+/// Lets a loop leave a value in the array that it would otherwise be copied to. `results` must stay what they are.
+void skip_copies_after_loops(std::vector<Step>& steps, const std::vector<TensorRef>& results) {
+  const Dataflow flow(steps);
+  TensorMap targets;
+  std::vector<Step> kept;
+  for (Step& step : steps) {
+    if (auto* repeat = std::get_if<Repeat>(&step)) skip_copies_after_loops(repeat->body, nexts_of(*repeat));
+    const auto* node = std::get_if<Node>(&step);
+    const TensorRef source = node ? copied_tensor(*node) : nullptr;
+    const std::optional<int> producer = source ? flow.producer(source) : std::nullopt;
+    const bool needless =
+        producer && std::holds_alternative<Repeat>(steps[*producer]) && std::ranges::count(results, source) == 0;
+    if (!needless || !targets.emplace(source, node->writes[0].tensor).second) kept.push_back(step);
   }
+  if (targets.empty()) return;
+  for (Step& step : kept) step = rename(step, targets);
+  steps = std::move(kept);
 }
 
 }  // namespace
@@ -74,7 +79,7 @@ Machine machine_with(int spes) {
 }
 
 Schedule partition(Graph graph, const Options& options, Remarks& remarks) {
-  skip_copies_after_loops(graph.steps);
+  skip_copies_after_loops(graph.steps, graph.outputs);
   split_into_digits(graph.steps);
   const auto [tables, table_bytes] = resident_tables(graph);
   const int64_t room = (top_of_buffers - options.code_bytes - table_bytes) / line_bytes * line_bytes;

@@ -15,6 +15,8 @@ namespace kc::cell {
 namespace {
 
 constexpr size_t most_stages = 16;
+/// Planning a group takes time for each window, and beside so many, one more stage has little to save.
+constexpr size_t most_windows = 64;
 constexpr int64_t most_iterations_at_once = 8;
 /// Twice the iterations take twice the code, so they must cut the cycles to this share.
 constexpr double worth_unrolling = 0.85;
@@ -169,7 +171,7 @@ class Grouper {
         if (producers_.contains(tensor)) waiting.insert(producers_[tensor]);
       }
     };
-    for (take(last); !waiting.empty() && members.size() < most_stages;) {
+    for (take(last); !waiting.empty() && members.size() < most_stages && plan.group.windows.size() < most_windows;) {
       const int number = waiting.extract(std::prev(waiting.end())).value();
       if (items_[number].repeat || !serves_only(number, members)) continue;
       members.insert(number);

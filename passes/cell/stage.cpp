@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/simplify.h"
+#include "passes/cell/digits.h"
 
 namespace kc::cell {
 namespace {
@@ -180,7 +181,7 @@ class Stager {
 
 }  // namespace
 
-std::vector<Stage> stages_of(const Node& node, int spes) { return Stager(spes).run(node); }
+std::vector<Stage> stages_of(const Node& node, int spes) { return Stager(spes).run(without_wraps(node)); }
 
 int64_t share_of(const Axis& axis, int spes) {
   const int64_t even = ceil_div(axis.extent, spes);

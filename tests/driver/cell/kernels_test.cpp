@@ -70,6 +70,11 @@ TEST_CASE("Kernels that need each way of partitioning are right", "[cell]") {
   }
 }
 
+TEST_CASE("Borders that wrap or mirror, and scaled indices, need no software cache", "[cell]") {
+  const std::string name = GENERATE("resample", "torus");
+  CHECK_THAT(report(read_file("tests/driver/cell/kernels/" + name + ".k"), ""), !Contains("own DMA"));
+}
+
 TEST_CASE("Both splits of an FFT are right, also on one thread", "[cell]") {
   const auto [size, spes] = GENERATE(table<int, int>({{64, 2}, {64, 8}, {512, 4}, {8192, 8}}));
   for (const char* split : {"gather --threads 1", "exchange --threads 1"}) {
@@ -117,7 +122,7 @@ TEST_CASE("A long loop is timed from a few of its iterations", "[cell]") {
   const auto at = [](int64_t steps) {
     return cycles("jacobi", fmt::format("-D H=16 -D W=32 --spes 3 -D STEPS={}", steps));
   };
-  const double each = (at(255) - at(155)) / 100;
+  const double each = (at(56) - at(24)) / 32;
   CHECK(at(1'000'000'001) == Approx(each * 1e9).epsilon(0.01));
   CHECK(test::disagreement(example("jacobi"), on_cell("-D H=16 -D W=32 --spes 3 -D STEPS=301")) == "");
 }
