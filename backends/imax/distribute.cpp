@@ -64,7 +64,10 @@ std::vector<Block> distribute(const Block& body, const Function& function) {
     }
     // A variable that was read before it is set comes from the last iteration.
     for (const Set& set : assign.sets) common &= !groups.knows(set.variable.get());
-    for (const Set& set : assign.sets) common ? void(varying.erase(set.variable)) : groups.share(i, set.variable.get());
+    for (const Set& set : assign.sets) {
+      if (common) varying.erase(set.variable);
+      if (!common) groups.share(i, set.variable.get());
+    }
     is_common[i] = common;
   }
   std::map<size_t, size_t> sizes, loop_of;

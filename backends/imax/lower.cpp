@@ -218,7 +218,11 @@ class Lowering {
     const Expr carried = recurrence();
     if (!is_known_before) return {carried, select(is_first(restarts), first, carried)};
     const Assign start{{{carried, first}}};
-    restarts ? void(code_.brackets.push_back({carried, {start}})) : void(code_.before.emplace_back(start));
+    if (restarts) {
+      code_.brackets.push_back({carried, {start}});
+    } else {
+      code_.before.emplace_back(start);
+    }
     return {carried, carried};
   }
 

@@ -107,7 +107,7 @@ class Build {
       if (object && object->empty()) return 1;
       if (object && line_.has("-c")) continue;
       inputs += is_input;
-      object ? rest.push_back(*object) : void(rest.insert(rest.end(), words.begin(), words.end()));
+      std::ranges::copy(object ? Words{*object} : words, std::back_inserter(rest));
     }
     if (inputs == 0 && compiled_ > 0) return 0;
     const bool links = inputs > 0 && !only_preprocesses && !line_.has("-c") && !line_.has("-S") &&

@@ -141,6 +141,7 @@ struct Evaluator::Value {
 Polynomial Evaluator::value(const Syntax& syntax, int chip, bool is_number) {
   chip_ = chip;
   is_number_ = is_number;
+  initializers_ = 0;
   return evaluate(syntax).number;
 }
 
@@ -163,11 +164,11 @@ Evaluator::Value Evaluator::opaque(const Syntax& syntax) {
 }
 
 Evaluator::Value Evaluator::initial(const Variable& variable, const Syntax* initializer, const Syntax& syntax) {
-  constexpr int longest_chain = 32;
+  constexpr int longest_chain = 32, most_initializers = 256;
   const Declarator& declared = variable.declarator;
   const int64_t scale = scale_of(declared.type, declared.stars);
   Value result = opaque(syntax);
-  if (initializer && !variable.changes && scale > 0 && depth_ < longest_chain) {
+  if (initializer && !variable.changes && scale > 0 && depth_ < longest_chain && ++initializers_ <= most_initializers) {
     ++depth_;
     const Polynomial number = evaluate(*initializer).number;
     --depth_;

@@ -49,7 +49,8 @@ class Evaluator {
   std::vector<Unknown>& unknowns_;
   std::map<std::string, int> numbers_;
   int chip_ = 0;
-  int depth_ = 0;
+  int depth_ = 0;         ///< Of initialisers that name other variables.
+  int initializers_ = 0;  ///< How many it has looked into for this value.
   bool is_number_ = false;
 };
 

@@ -14,10 +14,14 @@ constexpr std::string_view builtin_types =
     "typedef unsigned long long Ull;\ntypedef long long Sll;\n";
 constexpr int64_t largest_array = int64_t{1} << 30;
 
-/// The token after the name at `at` and its subscripts.
+/// The token after the name at `at` and its subscripts. If they are very long, it is taken to be `=`.
 std::string_view after_subscripts(const Tokens& tokens, size_t at) {
+  const size_t farthest = at + 200;
   int open = 0;
-  for (++at; at < tokens.size() && (open > 0 || tokens[at].text == "["); ++at) open += nesting(tokens[at]);
+  for (++at; at < tokens.size() && (open > 0 || tokens[at].text == "["); ++at) {
+    if (at == farthest) return "=";
+    open += nesting(tokens[at]);
+  }
   return at < tokens.size() ? tokens[at].text : "";
 }
 

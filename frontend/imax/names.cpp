@@ -15,6 +15,14 @@ bool mentions_chip(const Syntax& syntax) {
   return find_part(syntax, [](const Syntax& part) { return part.is(Form::Name, "CHIP"); }) != nullptr;
 }
 
+constexpr size_t most_start_parts = 1000;
+
+size_t size_of(const Syntax& syntax) {
+  size_t size = 1;
+  for (const Syntax& operand : syntax.operands) size += size_of(operand);
+  return size;
+}
+
 /// The expression with the names that a loop header sets replaced by their values.
 Syntax with_starts(const Syntax& syntax, const std::map<std::string, Syntax>& starts) {
   if (const auto found = starts.find(variable_name(syntax)); found != starts.end()) return found->second;
@@ -61,6 +69,11 @@ void Names::start(const Syntax& assignment, bool in_inner_loop) {
   if (is_chain) start(assignment[1], in_inner_loop);
   if (!is_chain) std::ignore = host(assignment[1], "a loop header", false);
   Syntax value = with_starts(is_chain ? assignment[1][0] : assignment[1], starts_);
+  if (size_of(value) > std::max(size_of(assignment[1]), most_start_parts)) {
+    reader_.error("block-size", assignment.offset, "this start grows too long with the earlier ones that it names",
+                  "compute it in a host variable before the block");
+    value = {Form::Number, "0"};
+  }
   value.parenthesized = true;
   // A variable that the block does not assign has a type of its own, which only the C compiler knows.
   const auto declared = reader_.variables.find(name);

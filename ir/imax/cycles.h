@@ -36,6 +36,8 @@ struct Cycles {
 [[nodiscard]] int64_t drain_scan_cycles(int depth);
 /// Writing the words of a whole chip, in a program's first launch.
 [[nodiscard]] int64_t configuration_cycles(int depth);
+/// The same in the first launch of any later block.
+[[nodiscard]] int64_t next_configuration_cycles(int depth);
 [[nodiscard]] int64_t turn_cycles(int mapdist);
 /// The host's writes of constants and addresses (REGV), or of the bounds of windows (RANGE).
 [[nodiscard]] int64_t register_cycles(int64_t writes);

@@ -14,9 +14,11 @@ namespace kc::imax {
 namespace {
 
 // A step is one try at packing a row.
+constexpr int64_t steps_to_start = 50;  // What an attempt costs besides.
 constexpr int64_t steps_to_improve = 6'000;
 constexpr int64_t steps_to_repack = 200'000;  // Since the last row was saved.
 constexpr int64_t steps_to_find_any = 250'000;
+constexpr int longest_body_delay = 8;
 
 int used_rows(const UnitGraph& graph, const std::vector<int>& row_of) {
   int rows = 1;
@@ -150,16 +152,16 @@ class Search {
   Outcome settle(Strategy& strategy) {
     for (int retries = 0;; ++retries) {
       Outcome outcome = attempt(problem_, strategy);
-      steps_ += outcome.steps + graph_.size() + 50;
+      steps_ += outcome.steps + graph_.size() + steps_to_start;
       if (!outcome.obstacle || retries > strategy.depth) return outcome;
       const int index = outcome.obstacle->operation, body = problem_.constraints.demands[index].body;
       if (outcome.row_of[index] == Constraints::floating || fixed_row(index) >= 0 || strategy.follows_text)
         return outcome;
-      if (++strategy.body_delay[body] > 8) return outcome;
+      if (++strategy.body_delay[body] > longest_body_delay) return outcome;
     }
   }
 
-  /// No more rows than the text has, and then the fewest cycles: one more transfer costs as much as twenty rows.
+  /// No more rows than the text has, and then the fewest cycles: one more transfer costs about as much as twenty rows.
   void keep_if_better(Outcome outcome) {
     const int rows = used_rows(graph_, outcome.row_of);
     std::set<std::pair<int, int>> transfers;

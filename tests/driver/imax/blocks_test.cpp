@@ -197,12 +197,33 @@ TEST_CASE("input past the limits is refused briefly", "[imax]") {
            {block("while (n--) {" + repeated("exe(1);", 5000) + "}"), "block-size"},
            {block(repeated("exe(1);\n", 300'000)), "block-size"},
            {block("for (a = 0; " + repeated("(", 100'000) + "; b) ;"), "block-syntax"},
+           {block("for (INIT0 = 1, LOOP0 = 4, x = k" + repeated(", x = x + x", 60) + "; LOOP0--; INIT0 = 0) ;"),
+            "block-size"},
            {block(repeated("@;\n", 10'000)), "block-syntax"},
            {repeated("//EMAX5A end\n", 10'000), "block-marker"}}) {
     const ProcessResult result = test::kc_on("compile", source, {}, "case.emax");
     CHECK_THAT(result.err, Contains("error[" + code + "]"));
     CHECK(faults_in(result.err).size() <= 100);
   }
+}
+
+TEST_CASE("initialisers that double each other do not take exponential time", "[imax]") {
+  std::string source = "#include \"short.h\"\nARRAYS;\nUll v0 = 0;\n";
+  for (int i = 0; i < 31; ++i) source += fmt::format("Ull v{1} = v{0} + v{0} + v{0};\n", i, i + 1);
+  source += "//EMAX5A begin b mapdist=0\nEACH { STEP; STORE(v31, c, at); }\n//EMAX5A end\n//EMAX5A drain_dirty_lmm\n";
+  const Words options{"-I", std::filesystem::absolute("tests/driver/imax/cases")};
+  CHECK(test::kc_on("compile", source, options, "case.emax").status == 0);
+}
+
+TEST_CASE("a fault can be allowed under the plain C reading too", "[imax]") {
+  const std::string source =
+      "#include \"short.h\"\nARRAYS;\nUll x;\n//EMAX5A begin b mapdist=0\nEACH { STEP; STORE(x, c, at); LOAD(x, a, "
+      "at); }\n"
+      "//EMAX5A end\n//EMAX5A drain_dirty_lmm\n";
+  Words options{"-I", std::filesystem::absolute("tests/driver/imax/cases"), "--target", "cpu"};
+  CHECK(test::kc_on("run", source, options, "case.emax").status == 1);
+  options.insert(options.end(), {"--allow", "read-before-write"});
+  CHECK(test::kc_on("run", source, options, "case.emax").status == 0);
 }
 
 TEST_CASE("the example turns a picture into a picture", "[imax]") {
