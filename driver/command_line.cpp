@@ -179,7 +179,11 @@ int dispatch(Words& words, const Console& console) {
     throw UsageError("a trace of the cpu target is measured, so it comes from 'kc run'");
   }
   std::ranges::replace(request.dump_after, '_', '-');
-  for (const std::string& word : words.defines) request.defines.push_back(split_define(word, request.has_blocks));
+  for (const std::string& word : words.defines) {
+    Binding define = split_define(word, request.has_blocks);
+    std::erase_if(request.defines, [&](const Binding& earlier) { return earlier.name == define.name; });
+    request.defines.push_back(std::move(define));
+  }
   request.inputs = split_bindings(words.inputs, "--in", &Binding::name);
   request.outputs = split_bindings(words.outputs, "--out", &Binding::value);
   request.use_cache = request.command == Command::Run && request.dump_after.empty() && request.format == Format::Text;
@@ -189,7 +193,12 @@ int dispatch(Words& words, const Console& console) {
 }
 
 int parse_and_perform(const std::vector<std::string>& arguments, const Console& console) {
-  if (!arguments.empty() && arguments[0] == "cc") return run_cc({arguments.begin() + 1, arguments.end()});
+  const std::string first = arguments.empty() ? "-" : arguments[0];
+  if (first == "cc") return run_cc({arguments.begin() + 1, arguments.end()});
+  if (!first.starts_with('-') && std::ranges::count(commands, first, &CommandInfo::name) == 0) {
+    throw UsageError(
+        fmt::format("the commands are {} and cc, and not '{}'", join(commands, ", ", &CommandInfo::name), first));
+  }
   CLI::App app("kc compiles one kernel for the host's vector units, the Cell's SPEs or the IMAX array.", "kc");
   app.set_version_flag("--version", "kc " KC_VERSION);
   app.get_formatter()->column_width(38);

@@ -65,6 +65,8 @@ void Job::check_source() {
   if (compilation_.request.has_blocks) return compile();
   read_source();
   check_kernels(compilation_.sources, kernel_options(compilation_.request), compilation_.diagnostics);
+  // The host takes every valid kernel, but the other targets have faults of their own.
+  if (compilation_.request.target != "cpu" && !compilation_.diagnostics.has_errors()) build_kernel();
 }
 
 void Job::compile() {
@@ -89,6 +91,7 @@ void Job::build_kernel() {
   tensors_ = kernel_.inputs;
   inputs_end_ = outputs_begin_ = tensors_.size();
   tensors_.insert(tensors_.end(), kernel_.outputs.begin(), kernel_.outputs.end());
+  check_names();
   // Compiling for such arrays may itself take long.
   if (must_run()) kc::require_memory(bytes_of_all(tensors_), "this run, for its arguments alone,");
   program_ = compile_kernel(kernel_, compilation_);
@@ -144,8 +147,8 @@ void Job::fill_arrays() {
   if (blocks_) {
     tensors_ = blocks_->arrays();
     inputs_end_ = tensors_.size();
+    check_names();
   }
-  check_names();
   require_memory();
   Notes notes;
   std::vector<TensorRef> random;

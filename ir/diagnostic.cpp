@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 
 namespace kc {
 namespace {
@@ -15,12 +16,14 @@ std::string quote(std::string_view line, Location location) {
     line.remove_prefix(column - quoted_width / 2);
     column = quoted_width / 2;
   }
-  line = line.substr(0, quoted_width);
+  std::string shown(line.substr(0, quoted_width));
+  // A terminal would obey a control character.
+  std::ranges::replace_if(shown, [](unsigned char c) { return std::iscntrl(c) != 0 && c != '\t'; }, '?');
   // Tabs are kept, so that the marks line up however wide the terminal draws them.
-  std::string margin(line.substr(0, column));
+  std::string margin = shown.substr(0, column);
   std::ranges::replace_if(margin, [](char c) { return c != '\t'; }, ' ');
-  const size_t marks = std::max<size_t>(std::min<size_t>(location.length, line.size() - column), 1);
-  return fmt::format("{:>5} | {}\n      | {}{}\n", location.line, line, margin, std::string(marks, '^'));
+  const size_t marks = std::max<size_t>(std::min<size_t>(location.length, shown.size() - column), 1);
+  return fmt::format("{:>5} | {}\n      | {}{}\n", location.line, shown, margin, std::string(marks, '^'));
 }
 
 }  // namespace

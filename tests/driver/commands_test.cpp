@@ -26,6 +26,7 @@ std::string listing(const TemporaryFolder& folder) { return run_process({"ls", "
 TEST_CASE("Wrong usage exits with 2 and says what is wrong", "[driver]") {
   const auto [command, options, message] = GENERATE(table<std::string, Words, std::string>({
       {"compile", {"--target", "gpu"}, "one of cpu, cell, imax"},
+      {"build", {}, "the commands are compile, run, bench, check and cc"},
       {"compile", {"--format", "xml"}, "--format takes"},
       {"compile", {"--spes", "2"}, "--spes is for --target cell"},
       {"compile", {"--target", "cell", "--spes", "9"}, "from 1 to 8"},
@@ -44,7 +45,7 @@ TEST_CASE("Wrong usage exits with 2 and says what is wrong", "[driver]") {
 TEST_CASE("A fault in the program or its data exits with 1", "[driver]") {
   const auto [command, options, message] = GENERATE(table<std::string, Words, std::string>({
       {"compile", {"--cpu", "z80"}, "error[unknown-processor]"},
-      {"run", {"--in", "w=1"}, "name one of 'a', 'x'"},
+      {"compile", {"--in", "w=1"}, "name one of 'a', 'x'"},
       {"run", {"--out", "y=o.png"}, "a picture suits only"},
       {"run", {"--out", "y=o.txt"}, "error[unknown-format]"},
       {"run", {"--out", "y=/dev/full"}, "No space left"},
@@ -62,6 +63,16 @@ TEST_CASE("Help, the version and a clean check exit with 0", "[driver]") {
   const ProcessResult checked = kc_on("check", mirror);
   CHECK((checked.status == 0 && checked.out.empty() && checked.err.empty()));
   CHECK(test::kc({}).status == 2);
+}
+
+TEST_CASE("A check with a target finds that target's faults too", "[driver]") {
+  const std::string source = "kernel k(x: f64[4096]) -> (y: f64[4096]) { y = x * x; }";
+  CHECK(kc_on("check", source).status == 0);
+  CHECK_THAT(kc_on("check", source, {"--target", "imax"}).err, Contains("error[imax-operation]"));
+}
+
+TEST_CASE("A quoted line sends no control character to the terminal", "[driver]") {
+  CHECK_THAT(kc_on("check", "kernel k() -> (y: f32) { y = w; } // \033$B").err, Contains("} // ?$B\n"));
 }
 
 TEST_CASE("A run takes its sizes from its files, and summarises what is not written", "[driver]") {
