@@ -52,10 +52,9 @@ class Cutter {
         loop->body = cut(loop->body, inner);
         resident.emplace_back(std::move(*loop));
         first = overlays.size();
-        room = 0;
         continue;
       }
-      if (bytes > room) {
+      if (first == overlays.size() || (bytes > room && !routines_of(run).empty())) {
         overlays.push_back({{}, counters});
         room = usual_overlay_bytes;
       }

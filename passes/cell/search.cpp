@@ -20,6 +20,7 @@ constexpr double infeasible = 1e30;
 constexpr double most_recomputation = 1.3;
 constexpr double most_duplicated = 0.04;
 constexpr int64_t most_cache_bytes = 64 << 10;
+constexpr int64_t least_cache_bytes = 2 * line_bytes;  ///< One line, and one for its tag.
 constexpr int64_t most_linked_tiles = 32;
 // The control program's own work for each step, for each command, and for each piece of an exchange.
 constexpr double step_cycles = 120;
@@ -126,16 +127,19 @@ class Search {
            idle_penalty * costs.compute * (limits_.spes - steps.workers);
   }
 
-  /// The window that takes the most of a local store, even in the smallest tiles.
-  size_t largest_window() {
+  /// The windows that would take less of a local store if they were far, even in the smallest tiles; the largest first.
+  std::vector<size_t> large_windows() {
     score(smallest_sizes());
-    size_t largest = 0;
     const auto bytes = [&](size_t w) {
-      const bool movable = !group_.windows[w].far && group_.windows[w].kind != Window::Kind::Inner;
-      return movable ? spaces_[w].slots * (spaces_[w].slot_bytes + 16 * spaces_[w].list_bytes) : -1;
+      return spaces_[w].slots * (spaces_[w].slot_bytes + 16 * spaces_[w].list_bytes);
     };
-    for (size_t w = 1; w < spaces_.size(); ++w) largest = bytes(w) > bytes(largest) ? w : largest;
-    return largest;
+    std::vector<size_t> large;
+    for (size_t w = 0; w < spaces_.size(); ++w) {
+      const Window& window = group_.windows[w];
+      if (!window.far && window.kind != Window::Kind::Inner && bytes(w) > least_cache_bytes) large.push_back(w);
+    }
+    std::ranges::sort(large, {}, [&](size_t w) { return std::pair(-bytes(w), w); });
+    return large;
   }
 
  private:
@@ -372,16 +376,19 @@ double score_of(const Plan& plan, const Limits& limits) { return Search(plan.gro
 Plan plan_alone(const Stage& stage, const std::vector<TensorRef>& resident, const Limits& limits) {
   for (Group group({stage}, resident, false);;) {
     if (std::optional<Plan> plan = best_plan(group, limits)) return std::move(*plan);
-    Window& window = group.windows[Search(group, limits).largest_window()];
-    if (window.far || window.kind == Window::Kind::Inner) {
+    std::vector<size_t> large = Search(group, limits).large_windows();
+    if (large.empty()) {
       throw Error({"local-store-full",
                    stage.node.location(),
                    "this statement uses more arrays than an SPE's local store has room to buffer",
                    {},
-                   "split it into several statements"});
+                   "split it into several statements, or use --buffers 1"});
     }
-    window.far = true;
-    if (window.kind == Window::Kind::Out) group = Group({stage}, resident, true);
+    // More at a time as they become many, so that the searches stay few.
+    large.resize(std::min(large.size(), 1 + group.far_views().size() / 4));
+    for (const size_t w : large) group.windows[w].far = true;
+    const auto is_written = [&](size_t w) { return group.windows[w].kind == Window::Kind::Out; };
+    if (std::ranges::any_of(large, is_written)) group = Group({stage}, resident, true);
   }
 }
 

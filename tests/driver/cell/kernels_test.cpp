@@ -135,6 +135,17 @@ TEST_CASE("A run counts what the compiler modelled", "[cell]") {
   CHECK(counted["spes"][0]["signals_sent"] > 0);
 }
 
+TEST_CASE("A statement with more arrays than buffers is refused", "[cell]") {
+  std::string inputs = "x: f64[9000]";
+  std::string terms = "x";
+  for (int n = 0; n < 850; ++n) {
+    inputs += fmt::format(", x{}: f64[9000]", n);
+    terms += fmt::format(" + x{}", n);
+  }
+  const std::string source = fmt::format("kernel many({}) -> (y: f64[9000]) {{ y = {}; }}", inputs, terms);
+  CHECK_THAT(test::kc_on("compile", source, on_cell("")).err, Contains("error[local-store-full]"));
+}
+
 TEST_CASE("Arrays that no Cell could hold are refused at once", "[cell]") {
   CHECK_THAT(test::kc_on("compile", example("matrix_add"), on_cell("-D H=131072 -D W=131072")).err,
              Contains("error[cell-memory-full]") && Contains("206158430208 bytes"));
