@@ -1,10 +1,10 @@
 #include "backends/spu/evaluator.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "backends/spu/expand.h"
 #include "backends/spu/select.h"
+#include "ir/cell/alignment.h"
 #include "ir/simplify.h"
 
 namespace kc::spu {
@@ -44,27 +44,9 @@ const Address& Evaluator::start_of(const TensorRef& buffer) {
   return buffers_[buffer];
 }
 
-int Evaluator::known_multiple(const Expr& e, int depth) const {
-  constexpr int enough = 16, max_depth = 8;
-  if (const auto value = as_integer(e)) return std::gcd(static_cast<int>(*value % enough), enough);
-  if (depth == max_depth) return 1;
-  const auto of = [&](int operand) { return known_multiple(e[operand], depth + 1); };
-  switch (e->op) {
-    case Op::Var: return variables.contains(e) ? variables.at(e).multiple : 1;
-    case Op::Add:
-    case Op::Sub:
-    case Op::Min:
-    case Op::Max:
-    case Op::Or:
-    case Op::Xor:
-    case Op::Mod: return is_integer(e->type.scalar) ? std::min(of(0), of(1)) : 1;
-    case Op::Select: return std::min(of(1), of(2));
-    case Op::Mul: return std::min(of(0) * of(1), enough);
-    case Op::And: return std::max(of(0), of(1));
-    case Op::Neg: return of(0);
-    case Op::Shl: return std::min(of(0) << static_cast<int>(std::clamp<Wide>(e[1]->range.lo, 0, 4)), enough);
-    default: return 1;
-  }
+int Evaluator::known_multiple(const Expr& e) const {
+  const auto of_variable = [&](const Expr& var) { return variables.contains(var) ? variables.at(var).multiple : 1; };
+  return static_cast<int>(cell::alignment_of(e, cell::quadword, of_variable));
 }
 
 Address Evaluator::address(const TensorRef& buffer, const Expr& offset, int unit) {

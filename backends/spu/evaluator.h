@@ -33,7 +33,7 @@ class Evaluator {
     int loop = 0;      ///< If not 0, it counts the iterations of the loop at this depth, and has no value.
   };
   std::unordered_map<Expr, Binding> variables;
-  [[nodiscard]] int known_multiple(const Expr& e, int depth = 0) const;
+  [[nodiscard]] int known_multiple(const Expr& e) const;
   /// A variable's value as whole registers, and back.
   std::vector<Reg> pack(const Expr& variable, const Value& value);
   Value unpack(const Expr& variable, std::span<const Reg> registers);

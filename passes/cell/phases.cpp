@@ -20,6 +20,8 @@ constexpr size_t most_windows = 64;
 constexpr int64_t most_iterations_at_once = 8;
 /// Twice the iterations take twice the code, so they must cut the cycles to this share.
 constexpr double worth_unrolling = 0.85;
+/// Where they take more than this share, computing has become the bound, and still more would not help.
+constexpr double still_halving = 0.6;
 
 bool contains(const std::vector<TensorRef>& tensors, const TensorRef& tensor) {
   return std::ranges::find(tensors, tensor) != tensors.end();
@@ -50,6 +52,7 @@ int64_t iterations_at_once(const Repeat& repeat, const Planning& planning) {
   for (double score = iteration_score(repeat, 1, planning); 2 * factor <= most; factor *= 2) {
     const double doubled = iteration_score(repeat, 2 * factor, planning);
     if (doubled > worth_unrolling * score) break;
+    if (doubled > still_halving * score) return 2 * factor;
     score = doubled;
   }
   return factor;

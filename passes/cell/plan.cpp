@@ -6,6 +6,7 @@
 #include <span>
 #include <utility>
 
+#include "ir/cell/alignment.h"
 #include "ir/simplify.h"
 
 namespace kc::cell {
@@ -110,18 +111,6 @@ Areas pack(const Group& group, const Steps& steps, std::vector<Space>& spaces) {
     areas.own += space.slots * space.list_bytes;
   }
   return areas;
-}
-
-int64_t alignment_of(const Expr& e, int64_t most) {
-  if (const auto value = as_integer(e)) return std::gcd(static_cast<int64_t>(*value), most);
-  switch (e->op) {
-    case Op::Add:
-    case Op::Sub:
-    case Op::Min:
-    case Op::Max: return std::min(alignment_of(e[0], most), alignment_of(e[1], most));
-    case Op::Mul: return std::min(most, alignment_of(e[0], most) * alignment_of(e[1], most));
-    default: return 1;
-  }
 }
 
 Plan::Plan(Group members, std::vector<int64_t> tile_sizes, const Limits& limits)

@@ -124,8 +124,6 @@ struct Plan {
   [[nodiscard]] Span grid_span(size_t axis) const;
 };
 
-/// The largest power of two up to `most` that surely divides the value.
-[[nodiscard]] int64_t alignment_of(const Expr& e, int64_t most);
 [[nodiscard]] inline int64_t quadword_elements(const Tensor& tensor) { return quadword / bytes_of(tensor.element); }
 
 }  // namespace kc::cell

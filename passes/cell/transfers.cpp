@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ir/cell/alignment.h"
 #include "ir/simplify.h"
 #include "passes/cell/emit.h"
 
