@@ -60,8 +60,7 @@ class BlockWriter {
       code += indent + "}\n";
     }
     code += fmt::format("//EMAX5A begin {} mapdist={}\n{}//EMAX5A end\n", name, block_.mapdist, loops(body, indent));
-    while (indent.size() > 2) code += (indent = indent.substr(2)) + "}\n";
-    return {code, std::move(windows_)};
+    return {code + c_close(indent), std::move(windows_)};
   }
 
  private:
@@ -172,8 +171,8 @@ class BlockWriter {
       initial_total_ = std::exchange(s[0], block_.loops() == 2 ? fmt::format("INIT0?{0}:{0}", result) : result);
     } else if (one.self_loop) {
       const std::string seed = std::exchange(s[0], result), name = result.substr(0, result.find('['));
-      name == result ? shared_.push_back(fmt::format("{} = {};", name, seed))
-                     : each_chip_.push_back(fmt::format("{}[chip] = {};", name, seed));
+      const bool per_chip = name != result;
+      (per_chip ? each_chip_ : shared_).push_back(fmt::format("{}{} = {};", name, per_chip ? "[chip]" : "", seed));
     }
     if (one.gated) s[1] = fmt::format("INIT0?{}:0", s[1]);
     for (int i = 0; i < 3; ++i) s[i] += fmt::format(", {}", spelled(Family::Expansion, one.operands[i].expand));
@@ -233,20 +232,19 @@ class BlockWriter {
     return lines;
   }
 
-  [[nodiscard]] std::string loops(const std::vector<std::string>& body, std::string indent) const {
+  [[nodiscard]] std::string loops(const std::vector<std::string>& body, const std::string& outer) const {
     std::vector<std::string> headers{fmt::format("for (CHIP=0; CHIP<{}; CHIP++) {{", launches_.chip.extent)};
     if (block_.loops() == 2)
       headers.push_back(fmt::format("for (INIT1=1,LOOP1={},unused=0; LOOP1--; INIT1=0) {{", block_.outer_count));
     headers.push_back(fmt::format("for (INIT0=1,LOOP0={},{}; LOOP0--; INIT0=0) {{", block_.inner_count,
                                   totals_.empty() ? "unused=0" : totals_ + initial_total_));
-    std::string code;
+    std::string code, indent = outer;
     for (const std::string& header : headers) {
       code += indent + header + "\n";
       indent += "  ";
     }
     for (const std::string& line : body) code += indent + line + "\n";
-    for (size_t i = 0; i < headers.size(); ++i) code += (indent = indent.substr(2)) + "}\n";
-    return code;
+    return code + c_close(indent, outer);
   }
 
   const Node& node_;

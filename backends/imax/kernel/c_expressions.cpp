@@ -202,6 +202,15 @@ std::string CNames::statements(const std::vector<Expr>& roots, const std::string
   return code;
 }
 
+std::string c_close(std::string indent, const std::string& outer) {
+  std::string code;
+  while (indent.size() > outer.size()) {
+    indent.resize(indent.size() - 2);
+    code += indent + "}\n";
+  }
+  return code;
+}
+
 std::string c_for(const Axis& axis, CNames& names) {
   return fmt::format("for (int64_t {0} = 0; {0} < {1}; ++{0}) {{\n", names.text(axis.index), axis.extent);
 }
@@ -242,9 +251,7 @@ std::string c_loops(const Node& given, CNames& names) {
         fmt::format("{}const {} {} = {};\n", indent, c_type(carry.state->type.scalar), next, names.text(carry.next));
     updates += fmt::format("{}{} = {};\n", indent, names.text(carry.state), next);
   }
-  code += updates;
-  while (indent.size() > 2) code += (indent = indent.substr(2)) + "}\n";
-  return code;
+  return code + updates + c_close(indent);
 }
 
 }  // namespace kc::imax::kernel

@@ -45,6 +45,9 @@ class CNames {
 /// Plain loops that run the node.
 [[nodiscard]] std::string c_loops(const Node& node, CNames& names);
 
+/// Closes the braces that are open from `indent` back to `outer`.
+[[nodiscard]] std::string c_close(std::string indent, const std::string& outer = "  ");
+
 /// `for (...) {` over an axis whose index has a name.
 [[nodiscard]] std::string c_for(const Axis& axis, CNames& names);
 

@@ -232,9 +232,11 @@ class ProgramWriter {
       for (const TensorRef& tensor : tensors_of(stages[i])) {
         if (provide(tensor, indent)) owned.push_back(tensor);
       }
-      const auto* loop = std::get_if<Loop>(&stages[i]);
-      loop ? write_loop(*loop, indent) : write_call(stages[i], indent, drains_once);
-
+      if (const auto* loop = std::get_if<Loop>(&stages[i])) {
+        write_loop(*loop, indent);
+      } else {
+        write_call(stages[i], indent, drains_once);
+      }
       for (const TensorRef& tensor : owned) {
         if (last_use.at(tensor) == i) spare_.emplace(tensor->bytes(), places_.at(tensor));
       }

@@ -294,16 +294,14 @@ Value WordSelector::load(const Expr& e) {
   return type == Scalar::I8 ? assembler_.shift(Op3::Sraa, assembler_.shift(Op3::Sll, result, 24), 24) : result;
 }
 
-void WordSelector::add_store(Instruction write, int index, Value data) {
+/// `expand` brings what belongs to the access into the low half, or into both.
+void WordSelector::add_store(Instruction write, int index, Value data, Expand expand) {
   write.operands[data_operand] = data;
   write.copy = nest_.copy_of(index);
   int operand = condition_operands;
   for (const Expr& condition : nest_.body.stores[index].conditions) {
     if (lanes_ > 2) throw Unmappable{Cause::Lanes};
-    Value holds = value(condition);
-    // Each half of a word has a condition of its own.
-    if (lanes_ == 1 && write.access == Access::Str && holds.expand == Expand::H3210) holds.expand = Expand::H1010;
-    write.operands[operand++] = assembler_.plain(holds);
+    write.operands[operand++] = assembler_.plain(Assembler::expanded(value(condition), expand));
   }
   std::ignore = assembler_.add(write);
 }
@@ -311,8 +309,12 @@ void WordSelector::add_store(Instruction write, int index, Value data) {
 void WordSelector::store_lanes(int index, Value data) {
   const Store& store = nest_.body.stores[index];
   const std::optional<Linear> bytes = first_lane_bytes(store.offset, store.bytes());
-  if (!bytes || !is_multiple(*bytes, 8)) throw Unmappable{Cause::Lanes};
-  add_store(access(Access::Str, regions_.of_store[index], *bytes), index, data);
+  if (!bytes || (lanes_ > 2 && !is_multiple(*bytes, 8))) throw Unmappable{Cause::Lanes};
+  if (nest_.parts_of(store) == 1) return add_store(access(Access::Str, regions_.of_store[index], *bytes), index, data);
+  Instruction write = access(Access::Stwr, regions_.of_store[index], *bytes);
+  add_store(write, index, data);
+  write.base = simplify(write.base + 4);
+  add_store(write, index, Assembler::expanded(data, Expand::H3232), Expand::H3232);
 }
 
 void WordSelector::store(int index) {
@@ -336,7 +338,8 @@ void WordSelector::store(int index) {
         assembler_.logic(Op2::And, write.operands[offset_operand], assembler_.word(UINT32_MAX));
     write.folded = true;
   }
-  add_store(write, index, data);
+  // Each half of a word has a condition of its own.
+  add_store(write, index, data, kind == Access::Str ? Expand::H1010 : Expand::H3210);
   if (store.bytes() != 2) return;
   write.base = simplify(write.base + 1);
   add_store(write, index, assembler_.shift(Op3::Srl, data, 8));

@@ -68,7 +68,7 @@ class Chainer {
     const Value a = one.operands[0], b = one.operands[1], c = one.operands[2];
     const Op1 op = one.ops.first;
     const bool subtracts = op == Op1::Fms && c.host >= 0 &&
-                           static_cast<uint32_t>(block_.hosts[c.host].constant().value_or(0)) == 0x3f800000;
+                           static_cast<uint32_t>(block_.hosts[c.host].constant().value_or(0)) == float_one;
     if (subtracts && is_single_stage(b, Op1::Fml)) absorb(one, Op1::Fms, a, b);
     for (const auto& [outer, inner, joined] : fusions) {
       if (op != outer) continue;
@@ -147,7 +147,7 @@ void give_stores_alus(Block& block) {
       if (!data.flows() || data.expand != Expand::H3210 || readers[data.instruction] != 1) return false;
       const Instruction& source = old[data.instruction];
       return source.kind == Kind::Alu && !source.gated &&
-             stores[one.region] * std::ranges::count_if(source.operands, &Value::flows) <= 8;
+             stores[one.region] * std::ranges::count_if(source.operands, &Value::flows) <= slots_per_row / 2;
     };
     if (one.kind == Kind::Store && !is_private()) {
       block.instructions.push_back({.operands = {one.operands[data_operand]}});
@@ -203,8 +203,7 @@ Value Assembler::shift(Op3 op, Value a, Value count) {
 }
 
 Value Assembler::join(Value low, Value high) {
-  if (high.expand == Expand::H3210) high.expand = Expand::H1010;
-  return alu(Op1::Cmov, word(uint64_t{1} << 32), high, low);
+  return alu(Op1::Cmov, word(uint64_t{1} << 32), expanded(high, Expand::H1010), low);
 }
 
 Value Assembler::plain(Value a) { return a.flows() && a.expand == Expand::H3210 ? a : alu(Op1::Nop, a); }

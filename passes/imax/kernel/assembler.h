@@ -6,6 +6,8 @@
 
 namespace kc::imax::kernel {
 
+constexpr uint32_t float_one = 0x3f800000;
+
 /// Gathers instructions of one stage each, sharing equal ones, and then chains the stages into whole ALUs.
 class Assembler {
  public:
@@ -20,9 +22,13 @@ class Assembler {
   [[nodiscard]] Value logic(Op2 op, Value a, Value b);
   [[nodiscard]] Value shift(Op3 op, Value a, Value count);
   [[nodiscard]] Value shift(Op3 op, Value a, int count) { return count == 0 ? a : shift(op, a, word(count)); }
-  [[nodiscard]] Value subtract_floats(Value a, Value b) { return alu(Op1::Fms, a, b, number(0x3f800000)); }
+  [[nodiscard]] Value subtract_floats(Value a, Value b) { return alu(Op1::Fms, a, b, number(float_one)); }
   /// The low halves of two values as one word.
   [[nodiscard]] Value join(Value low, Value high);
+  /// With one half in both. A value that is expanded already has equal halves.
+  [[nodiscard]] static Value expanded(Value a, Expand expand) {
+    return {a.instruction, a.host, a.expand == Expand::H3210 ? expand : a.expand};
+  }
   /// A flowing value that needs no expansion.
   [[nodiscard]] Value plain(Value a);
   [[nodiscard]] Value add(const Instruction& instruction);

@@ -255,7 +255,8 @@ Nodes products_in_rounds(Node node) {
     const std::vector<Expr> all = find_all(expressions(node), Op::Reduce);
     const auto product =
         std::ranges::find_if(all, [](const Expr& e) { return is_complex_product(e) && e->type == Scalar::F32; });
-    if (product == all.end() || !node.carries.empty()) break;
+    const auto is_carried = [&](const Carry& carry) { return depends_on(*product, carry.state); };
+    if (product == all.end() || std::ranges::any_of(node.carries, is_carried)) break;
     const Terms terms(*product);
     const Axis run = make_axis("run", ceil_div(terms.count(), radix));
     std::array<Expr, 2> parts = product_of_run(terms, run);

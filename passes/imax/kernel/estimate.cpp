@@ -44,6 +44,12 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
 
 }  // namespace
 
+int64_t cycles_of(const Mappings& mappings) {
+  int64_t cycles = 0;
+  for (const Mapping& mapping : mappings) cycles += mapping.cycles;
+  return cycles;
+}
+
 int64_t fixed_cycles(const Options& options) {
   return configuration_cycles(options.depth) + drain_scan_cycles(options.depth);
 }

@@ -62,12 +62,6 @@ std::optional<MappedNode> as_one_block(const Node& node, const Options& options)
   }
 }
 
-int64_t MappedNode::cycles() const {
-  int64_t total = 0;
-  for (const Mapping& mapping : mappings) total += mapping.cycles;
-  return total;
-}
-
 std::vector<MappedNode> join_blocks(std::vector<MappedNode> nodes, const std::vector<TensorRef>& results,
                                     const Options& options) {
   std::vector<MappedNode> kept;

@@ -7,10 +7,10 @@ namespace kc::imax::kernel {
 /// A node and its blocks. It has none if the host runs it, because the array cannot do what is `missing`.
 struct MappedNode {
   Node node;
-  std::vector<Mapping> mappings;
+  Mappings mappings;
   std::string missing;
 
-  [[nodiscard]] int64_t cycles() const;
+  [[nodiscard]] int64_t cycles() const { return cycles_of(mappings); }
 };
 
 [[nodiscard]] std::optional<MappedNode> as_one_block(const Node& node, const Options& options);

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "ir/imax/cycles.h"
-#include "passes/imax/kernel/block.h"
+#include "passes/imax/kernel/nest.h"
 
 namespace kc::imax::kernel {
 
@@ -14,10 +14,11 @@ struct Shape {
   int copy_axis = 0;
   int chip_axis = 0;
   int region_bytes = 0;
-  int arrangement = 0;  ///< Of the copies.
+  int arrangement = 0;
   int copies = 0;
   int overlap = 0;
 
+  [[nodiscard]] Arrangement arranged() const { return static_cast<Arrangement>(arrangement); }
   auto operator<=>(const Shape&) const = default;
 };
 
@@ -33,6 +34,10 @@ struct Mapping {
   int64_t trips = 1;   ///< Iterations of the inner loop that go into one result.
   int64_t cycles = 0;  ///< Estimated.
 };
+
+using Mappings = std::vector<Mapping>;
+
+[[nodiscard]] int64_t cycles_of(const Mappings& mappings);
 
 /// What any block costs, however little it does.
 [[nodiscard]] int64_t fixed_cycles(const Options& options);

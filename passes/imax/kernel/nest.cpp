@@ -68,17 +68,19 @@ int64_t word_granule(const FlatNode& node, const Axis& axis) {
   return axis.extent % granule == 0 ? granule : 1;
 }
 
-/// Where one axis stands in the nest, in granules.
+/// Where one axis stands in the nest, in granules. A tile is a multiple of `unit` of them.
 class AxisCutter {
  public:
-  AxisCutter(Launches& launches, std::string name) : launches_(launches), name_(std::move(name)) {}
+  AxisCutter(Launches& launches, std::string name, int64_t unit)
+      : launches_(launches), name_(std::move(name)), unit_(unit) {}
 
   void cut_adjacent(int64_t extent, const Cut& cut) {
     const int64_t parts = int64_t{cut.chips} * cut.copies;
     if (parts > extent) throw Unmappable{Cause::Form};
     const int64_t least = ceil_div(extent, parts * cut.most);
-    const int64_t launches = extent % parts == 0 ? even_parts(extent / parts, least) : std::max<int64_t>(least, 2);
-    tile = ceil_div(extent, launches * parts);
+    const int64_t launches =
+        extent % (parts * unit_) == 0 ? even_parts(extent / parts, least) : std::max<int64_t>(least, 2);
+    tile = round_up(ceil_div(extent, launches * parts), unit_);
     if (parts * tile > extent) throw Unmappable{Cause::Form};
     add_loop(extent, parts * tile);
     if (cut.chips > 1) add_level(launches_.chip, parts * tile, cut.copies * tile);
@@ -88,6 +90,8 @@ class AxisCutter {
   void cut_spread(int64_t extent, const Cut& cut) {
     const int64_t chip_share = ceil_div(extent, cut.chips), copy_share = ceil_div(chip_share, cut.copies);
     tile = ceil_div(copy_share, even_parts(copy_share, std::max<int64_t>(2, ceil_div(copy_share, cut.most))));
+    tile = round_up(tile, unit_);
+    if (tile > copy_share) throw Unmappable{Cause::Form};
     add_loop(copy_share, tile);
     if (cut.chips > 1) add_level(launches_.chip, extent, chip_share);
     for (int copy = 0; copy < cut.copies; ++copy) {
@@ -111,16 +115,48 @@ class AxisCutter {
     if (counter.extent * part == whole) {
       origin = origin + counter.index * part;
     } else if (whole > part) {
-      const int64_t unit = std::gcd(part, whole - part), last = (whole - part) / unit;
+      const int64_t grain = std::gcd(part, whole - part), last = (whole - part) / grain;
       const Expr start = index_variable(name_ + "_start", last + 1);
-      launches_.origins.push_back({start, simplify(minimum(counter.index * (part / unit), integer(last)))});
-      origin = origin + start * unit;
+      launches_.origins.push_back({start, simplify(minimum(counter.index * (part / grain), integer(last)))});
+      origin = origin + start * grain;
     }
   }
 
   Launches& launches_;
   std::string name_;
+  int64_t unit_;
 };
+
+/// Adds the loops of an axis, each of whose iterations takes `lanes` points. Returns its index in each copy.
+std::vector<Expr> add_axis(Nest& nest, const FlatNode& node, const Axis& axis, const Cut& given, int64_t lanes,
+                           Arrangement arrangement) {
+  const bool is_odd = axis.extent % lanes != 0, is_shared = given.chips > 1 || given.copies > 1;
+  if (is_odd && lanes > 2) throw Unmappable{Cause::Lanes};
+  const auto add_digit = [&](int64_t count) {
+    return count > 1 ? nest.digits.emplace_back(make_axis(axis.index->name, count)).index : integer(0);
+  };
+  if (is_odd && !is_shared && given.most >= axis.extent) {
+    nest.odd_pairs = simplify(minimum(add_digit(ceil_div(axis.extent, lanes)) * lanes, integer(axis.extent - lanes)));
+    return {nest.odd_pairs + nest.lane.index};
+  }
+  const int64_t word = word_granule(node, axis);
+  const int64_t granule = is_odd ? 1 : std::max(lanes, given.most >= word ? word : 1);
+  const Cut cut{given.chips, given.copies, std::max<int64_t>(1, given.most / granule)};
+  AxisCutter cutter(nest.launches, axis.index->name, is_odd ? lanes : 1);
+  if (arrangement == Arrangement::Spread && is_shared) {
+    cutter.cut_spread(axis.extent / granule, cut);
+  } else {
+    cutter.cut_adjacent(axis.extent / granule, cut);
+  }
+  const bool take_turns = arrangement == Arrangement::Interleaved;
+  const Expr first = cutter.origin * granule + (lanes > 1 ? nest.lane.index : integer(0)) +
+                     add_digit(cutter.tile * granule / lanes) * (take_turns ? cut.copies * lanes : lanes);
+  std::vector<Expr> indices(cut.copies);
+  for (int copy = 0; copy < cut.copies; ++copy) {
+    indices[copy] = simplify(first + (take_turns ? copy * lanes : cutter.copy_offsets[copy] * granule));
+  }
+  return indices;
+}
 
 void append_copy(Body& all, Body one, ExprMap point) {
   for (Accumulator& accumulator : one.accumulators) {
@@ -221,35 +257,23 @@ int64_t Nest::outer_count() const {
   return count;
 }
 
+int Nest::parts_of(const Store& store) const {
+  if (lane.extent != 2) return lane.extent == 1 && store.bytes() == 2 ? 2 : 1;
+  const Linear form = linear_form(store.offset);
+  const auto is_even = [&](const auto& term) { return term.first == lane.index || term.second % 2 == 0; };
+  return form.offset % 2 == 0 && std::ranges::all_of(form.terms, is_even) ? 1 : 2;
+}
+
 Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, Arrangement arrangement) {
   int chips = 1;
   for (const Cut& cut : cuts) chips *= cut.chips;
   Nest nest{.launches = {.chip = make_axis("CHIP", chips)}, .lane = make_axis("lane", lanes)};
   std::vector<ExprMap> points(1);
   for (size_t i = 0; i < cuts.size(); ++i) {
-    const Axis& axis = node.axes[i];
-    const int64_t step = i + 1 == cuts.size() ? lanes : 1;
-    if (axis.extent % step != 0) throw Unmappable{Cause::Lanes};
-    const int64_t word = word_granule(node, axis);
-    const int64_t granule = std::max(step, cuts[i].most >= word ? word : 1);
-    const Cut cut{cuts[i].chips, cuts[i].copies, std::max<int64_t>(1, cuts[i].most / granule)};
-    AxisCutter cutter(nest.launches, axis.index->name);
-    if (arrangement == Arrangement::Spread && (cut.chips > 1 || cut.copies > 1)) {
-      cutter.cut_spread(axis.extent / granule, cut);
-    } else {
-      cutter.cut_adjacent(axis.extent / granule, cut);
-    }
-    Expr index = cutter.origin * granule + (step > 1 ? nest.lane.index : integer(0));
-    const bool take_turns = arrangement == Arrangement::Interleaved;
-    if (const int64_t count = cutter.tile * granule / step; count > 1) {
-      index = index + nest.digits.emplace_back(make_axis(axis.index->name, count)).index *
-                          (take_turns ? cut.copies * step : step);
-    }
+    const std::vector<Expr> indices =
+        add_axis(nest, node, node.axes[i], cuts[i], i + 1 == cuts.size() ? lanes : 1, arrangement);
     for (const ExprMap& point : std::exchange(points, {})) {
-      for (int copy = 0; copy < cut.copies; ++copy) {
-        points.emplace_back(point)[axis.index] =
-            simplify(index + (take_turns ? copy * step : cutter.copy_offsets[copy] * granule));
-      }
+      for (const Expr& index : indices) points.emplace_back(point)[node.axes[i].index] = index;
     }
   }
   nest.stores_per_copy = static_cast<int>(node.body.stores.size());

@@ -72,9 +72,13 @@ struct Nest {
   Axis lane;                 ///< Along the node's last axis.
   Body body;                 ///< Of all the copies, one after another.
   int stores_per_copy = 1;
+  /// If two lanes go along a whole axis of odd extent: the index of the first, which moves back for the last pair.
+  Expr odd_pairs;
 
   [[nodiscard]] int64_t inner_count() const { return digits.empty() ? 1 : digits.back().extent; }
   [[nodiscard]] int64_t outer_count() const;
+  /// The instructions that a store takes: two for a halfword, and for two lanes that are not one aligned word.
+  [[nodiscard]] int parts_of(const Store& store) const;
   [[nodiscard]] int copy_of(int store) const { return store / stores_per_copy; }
 };
 

@@ -192,8 +192,10 @@ class RegionFinder {
     std::multimap<int64_t, int64_t> counts;
     for (const auto& [atom, factor] : form.terms) {
       const auto moves = [&atom = atom](const auto& entry) { return depends_on(atom, entry.first); };
-      if (tile_.contains(atom)) {
-        counts.emplace(std::abs(factor), atom->range.hi + 1);
+      if (atom == nest_.odd_pairs) {
+        counts.emplace(std::abs(factor), atom->range.hi + 2);
+      } else if (tile_.contains(atom)) {
+        if (atom != nest_.lane.index || !nest_.odd_pairs) counts.emplace(std::abs(factor), atom->range.hi + 1);
       } else if (std::ranges::any_of(tile_, moves)) {
         return false;
       }
@@ -206,7 +208,7 @@ class RegionFinder {
     const std::vector<Store>& stores = nest_.body.stores;
     for (int i = 0; i < std::ssize(stores); ++i) {
       // A folded store sets the time of its whole row.
-      const int ports = stores[i].accumulates ? columns : stores[i].bytes() == 2 && nest_.lane.extent == 1 ? 2 : 1;
+      const int ports = stores[i].accumulates ? columns : nest_.parts_of(stores[i]);
       add_access(groups, stores[i].tensor, stores[i].offset, stores[i].next ? 2 : 1, ports, i);
     }
     regions_.of_store.resize(stores.size());

@@ -9,6 +9,9 @@
 namespace kc::imax::kernel {
 namespace {
 
+/// How deep a sum is taken apart. Second operands get less, so that shared ones cannot make it grow without bound.
+constexpr int longest_sum = 64;
+
 [[noreturn]] void refuse() { throw Unmappable{Unmappable::Cause::Lanes}; }
 
 /// Selects for four 16-bit or eight 8-bit lanes. Eight values that outgrow a byte take two words of 16-bit fields.
@@ -130,7 +133,7 @@ class PackedSelector {
   std::pair<Value, Value> two_sides(const Expr& e, int half, Wide floor) {
     std::vector<std::pair<Expr, Wide>> terms;
     Wide offset = -floor;
-    gather(e, 1, terms, offset, 64);
+    gather(e, 1, terms, offset, longest_sum);
     std::vector<Value> sides[2];
     Wide most[2] = {};
     for (const auto& [term, factor] : terms) {
@@ -277,7 +280,11 @@ Block select_instructions(const Nest& nest, const Regions& regions, Block block)
   WordSelector words(nest, regions, block);
   PackedSelector packed(words, static_cast<int>(nest.lane.extent));
   for (int i = 0; i < std::ssize(nest.body.stores); ++i) {
-    nest.lane.extent > 2 ? words.store_lanes(i, packed.stored(nest.body.stores[i].value)) : words.store(i);
+    if (nest.lane.extent > 2) {
+      words.store_lanes(i, packed.stored(nest.body.stores[i].value));
+    } else {
+      words.store(i);
+    }
   }
   words.assembler().finish();
   return block;

@@ -12,6 +12,7 @@ namespace {
 
 constexpr const char* wide_arithmetic = "arithmetic on more than 32 bits";
 constexpr uint32_t sign_bit = 0x80000000;
+constexpr uint32_t exponent_bias = 127;
 constexpr uint32_t infinity = 0x7f800000;
 
 Expr folded(const Expr& e) {
@@ -61,7 +62,7 @@ Expr float_of(const Expr& n) {
 Expr truncate(const Expr& x, Scalar type) {
   const Expr size = magnitude(x);
   const Expr mantissa = with(Op::Or, with(Op::Shl, size, 8), sign_bit);
-  const Expr whole = with(Op::Shr, mantissa, word(158) - with(Op::Shr, size, 23));
+  const Expr whole = with(Op::Shr, mantissa, word(exponent_bias + 31) - with(Op::Shr, size, 23));
   const Expr limit = select(is_negative(x), word(-full_range(type).lo), word(full_range(type).hi));
   const Expr beyond = select(is_nan(x), word(0), limit);
   const Expr saturated = select(less(size, bits(real(Scalar::F32, 0x1p32))), minimum(whole, limit), beyond);
@@ -236,7 +237,7 @@ std::optional<std::string> missing_operation(const Expr& e) {
   const auto is_double = [](const Expr& part) { return part->type == Scalar::F64; };
   if (is_transcendental(e->op) || e->op == Op::Sqrt) return std::string(info(e->op).name);
   if (is_double(e) || std::ranges::any_of(e->args, is_double)) return "f64";
-  if (is_complex_product(e)) return "a complex product within a running sum";
+  if (is_complex_product(e)) return "a complex product";
   const bool is_extreme =
       e->op == Op::Reduce && (reduction_of(e) == Reduction::Min || reduction_of(e) == Reduction::Max);
   if (is_extreme && is_integer(e->type.scalar) && !fits_word(e->range)) return wide_arithmetic;

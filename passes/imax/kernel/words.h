@@ -55,7 +55,7 @@ class WordSelector {
   [[nodiscard]] std::optional<Linear> first_lane_bytes(const Expr& offset, int element) const;
   [[nodiscard]] Value load_element(const Expr& e, const Linear& offset, int half);
   [[nodiscard]] std::pair<Value, int> shifted_word(const Expr& e, const std::vector<Linear>& offsets);
-  void add_store(Instruction write, int index, Value data);
+  void add_store(Instruction write, int index, Value data, Expand expand = Expand::H3210);
   [[nodiscard]] Value load(const Expr& e);
 
   // In words.cpp.

@@ -75,7 +75,9 @@ TEST_CASE("Each way to the IMAX array gives the right result", "[imax][imax-kern
 TEST_CASE("Ranges and patterns choose IMAX's own operations", "[imax][imax-kernel]") {
   const auto [file, settings, wanted] = GENERATE(table<std::string, std::string, Words>({
       {"examples/tone.k", "", {"OP_LDR,", "MSK_B7", "OP_MMRG"}},
-      {"examples/sgemm.k", "M=64 N=64 K=256", {"OP_FMA", "INIT0?sum0:sum0", "EXP_H1010"}},
+      {"examples/sgemm.k", "M=32 N=64 K=256", {"OP_FMA", "INIT0?sum0:sum0", "EXP_H1010"}},
+      {"examples/sgemm.k", "M=60 N=131 K=70", {"2 lanes", "OP_STWR"}},
+      {kernels, "--kernel fir N=20001", {"2 lanes", "OP_STWR"}},
       {"examples/edges.k", "H=200 W=512", {"8 lanes"}},
       {kernels, "--kernel median3x3 W=64", {"OP_MMID3", "OP_MMIN3", "OP_MMAX3", "8 lanes"}},
       {kernels, "--kernel gradient W=64", {"EXP_B7632", "OP_MLUH", "OP_MSUH", "OP_SRLM", "OP_MH2BW"}},

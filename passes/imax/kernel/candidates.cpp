@@ -1,0 +1,170 @@
+#include "passes/imax/kernel/candidates.h"
+
+#include <algorithm>
+
+#include "passes/imax/kernel/chains.h"
+#include "passes/imax/kernel/overlap.h"
+#include "passes/imax/kernel/rows.h"
+#include "passes/imax/kernel/select.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+using Cause = Unmappable::Cause;
+
+/// A greater one leaves a row between a window and the next, for other windows.
+constexpr int most_mapdist = 2;
+
+// The steps of a shape that is refused at once, and of the tiles of any other.
+constexpr int steps_of_a_look = 10;
+constexpr int steps_of_tiles = 50;
+
+/// Trip counts whose chains fill the rows in one, two or four columns, or less of them; exact divisors first.
+std::vector<int64_t> trip_choices(int64_t terms, int depth) {
+  std::vector<int64_t> choices;
+  const int height = std::max(depth - 8, 2);
+  for (const int chain : {height, 2, 2 * height, height / 2, height / 4, 3 * height, 1}) {
+    const int64_t least = std::max<int64_t>(1, ceil_div(terms, std::max(chain, 1)));
+    int64_t exact = least;
+    while (exact < 2 * least && exact < least + 1000 && terms % exact != 0) ++exact;
+    for (const int64_t trips : {terms % exact == 0 ? exact : least, least}) {
+      if (std::ranges::count(choices, trips) == 0) choices.push_back(trips);
+    }
+  }
+  return choices;
+}
+
+/// The numbers that divide the axis, and others where those leave gaps, if tiles may overlap.
+std::vector<int> copy_choices(int64_t extent, bool may_overlap) {
+  constexpr int most_copies = 60;
+  std::vector<int> choices{1};
+  for (int copies = 2; copies <= std::min<int64_t>(extent, most_copies); ++copies) {
+    const bool divides = extent % copies == 0 && (8 * copies >= 9 * choices.back() || extent % choices.back() != 0);
+    if (divides || (may_overlap && 3 * copies >= 4 * choices.back())) choices.push_back(copies);
+  }
+  return choices;
+}
+
+Choices choices_for(const FlatNode& node, int64_t terms, const Options& options) {
+  Choices choices{.trips = trip_choices(terms, options.depth)};
+  const std::vector<Store>& stores = node.body.stores;
+  const int packed = 8 / stores[0].bytes();
+  const auto packs_alike = [&](const Store& store) { return store.bytes() * packed == 8; };
+  if (packed > 1 && !node.axes.empty() && std::ranges::all_of(stores, packs_alike)) choices.lanes.push_back(packed);
+  choices.lanes.push_back(1);
+  for (int axis = 0; axis < std::ssize(node.axes) && options.chips > 1; ++axis) choices.chip_axes.push_back(axis);
+  choices.chip_axes.push_back(-1);
+  for (const Axis& axis : node.axes) choices.copies.push_back(copy_choices(axis.extent, !stores[0].accumulates));
+  if (choices.copies.empty()) choices.copies = {{1}};
+  for (const int64_t parts : {2, 1, 4, 8, 16}) {
+    const int64_t part = options.lmm_bytes / parts;
+    choices.region_bytes.insert(choices.region_bytes.end(), {part, part * 4 / 5});
+  }
+  return choices;
+}
+
+}  // namespace
+
+Candidates::Candidates(const Node& node, const Options& options)
+    : node_(node),
+      options_(options),
+      flat_(flatten(node)),
+      terms_(longest_reduction(flat_)),
+      choices_(choices_for(flat_, terms_, options)) {}
+
+/// What the array alone needs, if the tiles divide the node exactly.
+int64_t Candidates::least_cycles(const Shape& shape) const {
+  auto iterations = static_cast<double>(node_.points()) * static_cast<double>(choices_.trips[shape.trips]);
+  iterations /=
+      choices_.lanes[shape.lanes] * copies_of(shape) * (choices_.chip_axes[shape.chip_axis] < 0 ? 1 : options_.chips);
+  return fixed_cycles(options_) + run_cycles(static_cast<int64_t>(std::min(iterations, 1e17)), 0, false);
+}
+
+Candidates::Chained& Candidates::chained(int64_t trips) {
+  const auto found = chained_.find(trips);
+  if (found != chained_.end()) return found->second;
+  return chained_.try_emplace(trips, chain_reductions(flat_, trips, options_.depth)).first->second;
+}
+
+/// Refuses what is sure not to fit, before its copies are made.
+void Candidates::require_plausible(const Shape& shape, const FlatNode& node) const {
+  constexpr int most_readers_of_a_load = 16;
+  const int copies = copies_of(shape), units = columns * options_.depth;
+  const int64_t loads = std::ssize(find_all(node.body.expressions(), Op::Load)) + 1;
+  // A float term takes an ALU, and two others share one. Two rows go to counters and stores.
+  const int64_t links = ceil_div(terms_, choices_.trips[shape.trips]);
+  const int64_t alus = is_float(node.body.stores[0].tensor->element) ? links : links / 2;
+  if (loads * copies > most_readers_of_a_load * units || (copies > 1 && alus * copies > units - 2 * columns))
+    throw Unmappable{Cause::Length};
+  // Copies that take turns store into one window, and so in one row.
+  if (shape.arranged() == Arrangement::Interleaved && copies > columns) throw Unmappable{Cause::Stores};
+}
+
+const Candidates::Tiled& Candidates::tiled(Shape shape) {
+  shape.overlap = no_prefetch;
+  if (const auto found = tiled_.find(shape); found != tiled_.end()) return found->second;
+  auto& [node, fitter] = chained(choices_.trips[shape.trips]);
+  steps_ += steps_of_a_look;
+  require_plausible(shape, node);
+  std::vector<Cut> cuts(node.axes.size());
+  if (!cuts.empty()) cuts[shape.copy_axis].copies = copies_of(shape);
+  if (const int axis = choices_.chip_axes[shape.chip_axis]; axis >= 0) cuts[axis].chips = options_.chips;
+  const int lanes = choices_.lanes[shape.lanes];
+  const bool together = shape.arranged() == Arrangement::InOneWindow || shape.arranged() == Arrangement::Interleaved;
+  fitter.fit(cuts, lanes, choices_.region_bytes[shape.region_bytes], together);
+  Nest nest = make_nest(node, cuts, lanes, shape.arranged());
+  steps_ += steps_of_tiles + std::ssize(postorder(nest.body.expressions()));
+  const int64_t partition = choices_.region_bytes[shape.region_bytes - shape.region_bytes % 2];
+  Regions regions = find_regions(nest, partition, options_);
+  order_loops(nest.launches, {.regions = regions.all}, options_);
+  return tiled_[shape] = {std::move(nest), std::move(regions)};
+}
+
+/// The ways to move a shape's regions, as mappings without instructions, whose cycles are lower bounds.
+std::vector<Mapping> Candidates::outlines(const Shape& shape, const Tiled& tiled) const {
+  const Nest& nest = tiled.nest;
+  Mapping plain{
+      .node = node_,
+      .shape = shape,
+      .launches = nest.launches,
+      .block = {.regions = tiled.regions.all, .inner_count = nest.inner_count(), .outer_count = nest.outer_count()},
+      .lanes = choices_.lanes[shape.lanes],
+      .copies = copies_of(shape),
+      .trips = choices_.trips[shape.trips]};
+  std::vector<Mapping> all;
+  for (size_t loop = 0; shape.overlap >= turn_and_prefetch && loop < nest.launches.loops.size(); ++loop) {
+    Mapping turning = plain;
+    std::vector<Axis>& loops = turning.launches.loops;
+    std::rotate(loops.begin() + loop, loops.begin() + loop + 1, loops.end());
+    if (!turn_ring(turning.block.regions, turning.launches, shape.overlap == turn_and_prefetch, options_)) continue;
+    while (++turning.block.mapdist <= most_mapdist) all.push_back(turning);
+  }
+  if (shape.overlap == no_prefetch ||
+      (shape.overlap == prefetch_beside && prefetch(plain.block.regions, plain.launches, options_))) {
+    all.push_back(plain);
+    if (drain_late(plain.block.regions, plain.launches, options_)) all.push_back(std::move(plain));
+  }
+  for (Mapping& one : all) one.cycles = estimate_cycles(one.launches, one.block, options_);
+  std::ranges::sort(all, {}, [](const Mapping& one) { return std::pair(one.cycles, one.block.mapdist); });
+  return all;
+}
+
+int64_t Candidates::compete(const Shape& shape, std::optional<Mapping>& best) {
+  if (const int64_t bound = least_cycles(shape); best && bound >= best->cycles) return bound + best->cycles;
+  const Tiled& tiles = tiled(shape);
+  steps_ += steps_of_a_look + std::ssize(tiles.regions.all);
+  for (Mapping& mapping : outlines(shape, tiles)) {
+    if (best && mapping.cycles >= best->cycles) return mapping.cycles;
+    const Block block = select_instructions(tiles.nest, tiles.regions, std::move(mapping.block));
+    steps_ += 2 * std::ssize(block.instructions);
+    std::optional<Block> placed = assign_rows(block, options_);
+    if (!placed || could_lose_transfer(*placed, mapping.launches)) continue;
+    mapping.block = std::move(*placed);
+    const int64_t cycles = mapping.cycles = estimate_cycles(mapping.launches, mapping.block, options_);
+    if (!best || cycles < best->cycles) best = std::move(mapping);
+    return cycles;
+  }
+  throw Unmappable{Cause::Length};
+}
+
+}  // namespace kc::imax::kernel

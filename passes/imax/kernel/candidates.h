@@ -1,0 +1,69 @@
+#pragma once
+
+#include "passes/imax/kernel/mapping.h"
+#include "passes/imax/kernel/regions.h"
+#include "passes/imax/kernel/tiles.h"
+
+namespace kc::imax::kernel {
+
+/// What hides transfers, besides a late drain: the values of `Shape::overlap`.
+enum Overlap : uint8_t { no_prefetch, prefetch_beside, turn_and_prefetch, turn, overlaps };
+
+/// What the other members of a shape choose from, the most promising first.
+struct Choices {
+  std::vector<int> lanes;
+  std::vector<int64_t> trips;
+  std::vector<int> chip_axes;            ///< -1 stands for one chip.
+  std::vector<std::vector<int>> copies;  ///< For each axis.
+  /// Each part of an LMM, and then somewhat less, which leaves room for halos.
+  std::vector<int64_t> region_bytes;
+
+  static constexpr int whole_lmm = 2;
+};
+
+/// Builds the mappings of a node that shapes stand for.
+class Candidates {
+ public:
+  /// Throws Unmappable.
+  Candidates(const Node& node, const Options& options);
+
+  [[nodiscard]] const Choices& choices() const { return choices_; }
+  [[nodiscard]] bool has_chains() const { return terms_ > 1; }
+  /// The work so far. A step is one expression or instruction of one candidate, and takes a few microseconds.
+  [[nodiscard]] int64_t steps() const { return steps_; }
+
+  /// The shape's cycles. It replaces `best` if it is better; if it cannot be, they may be only a guide. Throws
+  /// Unmappable.
+  int64_t compete(const Shape& shape, std::optional<Mapping>& best);
+
+ private:
+  struct Chained {
+    explicit Chained(FlatNode given) : node(std::move(given)), fitter(node) {}
+    FlatNode node;
+    TileFitter fitter;
+  };
+
+  /// What the shapes that differ only in their overlap share.
+  struct Tiled {
+    Nest nest;
+    Regions regions;
+  };
+
+  [[nodiscard]] int copies_of(const Shape& shape) const { return choices_.copies[shape.copy_axis][shape.copies]; }
+  [[nodiscard]] int64_t least_cycles(const Shape& shape) const;
+  [[nodiscard]] Chained& chained(int64_t trips);
+  void require_plausible(const Shape& shape, const FlatNode& node) const;
+  [[nodiscard]] const Tiled& tiled(Shape shape);
+  [[nodiscard]] std::vector<Mapping> outlines(const Shape& shape, const Tiled& tiled) const;
+
+  const Node& node_;
+  const Options& options_;
+  FlatNode flat_;
+  int64_t terms_;
+  Choices choices_;
+  std::map<int64_t, Chained> chained_;
+  std::map<Shape, Tiled> tiled_;
+  int64_t steps_ = 0;
+};
+
+}  // namespace kc::imax::kernel

@@ -1,0 +1,147 @@
+#include "passes/imax/kernel/parts.h"
+
+#include <algorithm>
+
+#include "passes/imax/kernel/divide.h"
+#include "passes/imax/kernel/join.h"
+#include "passes/imax/kernel/reductions.h"
+
+namespace kc::imax::kernel {
+namespace {
+
+using Cause = Unmappable::Cause;
+
+/// A block that takes more than this many times its ideal cycles is worth trying to divide.
+constexpr int poor_ratio = 5;
+
+/// Lengths of runs from the longest down, exact where the count has divisors.
+std::vector<int64_t> run_lengths(int64_t terms) {
+  std::vector<int64_t> lengths;
+  for (int64_t longest = terms / 2 + terms % 2; longest > 1 && terms > 2;) {
+    int64_t length = longest;
+    while (terms % length != 0 && length > longest / 2 && length > longest - 1000) --length;
+    lengths.push_back(terms % length == 0 && length > 1 ? length : longest);
+    longest = std::min(lengths.back() * 2 / 3, lengths.back() - 1);
+  }
+  return lengths;
+}
+
+/// Maps one node, as several if it must.
+class Divider {
+ public:
+  explicit Divider(const Options& options) : options_(options) {}
+
+  Mappings map(const Node& node) {
+    if (++attempts_ > 2 * most_blocks) throw Unmappable{Cause::Length};
+    std::optional<Mappings> whole;
+    Unmappable failure{Cause::Form};
+    try {
+      whole = {map_node(node, options_)};
+    } catch (const Unmappable& thrown) {
+      failure = thrown;
+    }
+    if (whole && !is_poor(node, *whole)) return *whole;
+    try {
+      const Mappings parts = whole ? regroup(node) : divide(node, failure);
+      return whole && (parts.empty() || cycles_of(*whole) <= cycles_of(parts)) ? *whole : parts;
+    } catch (const Unmappable&) {
+      if (!whole) throw;
+      return *whole;
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_poor(const Node& node, const Mappings& mappings) const {
+    return cycles_of(mappings) > poor_ratio * ideal_cycles(node, options_);
+  }
+
+  Mappings map_all(const Nodes& nodes) {
+    Mappings all;
+    for (const Node& node : nodes) std::ranges::move(map(node), std::back_inserter(all));
+    return all;
+  }
+
+  /// The rewrites that change which data a launch touches.
+  Mappings regroup(const Node& node) {
+    if (Mappings parts = scattered(node); !parts.empty()) return parts;
+    if (const Nodes nodes = scan_in_rounds(node); !nodes.empty()) return map_all(nodes);
+    if (!node.carries.empty()) return {};
+    for (const auto rewrite : {split_reversed_axis, gather_from_pieces}) {
+      if (const Nodes nodes = rewrite(node, options_.lmm_bytes); !nodes.empty()) return map_all(nodes);
+    }
+    if (const Nodes nodes = separate_reductions(node); !nodes.empty()) return map_all(nodes);
+    const std::vector<Expr> reductions = outer_reductions(expressions(node));
+    return reductions.empty() ? Mappings{} : in_runs(node, Terms(reductions[0]).count());
+  }
+
+  /// The best of tallies of several lengths and of sums over all points.
+  Mappings scattered(const Node& node) {
+    Mappings best;
+    for (const int64_t length : {options_.lmm_bytes / 2, options_.lmm_bytes / 8, options_.lmm_bytes / 64}) {
+      const Nodes nodes = scatter_in_tallies(node, length);
+      const std::optional<MappedNode> tallies = nodes.empty() ? std::nullopt : as_one_block(nodes[0], options_);
+      if (!tallies) continue;
+      Mappings all = map(nodes[1]);
+      all.insert(all.begin(), tallies->mappings[0]);
+      if (best.empty() || cycles_of(all) < cycles_of(best)) best = std::move(all);
+    }
+    const Nodes sums = scatter_as_sums(node);
+    if (sums.empty() || (!best.empty() && cycles_of(best) <= ideal_cycles(sums[0], options_))) return best;
+    Mappings summed = map_all(sums);
+    return best.empty() || cycles_of(summed) < cycles_of(best) ? summed : best;
+  }
+
+  /// The best of the first few lengths whose runs fit one block.
+  Mappings in_runs(const Node& node, int64_t terms) {
+    constexpr int most_compared = 3;
+    std::optional<std::pair<Mapping, Node>> best;
+    int64_t least = 0;
+    int compared = 0;
+    for (const int64_t length : run_lengths(terms)) {
+      const Nodes nodes = reduce_in_runs(node, length);
+      try {
+        Mapping partial = map_node(nodes[0], options_);
+        const int64_t cycles = partial.cycles + ideal_cycles(nodes[1], options_);
+        compared += is_poor(nodes[0], {partial}) ? 0 : 1;
+        if (!best || cycles < least) std::tie(best, least) = std::pair(std::pair(std::move(partial), nodes[1]), cycles);
+      } catch (const Unmappable&) {
+        continue;
+      }
+      if (compared == most_compared) break;
+    }
+    if (!best) return {};
+    Mappings all = map(best->second);
+    all.insert(all.begin(), std::move(best->first));
+    return all;
+  }
+
+  Mappings divide(const Node& node, const Unmappable& failure) {
+    if (Mappings parts = regroup(node); !parts.empty()) return parts;
+    const std::vector<Expr> roots = expressions(node), reductions = outer_reductions(roots);
+    if (!reductions.empty()) {
+      if (unrolled_terms(reductions[0]) <= columns) {
+        return map(simplify(with_expressions(node, unroll_reductions(roots, options_.depth))));
+      }
+      const bool is_bare =
+          reductions[0][3]->op == Op::Read || (reductions[0][3]->op == Op::Cast && reductions[0][3][0]->op == Op::Read);
+      if (is_bare) throw Unmappable(failure);
+      return map_all(reduce_in_runs(node, 1));
+    }
+    const bool by_writes =
+        failure.cause != Cause::Length || outputs_of(node).size() > 1 || node.writes.size() > 2 * columns;
+    Nodes halves = by_writes ? halve_writes(node) : Nodes{};
+    if (halves.empty()) halves = halve_body(node);
+    if (halves.empty()) halves = halve_writes(node);
+    if (halves.empty()) throw Unmappable(failure);
+    return map_all(halves);
+  }
+
+  const Options& options_;
+  int attempts_ = 0;
+};
+
+}  // namespace
+
+Mappings map_in_parts(const Node& node, const Options& options) { return Divider(options).map(node); }
+
+}  // namespace kc::imax::kernel
