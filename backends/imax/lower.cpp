@@ -12,6 +12,7 @@ namespace kc::imax {
 namespace {
 
 constexpr int widest_stride = 32;
+constexpr int least_staged_loops = 3;
 
 bool delays_store(const Executable& executable, const Operation& op) {
   // The delay shows only in a fault, which the runtime reports unless it is allowed.
@@ -53,7 +54,7 @@ bool plan_accesses(Executable& executable, const UnitGraph& graph) {
 
 class Lowering {
  public:
-  Lowering(const UnitGraph& graph, const Executable& executable)
+  Lowering(const UnitGraph& graph, Executable& executable)
       : graph_(graph),
         executable_(executable),
         memory_(code_, executable),
@@ -61,15 +62,17 @@ class Lowering {
         access_of_(graph.size()),
         cursors_(graph.size()) {
     code_.lanes = executable.lanes;
+    code_.stages =
+        graph.loops() == 2 && graph.known_number(graph.outer_count).value_or(least_staged_loops) >= least_staged_loops;
     for (int i = 0; i < std::ssize(executable.accesses); ++i) access_of_[executable.accesses[i].operation] = i;
     if (!executable.is_reading) forms_ = find_closed_forms(graph);
     declare_arguments();
   }
 
   /// Gives nothing if a value that matters goes from one lane to the next.
-  std::optional<Function> run() && {
+  std::optional<Function> run() {
     const std::vector<Expr>& index = code_.function.indices;
-    const Expr turn = index_variable("turn", int64_t{1} << 32), count = index[inner_iterations];
+    const Expr turn = code_.turn = index_variable("turn", int64_t{1} << 32), count = index[inner_iterations];
     const Expr step = code_.lanes == 1 ? integer(1) : index[active_lanes];
     code_.outer = index_variable("outer", int64_t{1} << 32);
     code_.inner = code_.lanes == 1 ? turn : turn * step;
@@ -82,11 +85,11 @@ class Lowering {
     const std::unordered_set<Expr> live = remove_dead_sets();
     if (code_.lanes > 1 && std::ranges::any_of(recurrences_, [&](const Expr& one) { return live.contains(one); }))
       return std::nullopt;
-    const auto loops = [&](const Block& statements) {
-      return nests_of(statements, {turn, integer(0), (count + step - 1) / step});
-    };
+    const For inner{turn, integer(0), (count + step - 1) / step};
+    const auto loops = [&](const Block& statements) { return nests_of(statements, inner); };
     Block& body = code_.function.body;
     body = std::move(code_.before);
+    append(body, staging_loops(inner, live));
     // Most launches need no traces, which cost a scalar loop as much as the accesses themselves.
     if (code_.lanes == 1 && executable_.traces > 0) {
       body.emplace_back(If{equal(index[trace_mask], integer(0)), loops(without_traces(code_.body)), loops(code_.body)});
@@ -94,6 +97,7 @@ class Lowering {
       append(body, loops(code_.body));
     }
     append(body, std::move(code_.after));
+    executable_.staged = static_cast<int>(code_.staged.size());
     return std::move(code_.function);
   }
 
@@ -127,6 +131,13 @@ class Lowering {
     return nests;
   }
 
+  Block staging_loops(For inner, const std::unordered_set<Expr>& live) const {
+    for (const auto& [variable, store] : code_.staged) {
+      if (live.contains(variable)) inner.body.emplace_back(Assign{{}, {store}});
+    }
+    return inner.body.empty() ? Block() : Block{std::move(inner)};
+  }
+
   void declare_arguments() {
     Function& function = code_.function;
     function.name = graph_.name;
@@ -137,6 +148,7 @@ class Lowering {
     buffer("parameters", Scalar::I64);
     buffer("findings", Scalar::U32);
     buffer("traces", Scalar::U32);
+    buffer("staging", Scalar::U32);
     for (size_t range = 0; range < executable_.ranges.size(); ++range) {
       buffer("bytes" + std::to_string(range), Scalar::U8);
       buffer("words" + std::to_string(range), Scalar::U32);
@@ -144,8 +156,10 @@ class Lowering {
     const Range counts{1, Wide{1} << 32};
     function.indices = {variable("inner_iterations", Scalar::I64, counts),
                         variable("outer_iterations", Scalar::I64, counts),
-                        variable("active_lanes", Scalar::I64, Range{1, 64}), variable("trace_mask", Scalar::I64),
-                        variable("trace_pitch", Scalar::I64)};
+                        variable("active_lanes", Scalar::I64, Range{1, 64}),
+                        variable("trace_mask", Scalar::I64),
+                        variable("trace_pitch", Scalar::I64),
+                        variable("staging_pitch", Scalar::I64)};
   }
 
   Block without_traces(Block block) const {
@@ -331,7 +345,7 @@ class Lowering {
   }
 
   const UnitGraph& graph_;
-  const Executable& executable_;
+  Executable& executable_;
   LoopCode code_;
   MemoryCode memory_;
   std::optional<ClosedForms> forms_;  ///< The C reading does without, so that it checks them.

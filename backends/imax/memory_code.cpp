@@ -131,6 +131,15 @@ Expr MemoryCode::offset_of(int access, const Expr& located) const {
   return executable_.is_reading ? parameter(access, start_offset) + offset : offset;
 }
 
+/// Picking words out of a wide stride costs several shuffles, so what every inner loop picks alike is picked once.
+Expr MemoryCode::stage(const Expr& value) {
+  if (value->op == Op::Const) return value;
+  const TensorRef& buffer = code_.function.buffers[staging_buffer];
+  const Expr offset = code_.turn * code_.function.indices[staging_pitch] + std::ssize(code_.staged) * code_.lanes;
+  code_.staged.push_back({code_.bind(kc::load(buffer, value->type, offset)), {buffer, offset, value}});
+  return code_.staged.back().variable;
+}
+
 std::vector<Word> MemoryCode::load_strided(int access, int stride) {
   const int bytes = plan(access).bytes, lanes = code_.lanes, size = bytes == 1 ? 1 : 4;
   const Expr offset = direct_offset(access);
@@ -158,7 +167,13 @@ std::vector<Word> MemoryCode::load_strided(int access, int stride) {
 std::vector<Word> MemoryCode::load(int access, const Expr& address, const Expr& lowest) {
   const AccessPlan& one = plan(access);
   const auto stride = one.address.inner.constant();
-  if (one.direct && code_.lanes > 1 && stride != 0) return load_strided(access, static_cast<int>(*stride));
+  if (one.direct && code_.lanes > 1 && stride != 0) {
+    std::vector<Word> words = load_strided(access, static_cast<int>(*stride));
+    const bool repeats = one.address.outer.is_zero() && !(executable_.ranges[one.range].flags & kc_writes);
+    if (!code_.stages || !repeats || *stride <= 8) return words;
+    for (Word& word : words) word = {stage(word.lo), stage(word.hi)};
+    return words;
+  }
   const Expr located = one.direct ? Expr() : code_.bind(locate(access, address, {}, lowest));
   const auto at = [&](int bytes_on) {
     if (one.direct || code_.lanes == 1) {

@@ -11,6 +11,7 @@ namespace kc::imax {
 struct LoopCode {
   int lanes = 1;
   Function function;
+  Expr turn;   ///< Counts the vectors of an inner loop.
   Expr inner;  ///< The i64 number of the iteration in lane 0.
   Expr outer;
   Expr live_lanes;  ///< A u32 in every lane: how many of them hold an iteration.
@@ -24,6 +25,13 @@ struct LoopCode {
     Block end;
   };
   std::vector<Bracket> brackets;
+  /// The body reads the variable from the staging buffer, where this store has put it in a loop that runs first.
+  struct Staged {
+    Expr variable;
+    Store store;
+  };
+  std::vector<Staged> staged;
+  bool stages = false;  ///< The inner loop runs often enough for that to pay.
 
   /// Evaluates the expression here, once.
   [[nodiscard]] Expr bind(const Expr& value);
@@ -58,6 +66,7 @@ class MemoryCode {
   void watch(int access, const Expr& address, const Expr& counted, const Expr& lowest);
   void trace(int access, const Expr& address, const Expr& counted);
   Expr locate(int access, const Expr& address, const Expr& enabled, const Expr& lowest = {});
+  Expr stage(const Expr& value);
   std::vector<Word> load_strided(int access, int stride);
   void store_strided(int access, int stride, const std::vector<Word>& data, const Word& enabled);
   Block store_scalars(int access, const Expr& offset, const std::vector<Word>& data, const Word& enabled) const;

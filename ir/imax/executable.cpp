@@ -58,7 +58,7 @@ struct Archive {
     kc_block& b = x.block;
     (*this)(x.name, x.number, x.options.depth, x.options.lmm_bytes, x.options.allowed, x.location, x.inner_loop,
             x.outer_loop, x.rows, x.last_row_folds, x.chips_differ, x.is_reading, x.register_writes,
-            x.address_registers, x.lanes, x.traces, b.lmm_bytes, b.chips, b.mapdist, b.values, b.inner_count,
+            x.address_registers, x.lanes, x.traces, x.staged, b.lmm_bytes, b.chips, b.mapdist, b.values, b.inner_count,
             b.outer_count, b.trigger, b.fills_gaps, b.range_count, b.entry_count, b.first_writer, x.ranges, x.entries,
             x.window_names, x.window_locations, x.accesses, x.assumptions);
   }

@@ -36,10 +36,19 @@ struct AccessPlan {
 };
 
 /// The buffers of a block's code. After these, each range's memory comes twice: as bytes and as words.
-enum Buffer : uint8_t { value_buffer, parameter_buffer, finding_buffer, trace_buffer, first_image };
+enum Buffer : uint8_t { value_buffer, parameter_buffer, finding_buffer, trace_buffer, staging_buffer, first_image };
 /// Its indices. `active_lanes` keeps dependent iterations out of one vector. A trace is at
-/// `trace * trace_pitch + (iteration & trace_mask)`.
-enum Index : uint8_t { inner_iterations, outer_iterations, active_lanes, trace_mask, trace_pitch, indices };
+/// `trace * trace_pitch + (iteration & trace_mask)`. The staging buffer has `staging_pitch` words for each vector of
+/// iterations of an inner loop.
+enum Index : uint8_t {
+  inner_iterations,
+  outer_iterations,
+  active_lanes,
+  trace_mask,
+  trace_pitch,
+  staging_pitch,
+  indices
+};
 /// The i64 numbers that it gets for each access. A direct one walks from `start_offset` by the strides; any other
 /// goes to `(start_offset + address - origin) & image_mask`, where the origin is aligned and near the window's top.
 enum Parameter : uint8_t { start_offset, inner_stride, outer_stride, origin, image_mask, parameters };
@@ -63,6 +72,7 @@ struct Executable {
   int address_registers = 0;
   int lanes = 1;  ///< Iterations that the code runs at once.
   int traces = 0;
+  int staged = 0;  ///< Vectors that it puts into the staging buffer for each vector of iterations.
   kc_block block{};
   std::vector<kc_range> ranges;
   std::vector<kc_entry> entries;

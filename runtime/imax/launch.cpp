@@ -245,6 +245,13 @@ void Machine::run_chips(bool traces) {
     own.buffers[parameter_buffer] = own.parameters.data();
     own.buffers[finding_buffer] = own.findings.data();
     own.buffers[trace_buffer] = own.traces.data();
+    own.indices[staging_pitch] = executable().staged * executable().lanes;
+    const uint64_t staged_bytes = 4 * own.indices[staging_pitch] * ceil_div(inner_, own.indices[active_lanes]);
+    if (staged_bytes > own.staging.size()) {
+      const uint64_t capacity = std::bit_ceil(staged_bytes);
+      own.staging = {arena_.take(static_cast<int64_t>(capacity)), capacity};
+    }
+    own.buffers[staging_buffer] = own.staging.data();
     own.indices[inner_iterations] = inner_;
     own.indices[outer_iterations] = outer_;
     own.indices[trace_mask] = traces ? -1 : 0;

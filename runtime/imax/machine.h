@@ -57,6 +57,7 @@ class Machine {
     std::vector<int64_t> parameters;
     std::vector<uint32_t> findings;
     std::vector<int32_t> traces;
+    std::span<std::byte> staging;
     int64_t indices[Index::indices] = {};
   };
   /// The accesses to a written window, which can be judged only when their addresses have been traced.

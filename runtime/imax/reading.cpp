@@ -29,7 +29,7 @@ void Machine::run_reading() {
       parameter[origin] = static_cast<int64_t>(bound.address);
       parameter[image_mask] = round_up(static_cast<int64_t>(bound.bytes), access.bytes) - access.bytes;
     }
-    std::vector<void*> buffers{const_cast<unsigned long long*>(values_of(chip)), given.data(), found.data(), nullptr};
+    std::vector<void*> buffers{const_cast<unsigned long long*>(values_of(chip)), given.data(), found.data()};
     buffers.resize(first_image + 2 * executable().ranges.size(), nowhere);
     const int64_t counts[indices] = {inner_, outer_, 1};
     block_->code(buffers.data(), counts);
