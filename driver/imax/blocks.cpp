@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <future>
 
 #include "backends/cpu/codegen.h"
 #include "backends/imax/lower.h"
@@ -76,6 +77,8 @@ Preprocessed preprocess(Compilation& compilation, const std::vector<std::string>
   const SourceFile& file = sources.file(0);
   if (file.text.size() > most_source_bytes)
     throw Error({.code = "block-size", .message = file.path + " is larger than 16 MiB"});
+  // The lexer builds its tables as it goes, which can overlap the wait for the preprocessor.
+  const auto warming = std::async(std::launch::async, [&file] { warm_up_parser(file.text); });
   Preprocessed first(run_preprocessor(mark_blocks(sources, compilation.diagnostics), sources, flags), sources);
   written = with_blocks_included(first.inclusions(), sources);
   if (sources.size() == 1) return first;

@@ -289,6 +289,14 @@ Parser::Parser(std::string_view text, size_t begin, size_t end)
 
 Parser::~Parser() = default;
 
+void warm_up_parser(std::string_view source) {
+  constexpr size_t sample_bytes = 6000;
+  const std::string sample = "exe(1, &x[2], (Ull)y); " +
+                             std::string(source.substr(std::min(source.find("//EMAX5A"), source.size()), sample_bytes));
+  size_t at = 0;
+  std::ignore = Parser(sample, 0, sample.size()).item(at);
+}
+
 std::optional<Item> Parser::item(size_t& at) {
   const std::span<const Token> own = statement_at(tokens_, at);
   std::string shape(own.size(), 0);

@@ -73,4 +73,7 @@ class Parser {
   std::unique_ptr<Shapes> shapes_;
 };
 
+/// Reads the start of a file's first block as it was written, only so that the lexer learns its words.
+void warm_up_parser(std::string_view source);
+
 }  // namespace kc::imax
