@@ -188,21 +188,6 @@ std::vector<Launchable> reading_of(const HostProgram& program) {
   return blocks;
 }
 
-std::optional<int> rows_needed(const std::string& text, const Options& options) {
-  Sources sources;
-  Diagnostics diagnostics;
-  Remarks remarks;
-  sources.add("block", text);
-  const HostProgram program =
-      read_program(Preprocessed(mark_blocks(sources, diagnostics), sources), false, options, diagnostics);
-  if (program.blocks.empty() || diagnostics.has_errors()) return std::nullopt;
-  try {
-    return place(legalize(program.blocks[0].graph, options, remarks), options, remarks).used_rows;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
-
 std::vector<Function> lower_blocks(std::vector<Launchable>& blocks) {
   std::vector<Function> functions;
   functions.reserve(blocks.size());

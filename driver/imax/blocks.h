@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,10 +36,6 @@ struct PlacedProgram {
 
 /// The blocks as their plain C reading.
 [[nodiscard]] std::vector<Launchable> reading_of(const HostProgram& program);
-
-/// The rows that the first block of `text` takes, or nothing if it has an error or does not fit. The text is not
-/// preprocessed, so it has no macros or comments, and it needs no declarations.
-[[nodiscard]] std::optional<int> rows_needed(const std::string& text, const Options& options);
 
 /// The vector code of each block. It records in their executables how the code reaches memory.
 [[nodiscard]] std::vector<Function> lower_blocks(std::vector<Launchable>& blocks);

@@ -25,7 +25,7 @@ struct kc_entry {
   short twin;   /* The first entry of the same window in the same column: one transfer fills both. */
   short turned; /* The entry whose contents it finds after the ring has turned, or -1. */
   short sharer; /* The other entry of its partition, where one is a prefetch or a late drain, or -1. */
-  short busy;   /* The array uses port 0 in a row that holds it. */
+  short busy;   /* Bit p is set if the array uses port p in a row that holds it. */
 };
 
 struct kc_block {
@@ -128,16 +128,19 @@ static inline int kc_meets(const struct kc_state* state, const struct kc_held* h
   return 0;
 }
 
-/* A fill during the run reaches every window of its column that has its addresses. On the vendor's simulator it hangs,
-   or spoils data, if it has to wait for port 0 in one of their rows. */
-static inline int kc_would_wait(const struct kc_state* state, int prefetch) {
+/* A transfer during the run reaches every window of its column that has its addresses. On the vendor's simulator it
+   hangs or spoils data if it must wait in one of their rows: a fill for port 0, or a drain from several chips for
+   port 1. */
+static inline int kc_would_wait(const struct kc_state* state, int moved) {
   const struct kc_block* block = state->block;
   const struct kc_held* now = state->held[state->current];
-  const int column = block->ranges[block->entries[prefetch].range].column;
+  const int column = block->ranges[block->entries[moved].range].column;
+  const int ports = now[moved].flags & kc_prefetches ? 1 : block->chips > 1 ? 2 : 0;
   int i;
   for (i = 0; i < block->entry_count; ++i) {
     const struct kc_entry* entry = &block->entries[i];
-    if (entry->busy && block->ranges[entry->range].column == column && kc_overlap(&now[prefetch], &now[i])) return 1;
+    if (entry->busy & ports && block->ranges[entry->range].column == column && kc_overlap(&now[moved], &now[i]))
+      return 1;
   }
   return 0;
 }
@@ -209,7 +212,7 @@ static inline void kc_plan_write_backs(struct kc_state* state) {
           !kc_meets(state, &now[i], kc_reads | kc_prefetches)) {
         before[from].dirty = 0;
       }
-    } else if ((late ? from < 0 || before[from].forced : kc_would_wait(state, i)) ||
+    } else if ((late && (from < 0 || before[from].forced)) || kc_would_wait(state, i) ||
                (entry->sharer >= 0 && kc_collide(&now[i], &now[entry->sharer], partition)) ||
                kc_meets(state, &now[i], late ? kc_reads | kc_writes | kc_prefetches : kc_writes)) {
       now[i].bytes = now[i].valid = 0;

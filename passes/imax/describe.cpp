@@ -100,10 +100,16 @@ void add_entries(Executable& executable) {
 
 void mark_busy_entries(Executable& executable, const Configuration& words) {
   for (const kc_range& range : executable.ranges) {
+    short ports = 0;
     for (int column = 0; column < columns; ++column) {
-      const auto access = static_cast<Access>(words.at(range.row, column)[field::access[0]]);
-      for (int chip = 0; chip < executable.block.chips && (is_load(access) || is_store(access)); ++chip)
-        executable.entries[kc_entry_of(&range, chip)].busy = 1;
+      for (const int port : {0, 1}) {
+        const auto access = static_cast<Access>(words.at(range.row, column)[field::access[port]]);
+        if (is_load(access) || is_store(access)) ports = static_cast<short>(ports | 1 << port);
+      }
+    }
+    for (int chip = 0; chip < executable.block.chips; ++chip) {
+      short& busy = executable.entries[kc_entry_of(&range, chip)].busy;
+      busy = static_cast<short>(busy | ports);
     }
   }
 }

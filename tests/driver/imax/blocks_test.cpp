@@ -172,6 +172,29 @@ TEST_CASE("only a block's first launch fetches its words and its code from memor
   }
 }
 
+TEST_CASE("a late drain from a row that loads overlaps the run only on one chip", "[imax]") {
+  const auto drain_cycles = [](int chips, int load_row) {
+    const std::string source = fmt::format(R"(#include "short.h"
+ARRAYS;
+Uint out[4][2][N];
+for (int y = 0; y < 4; y++) {{
+//EMAX5A begin t mapdist=2
+for (CHIP = 0; CHIP < {0}; CHIP++) EACH {{
+  STEP; LOAD(BR[{1}][2][1], (y % 2 ? a : b), at); ADD(AR[4][0], BR[{1}][2][1], 1);
+  mop(OP_STWR, 1, &AR[4][0], out[y][CHIP], at, MSK_W0, out[y][CHIP], N, 0, 0, y ? out[y - 1][CHIP] : 0, N);
+}}
+//EMAX5A end
+}}
+//EMAX5A drain_dirty_lmm
+)",
+                                           chips, load_row);
+    const Words options{"-I", std::filesystem::absolute("tests/driver/imax/cases"), "--format", "json"};
+    return json_number(test::kc_on("run", source, options, "case.emax").out, "DRAIN");
+  };
+  CHECK(drain_cycles(1, 2) == drain_cycles(1, 1));
+  CHECK(drain_cycles(2, 2) > drain_cycles(2, 1));
+}
+
 TEST_CASE("a block that asks the host is placed, and written only when that is allowed", "[imax]") {
   const std::string path = "tests/driver/imax/requests.emax";
   const TemporaryFolder folder;
