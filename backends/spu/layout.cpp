@@ -18,6 +18,7 @@ constexpr int first_guard = 2;
 constexpr int second_guard = 10;
 /// Well within the hint's reach, since guards come later.
 constexpr int max_hint_distance = 104;
+static_assert(2 * max_hint_distance < hint_reach);
 constexpr int good_hint_distance = latency(Unit::Hint) + 1;
 
 struct Row {

@@ -65,7 +65,10 @@ void Lowering::lower(const Assign& assign) {
   };
   // Storing each value as soon as it is computed frees its register, but must not change what another reads.
   if (assign.stores.size() > 1 && reads_what_it_writes(assign)) {
-    for (const Store& store : assign.stores) evaluator.value(store.value), address(store);
+    for (const Store& store : assign.stores) {
+      evaluator.value(store.value);
+      address(store);
+    }
   }
   for (const Store& store : assign.stores) {
     const Value value = evaluator.value(store.value);

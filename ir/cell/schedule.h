@@ -47,7 +47,6 @@ struct Phase {
   std::string summary;
   int workers = 1;  ///< The SPEs from 0 up that have tiles in it.
   std::vector<Node> nodes;
-  Location location;
 };
 
 /// The address space of memory buffer 0. Those below it are the local stores, where an offset is an address.

@@ -13,7 +13,7 @@ constexpr int dma_barrier = 1;
 constexpr int dma_fence = 2;
 constexpr int dma_list = 4;
 
-constexpr int update_at_once = 0;
+// What to write to WriteTagUpdate. With 0, the status comes at once.
 constexpr int update_when_any = 1;
 constexpr int update_when_all = 2;
 

@@ -162,7 +162,7 @@ class Emitter {
     PhaseContext context{plan, {}, counters_, next ? next->steps : Steps(), schedule_};
     for (size_t w = 0; w < plan.group.windows.size(); ++w) context.windows.push_back(bind(plan, w, next));
     last_location_ = plan.group.stages.back().node.location();
-    Phase phase{summary_of(plan), plan.steps.workers, {}, last_location_};
+    Phase phase{summary_of(plan), plan.steps.workers};
     for (const Stage& stage : plan.group.members) phase.nodes.push_back(stage.node);
     schedule_.phases.push_back(std::move(phase));
     unfinished_tags_ |= put_tags(plan);

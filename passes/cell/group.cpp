@@ -1,6 +1,8 @@
 #include "passes/cell/group.h"
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "ir/simplify.h"
@@ -104,6 +106,7 @@ Group::Group(std::vector<Stage> parts, const std::vector<TensorRef>& resident, b
   make_views(resident);
   for (Window& window : windows) window.far = far_writes && window.kind == Window::Kind::Out;
   find_axes(far_writes);
+  align_with_restarts();
   add_relays();
   draw_outlines();
   const size_t count = windows.size();
@@ -171,6 +174,30 @@ void Group::find_axes(bool far_writes) {
   if (!longest->fold) return;
   serial_stage = static_cast<int>(longest - stages.begin());
   axes.push_back({*longest->fold, true});
+}
+
+/// An earlier scan can be cut too if only the last stage reads it, point for point along one of the grid's axes.
+void Group::align_with_restarts() {
+  const int last = static_cast<int>(stages.size()) - 1;
+  for (int stage = 0; stage < last; ++stage) {
+    const Node& node = stages[stage].node;
+    if (stages[stage].restart == 0 || node.writes.size() != 1) continue;
+    const Window& window = *std::ranges::find(windows, node.writes[0].tensor, &Window::view);
+    const Axis& along = *std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind);
+    const auto owner = std::ranges::find(window.owners, along.index);
+    if (owner == window.owners.end()) continue;
+    std::set<Expr> places;
+    for (int reader = stage + 1; reader <= last; ++reader) {
+      for (const Expr& e : find_all(expressions(stages[reader].node), Op::Read)) {
+        if (e->tensor == window.view) places.insert(reader == last ? e[owner - window.owners.begin()] : along.index);
+      }
+    }
+    for (GridAxis& one : axes) {
+      if (places != std::set{one.axis.index} || one.axis.extent != along.extent) continue;
+      one.granule = std::lcm(one.granule, stages[stage].restart);
+      cut_scans_.push_back(stage);
+    }
+  }
 }
 
 void Group::add_relays() {
@@ -267,7 +294,7 @@ Tile Group::needed_tile(int stage, const Boxes& boxes, const Settle& settle) con
     const std::vector<Span> box = read_box(window, boxes.stages);
     for (const Axis& axis : node.axes) {
       const auto owner = std::ranges::find(window.owners, axis.index);
-      if (owner == window.owners.end() || is_sequential(node, axis)) {
+      if (owner == window.owners.end() || (is_sequential(node, axis) && std::ranges::count(cut_scans_, stage) == 0)) {
         unowned.push_back(axis.index);
       } else if (const Span& span = box[owner - window.owners.begin()]; span.first) {
         needed[axis.index] = join(needed[axis.index], span);

@@ -67,6 +67,7 @@ struct Group {
  private:
   void make_views(const std::vector<TensorRef>& resident);
   void find_axes(bool far_writes);
+  void align_with_restarts();
   void add_relays();
   void draw_outlines();
   void separate_distant_reads();
@@ -75,6 +76,7 @@ struct Group {
   [[nodiscard]] std::vector<Span> read_box(const Window& window, const std::vector<Tile>& tiles) const;
 
   std::vector<Node> outlines_;  ///< Of the stages, for their footprints.
+  std::vector<int> cut_scans_;  ///< The stages before the last whose scans start anew in each tile.
 };
 
 /// A stage's axes, and then its fold.

@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "ir/dataflow.h"
 #include "passes/cell/search.h"
 #include "passes/split.h"
 #include "passes/unroll.h"
@@ -78,12 +79,18 @@ class Grouper {
  public:
   Grouper(const std::vector<Step>& steps, const std::vector<TensorRef>& results, const Planning& planning)
       : planning_(planning) {
+    const Dataflow flow(steps);
     for (const Step& step : steps) {
       if (const auto* repeat = std::get_if<Repeat>(&step)) {
         add({{}, repeat}, step);
         continue;
       }
-      for (const Stage& stage : stages_of(std::get<Node>(step), planning.limits.spes)) add_stage(stage);
+      const Node& node = std::get<Node>(step);
+      const TensorRef& result = node.writes[0].tensor;
+      const std::vector<int> readers = flow.consumers(result);
+      const Node* reader =
+          readers.size() == 1 && !contains(results, result) ? std::get_if<Node>(&steps[readers[0]]) : nullptr;
+      for (const Stage& stage : stages_of(node, reader, planning.limits.spes)) add_stage(stage);
     }
     for (const TensorRef& tensor : results) readers_[tensor].push_back(-1);
   }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "ir/cell/command.h"
 #include "ir/simplify.h"
@@ -7,11 +8,12 @@
 namespace kc::cell {
 namespace {
 
-constexpr int64_t block_terms = 256;
+constexpr int64_t least_block_terms = 32;
+constexpr int64_t most_block_terms = 256;
 /// The SPU truncates, so the errors of a running f32 sum all add up. This many terms keep them under 2^-12 of it.
 constexpr int64_t most_single_terms = 16 << 10;
 /// Fewer are done before two more phases would be.
-constexpr int64_t least_shared_terms = 16 << 10;
+constexpr int64_t least_shared_terms = 64 << 10;
 
 /// How many SPEs could take whole sequences, without sharing the lines of memory.
 int64_t independent_parts(const Node& node, size_t along) {
@@ -23,21 +25,34 @@ int64_t independent_parts(const Node& node, size_t along) {
   return outer * ceil_div(row_bytes, line_bytes);
 }
 
-bool needs_blocks(const Node& node, size_t along, int spes) {
+/// Whether the reader is a scan across the sums, as in a summed-area table. SPEs can only share that by cutting them.
+bool is_crossed(const Node& node, size_t along, const Node* reader) {
+  if (!reader || reader->carries.empty() || extents_of(reader->axes) != node.writes[0].tensor->shape ||
+      node.writes[0].indices != indices_of(node.axes))
+    return false;
+  const Expr same_point = read(node.writes[0].tensor, indices_of(reader->axes));
+  return reader->axes[along].kind == AxisKind::Parallel &&
+         std::ranges::count(postorder(expressions(*reader)), same_point) > 0;
+}
+
+bool needs_blocks(const Node& node, size_t along, const Node* reader, int spes) {
   const int64_t terms = node.axes[along].extent;
   if (node.carries[0].state->type == Scalar::F32 && terms > most_single_terms) return true;
-  return 2 * independent_parts(node, along) <= spes && terms >= 2 * spes * block_terms &&
-         node.points() >= least_shared_terms;
+  if (spes == 1 || terms < 2 * spes * least_block_terms || node.points() < least_shared_terms) return false;
+  return 2 * independent_parts(node, along) <= spes || is_crossed(node, along, reader);
 }
 
 }  // namespace
 
-std::optional<BlockedSum> in_blocks(const Node& node, int spes) {
+std::optional<BlockedSum> in_blocks(const Node& node, const Node* reader, int spes) {
   if (node.carries.empty() || !std::ranges::all_of(node.carries, &Carry::reorderable)) return std::nullopt;
   const size_t along = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind) - node.axes.begin();
-  if (std::ranges::any_of(node.writes, &Write::accumulate) || !needs_blocks(node, along, spes)) return std::nullopt;
+  if (std::ranges::any_of(node.writes, &Write::accumulate) || !needs_blocks(node, along, reader, spes))
+    return std::nullopt;
 
   const Axis& axis = node.axes[along];
+  const auto twice_each = static_cast<int64_t>(std::bit_floor<uint64_t>(axis.extent / (2 * spes)));
+  const int64_t block_terms = std::min(twice_each, most_block_terms);
   const Axis block = make_axis("block", (axis.extent - 1) / block_terms);
   const Expr within = index_variable(axis.index->name, block_terms);
   BlockedSum sum{{node.name + ".totals", node.axes, {}, {}, node.origins},

@@ -63,13 +63,13 @@ class Stager {
  public:
   explicit Stager(int spes) : spes_(spes) {}
 
-  std::vector<Stage> run(const Node& node) {
-    add(with_expressions(node, rewrite(expressions(node), without_search)));
+  std::vector<Stage> run(const Node& node, const Node* reader) {
+    add(with_expressions(node, rewrite(expressions(node), without_search)), reader);
     return std::move(stages_);
   }
 
  private:
-  void add(Node node) {
+  void add(Node node, const Node* reader = nullptr) {
     const std::vector<std::vector<Expr>> families = long_reductions(node);
     const auto is_result = [&](const Write& write) {
       return !write.accumulate && std::ranges::count(families[0], write.value) > 0 &&
@@ -81,7 +81,7 @@ class Stager {
     ExprMap results;
     for (const std::vector<Expr>& family : families) hoist(node, node.axes, family, results);
     node = with_expressions(node, substitute(expressions(node), results));
-    if (std::optional<BlockedSum> sum = in_blocks(node, spes_)) {
+    if (std::optional<BlockedSum> sum = in_blocks(node, reader, spes_)) {
       add(std::move(sum->totals));
       add(std::move(sum->reached));
       return stages_.push_back(std::move(sum->rest));
@@ -181,7 +181,9 @@ class Stager {
 
 }  // namespace
 
-std::vector<Stage> stages_of(const Node& node, int spes) { return Stager(spes).run(without_wraps(node)); }
+std::vector<Stage> stages_of(const Node& node, const Node* reader, int spes) {
+  return Stager(spes).run(without_wraps(node), reader);
+}
 
 int64_t share_of(const Axis& axis, int spes) {
   const int64_t even = ceil_div(axis.extent, spes);

@@ -18,7 +18,8 @@ struct Stage {
 
 /// The node as stages, in order. Each long reduction becomes a fold, and one with too few results to keep `spes` SPEs
 /// busy becomes a fold for each SPE and a stage that combines them. Keeps every result, but for the order of terms.
-[[nodiscard]] std::vector<Stage> stages_of(const Node& node, int spes);
+/// `reader` is the only node that reads its results, if there is such a one.
+[[nodiscard]] std::vector<Stage> stages_of(const Node& node, const Node* reader, int spes);
 
 /// A scatter as stages that SPEs can share, or that fit their local stores. Nothing if it needs neither.
 [[nodiscard]] std::vector<Stage> share_scatter(const Node& node, int spes);
@@ -29,8 +30,9 @@ struct BlockedSum {
   Node reached;  ///< The running sum of those.
   Stage rest;
 };
-/// Nothing if the node is no running sum, or needs that neither to be shared nor to be accurate.
-[[nodiscard]] std::optional<BlockedSum> in_blocks(const Node& node, int spes);
+/// Nothing unless the node is a running sum that needs it: to be shared, to be accurate, or to be tiled with its
+/// reader.
+[[nodiscard]] std::optional<BlockedSum> in_blocks(const Node& node, const Node* reader, int spes);
 
 /// The stage as three, so that only its look-ups in these tensors are left to scalar code: one stage computes their
 /// indices, one looks them up, and one does the rest. Nothing if no look-up can be taken out.
