@@ -15,26 +15,25 @@ int64_t chips_of(const Launches& launches, const Expr& e) {
 
 /// The host writes the slots of a unit, its addresses and the bounds of each partition at every launch.
 int64_t setup_cycles(const Launches& launches, const Block& block) {
-  std::map<std::pair<int, int>, int64_t> addresses, ranges;
-  std::map<int, std::set<int>> constants;
+  std::set<std::pair<int, int>> addressed_units, constants;
+  std::map<std::pair<int, int>, int64_t> ranges;
+  // A register that differs between chips is written again for each.
+  int64_t registers = 1;
   for (const Instruction& one : block.instructions) {
     if (one.kind != Kind::Alu) {
-      addresses[{one.unit.row, one.unit.column}] = chips_of(launches, one.base);
+      registers += addressed_units.emplace(one.unit.row, one.unit.column).second;
+      registers += (chips_of(launches, one.base) - 1) * (one.unaligned ? 2 : 1);
       const Region& region = block.regions[one.region];
       ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.other_top ? 2 : 1);
     }
     for (int i = 0; i < std::ssize(one.operands); ++i) {
-      if (block.takes_slot(one, i)) constants[one.unit.row].insert(one.operands[i].host);
+      const int host = one.operands[i].host;
+      if (block.takes_slot(one, i) && constants.emplace(one.unit.row, host).second)
+        registers += chips_of(launches, block.hosts[host].low);
     }
   }
-  int64_t registers = 1, bounds = 0;
-  for (const auto& [unit, chips] : addresses) registers += chips;
+  int64_t bounds = 0;
   for (const auto& [partition, chips] : ranges) bounds += chips;
-  for (const auto& [row, hosts] : constants) {
-    int64_t chips = 1;
-    for (const int host : hosts) chips = std::max(chips, chips_of(launches, block.hosts[host].low));
-    registers += chips * ceil_div(std::ssize(hosts), 2);
-  }
   int64_t windows = 0;
   for (const Region& region : block.regions) {
     windows += chips_of(launches, region.top) * (region.has_gaps ? 2 : 1);
@@ -51,7 +50,7 @@ int64_t cycles_of(const Mappings& mappings) {
 }
 
 int64_t fixed_cycles(const Options& options) {
-  return configuration_cycles(options.depth) + drain_scan_cycles(options.depth);
+  return next_configuration_cycles(options.depth) + drain_scan_cycles(options.depth);
 }
 
 int64_t estimate_cycles(const Launches& launches, const Block& block, const Options& options) {

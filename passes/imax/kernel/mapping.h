@@ -39,7 +39,7 @@ using Mappings = std::vector<Mapping>;
 
 [[nodiscard]] int64_t cycles_of(const Mappings& mappings);
 
-/// What any block costs, however little it does.
+/// What one more block costs, however little it does.
 [[nodiscard]] int64_t fixed_cycles(const Options& options);
 
 /// The cycles of all launches. For a block that has no instructions yet, it is a lower bound.
