@@ -1,7 +1,6 @@
 #include "passes/host/buffers.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -54,7 +53,7 @@ Pools share_buffers(const std::vector<Phase>& phases, const Users& users, const 
   const int64_t least_shared_bytes = users.size() > most_buffers_apart ? 0 : 16 * machine.vector_bytes;
   Pools pools;
   std::set<size_t> idle;
-  std::multimap<size_t, size_t> busy;  // By the last phase that needs them.
+  std::set<std::pair<size_t, size_t>> busy;  // The last phase that needs each, and its number.
   for (size_t p = 0; p < phases.size(); ++p) {
     for (; !busy.empty() && busy.begin()->first < p; busy.erase(busy.begin())) idle.insert(busy.begin()->second);
     for (const TensorRef& tensor : phases[p].defines) {
@@ -66,7 +65,7 @@ Pools share_buffers(const std::vector<Phase>& phases, const Users& users, const 
       size_t number = pools.buffers.size();
       if (shares && pools.number_of.contains(input) && users.at(input).back() == p) {
         number = pools.number_of.at(input);
-        busy.erase(std::find(busy.begin(), busy.end(), std::pair<const size_t, size_t>(p, number)));
+        busy.erase({p, number});
       } else if (shares && alike != idle.end()) {
         number = idle.extract(alike).value();
       } else {
