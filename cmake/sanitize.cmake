@@ -5,23 +5,24 @@ set(KC_SANITIZE "" CACHE STRING "Build with sanitizers: address or thread")
 if(KC_SANITIZE STREQUAL address)
   # The check of function types reads the bytes before a function, which code from the JIT does not have.
   set(sanitizer_flags -fsanitize=address,undefined -fno-sanitize=function,vptr)
+  set(sanitizer_runtime asan)
   add_compile_options(${sanitizer_flags} -gline-tables-only -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
 elseif(KC_SANITIZE STREQUAL thread)
   set(sanitizer_flags -fsanitize=thread)
+  set(sanitizer_runtime tsan)
 elseif(KC_SANITIZE)
   message(FATAL_ERROR "KC_SANITIZE is address or thread, and not '${KC_SANITIZE}'")
 endif()
 
 if(KC_SANITIZE)
   add_link_options(${sanitizer_flags})
-  # kc and the tests link programs with the runtimes, which now need the sanitizer's. These stand first in PATH.
-  list(JOIN sanitizer_flags " " flags)
-  foreach(language IN ITEMS "cc;${CMAKE_C_COMPILER} -fsanitize-link-c++-runtime" "c++;${CMAKE_CXX_COMPILER}")
-    list(GET language 0 name)
-    list(GET language 1 compiler)
-    file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/compilers/${name}
-         CONTENT "#!/bin/sh\nexec ${compiler} -Qunused-arguments ${flags} \"$@\"\n"
-         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  # kc and the tests link programs with kc's runtimes, which now need the sanitizer's. ./dev puts these first in PATH.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.${sanitizer_runtime}-${CMAKE_SYSTEM_PROCESSOR}.so
+                  OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+  foreach(name cc c++)
+    find_program(compiler ${name} NO_CACHE REQUIRED)
+    configure_file(${CMAKE_CURRENT_LIST_DIR}/sanitized_compiler.sh compilers/${name} @ONLY)
+    unset(compiler)
   endforeach()
 endif()
 
