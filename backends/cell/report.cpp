@@ -98,11 +98,13 @@ std::string totals_text(const Timing& timing) {
 }
 
 std::string plan_text(const Schedule& schedule, const Timing& timing, const Figures& figures) {
+  const std::string overlays =
+      figures.overlays == 0 ? "" : fmt::format("  the code is fetched in {}\n", counted(figures.overlays, "overlay"));
   return fmt::format("Local store: {} of 256 KiB, with {} {} code and tables and {} of stack\n",
                      bytes_text(static_cast<double>(used_bytes(schedule, figures))),
                      bytes_text(static_cast<double>(figures.image_bytes)),
                      figures.from_machine_code ? "of" : "kept for", bytes_text(stack_bytes)) +
-         layout_text(schedule) + programs_text(schedule, timing) + totals_text(timing);
+         overlays + layout_text(schedule) + programs_text(schedule, timing) + totals_text(timing);
 }
 
 std::string json_text(const Schedule& schedule, const Timing& timing, const Figures& figures) {

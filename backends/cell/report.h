@@ -10,6 +10,7 @@ namespace kc::cell {
 struct Figures {
   Work work;
   int64_t image_bytes = 0;            ///< Of code and tables.
+  int64_t overlays = 0;               ///< That take turns in those bytes.
   bool from_machine_code = false;     ///< Otherwise the image's size and the compute cycles are estimates.
   bool counted = false;               ///< The cache misses are those of a run.
   std::optional<double> run_seconds;  ///< How long that run took on this host.

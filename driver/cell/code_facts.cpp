@@ -41,7 +41,7 @@ struct Reader {
 
 void visit_fields(auto& facts, auto& visit) {
   const auto each = [&](auto&... fields) { (visit(fields), ...); };
-  each(facts.room_bytes, facts.image_bytes, facts.unknown_trips);
+  each(facts.room_bytes, facts.image_bytes, facts.overlays, facts.unknown_trips);
   if (!facts.timing) return;
   auto& [cycles, memory_cycles, memory_bytes, spes, routines, spans, messages, abridged] = *facts.timing;
   each(cycles, memory_cycles, memory_bytes, spes, routines, spans, messages, abridged);

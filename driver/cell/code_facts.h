@@ -11,6 +11,7 @@ namespace kc::cell {
 struct CodeFacts {
   int64_t room_bytes = 0;  ///< What the tiles leave for the code.
   int64_t image_bytes = 0;
+  int64_t overlays = 0;
   bool unknown_trips = false;
   std::optional<Timing> timing;
 };

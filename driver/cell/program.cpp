@@ -73,8 +73,13 @@ class CellProgram : public Program {
   Report report(Detail detail) override {
     if (detail != Detail::Summary && !binary_) generate_code([](int64_t) { return false; });
     const std::optional<Timing>& executed = simulated_ ? simulated_ : code_.timing;
-    const Figures figures{count_work(state_.graph), code_.image_bytes, executed.has_value(),
-                          simulated_.has_value(),   seconds_,          code_.unknown_trips && !simulated_};
+    const Figures figures{.work = count_work(state_.graph),
+                          .image_bytes = code_.image_bytes,
+                          .overlays = code_.overlays,
+                          .from_machine_code = executed.has_value(),
+                          .counted = simulated_.has_value(),
+                          .run_seconds = seconds_,
+                          .unknown_trips = code_.unknown_trips && !simulated_};
     Report report =
         make_report(state_.schedule, with_native_counts(executed ? *executed : state_.timing), figures, detail);
     if (binary_) binary_->add_to(report, detail);
@@ -137,7 +142,7 @@ class CellProgram : public Program {
 
   void generate_code(const spu::Binary::Repartition& repartition) {
     const spu::Binary& binary = binary_.emplace(state_.schedule, compilation_, repartition);
-    code_ = {state_.options.code_bytes, binary.image_bytes().value_or(state_.schedule.image_limit()),
+    code_ = {state_.options.code_bytes, binary.image_bytes().value_or(state_.schedule.image_limit()), binary.overlays(),
              binary.has_unknown_trips(), binary.timing()};
   }
 

@@ -25,6 +25,7 @@ class Binary {
 
   /// Of the code and its data in the local store; nothing if there is no code.
   [[nodiscard]] std::optional<int64_t> image_bytes() const;
+  [[nodiscard]] int64_t overlays() const { return image_ ? std::ssize(image_->overlays) : 0; }
   /// Counted from the machine code, if there is any and its trip counts are known.
   [[nodiscard]] const std::optional<cell::Timing>& timing() const { return timing_; }
   [[nodiscard]] bool has_unknown_trips() const { return unknown_trips_; }

@@ -72,8 +72,9 @@ std::optional<Line> line_of(const Expr& e, int depth) {
     const bool plain =
         std::ranges::all_of(postorder({atom}), [](const Expr& part) { return part->type == Scalar::I64; });
     if (plain && magnitude(e->range) < largest) line = Line{{{atom, 1}}};
-  } else if (depth < deepest && !e->args.empty() && (line = before_rounding(e, depth))) {
-    line->error += line->most() * relative_error + 1 / largest;
+  } else if (depth < deepest && !e->args.empty()) {
+    line = before_rounding(e, depth);
+    if (line) line->error += line->most() * relative_error + 1 / largest;
   }
   return line && line->most() < largest ? line : std::nullopt;
 }
@@ -95,7 +96,7 @@ std::optional<Span> bounds_of(const Expr& e, int depth) {
     return Span{integer(static_cast<int64_t>(e->range.lo)), integer(static_cast<int64_t>(e->range.lo))};
   if (const std::optional<Line> line = line_of(e, 0)) return bounds_of(*line);
   if (depth == deepest || !is_lanewise(e->op)) return std::nullopt;
-  const std::optional<Span> a = bounds_of(e[0], depth + 1);
+  std::optional<Span> a = bounds_of(e[0], depth + 1);
   const std::optional<Span> b = e->args.size() > 1 ? bounds_of(e[1], depth + 1) : a;
   if (!a || !b) return std::nullopt;
   const auto unless_it_wraps = [&](const Span& span) {

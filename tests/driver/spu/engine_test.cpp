@@ -74,6 +74,7 @@ TEST_CASE("Code that no local store holds is fetched in overlays, which the repo
   const std::string source = read_file("tests/driver/spu/overlays.k");
   const nlohmann::json executed = cell_json("run", source, "--spes 3 --engine spu --check");
   CHECK(executed["spes"][2]["dma_bytes"] > 256 << 10);
+  CHECK_THAT(test::cell_report("compile", source, "--spes 3"), Catch::Contains("the code is fetched in "));
   CHECK(cell_json("compile", source, "--spes 3")["cycles"].get<double>() ==
         Approx(executed["cycles"].get<double>()).epsilon(0.02));
 }
