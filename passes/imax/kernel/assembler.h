@@ -15,7 +15,7 @@ class Assembler {
 
   [[nodiscard]] Value word(uint64_t value);
   /// In each half that is in use.
-  [[nodiscard]] Value number(uint32_t value) { return word(both_halves_ ? value * 0x1'0000'0001 : value); }
+  [[nodiscard]] Value number(uint32_t value) { return word(both_halves_ ? value * uint64_t{0x1'0000'0001} : value); }
   [[nodiscard]] Value host(const Expr& value);
 
   [[nodiscard]] Value alu(Op1 op, Value a, Value b = {}, Value c = {});

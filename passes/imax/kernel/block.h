@@ -96,6 +96,7 @@ struct Block {
   int64_t outer_count = 1;
   int rows = 0;
   int mapdist = 0;
+  int chips = 1;
 
   [[nodiscard]] int loops() const { return outer_count > 1 ? 2 : 1; }
   /// All that the host works out for a launch.

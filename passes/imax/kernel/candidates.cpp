@@ -123,14 +123,16 @@ const Candidates::Tiled& Candidates::tiled(Shape shape) {
 /// The ways to move a shape's regions, as mappings without instructions, whose cycles are lower bounds.
 std::vector<Mapping> Candidates::outlines(const Shape& shape, const Tiled& tiled) const {
   const Nest& nest = tiled.nest;
-  Mapping plain{
-      .node = node_,
-      .shape = shape,
-      .launches = nest.launches,
-      .block = {.regions = tiled.regions.all, .inner_count = nest.inner_count(), .outer_count = nest.outer_count()},
-      .lanes = choices_.lanes[shape.lanes],
-      .copies = copies_of(shape),
-      .trips = choices_.trips[shape.trips]};
+  Mapping plain{.node = node_,
+                .shape = shape,
+                .launches = nest.launches,
+                .block = {.regions = tiled.regions.all,
+                          .inner_count = nest.inner_count(),
+                          .outer_count = nest.outer_count(),
+                          .chips = static_cast<int>(nest.launches.chip.extent)},
+                .lanes = choices_.lanes[shape.lanes],
+                .copies = copies_of(shape),
+                .trips = choices_.trips[shape.trips]};
   std::vector<Mapping> all;
   for (size_t loop = 0; shape.overlap >= turn_and_prefetch && loop < nest.launches.loops.size(); ++loop) {
     Mapping turning = plain;

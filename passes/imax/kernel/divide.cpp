@@ -165,6 +165,48 @@ Nodes scatter_in_tallies(const Node& node, int64_t length) {
   return {simplify(first, at), simplify(sums)};
 }
 
+Nodes scan_in_runs(const Node& node, int64_t length) {
+  if (node.carries.size() != 1 || !node.carries[0].reorderable || bits_of(node.carries[0].state->type.scalar) > 32)
+    return {};
+  const Carry& carry = node.carries[0];
+  const auto along = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind) - node.axes.begin();
+  const Axis& axis = node.axes[along];
+  if (axis.extent < 2 * length) return {};
+  const Axis run = make_axis("run", even_parts(axis.extent, ceil_div(axis.extent, length)));
+  const Axis step = make_axis("k", axis.extent / run.extent, AxisKind::Sequential);
+  const Expr zero = constant(carry.state->type, 0), term = simplify(carry.next, {{carry.state, zero}});
+  const Expr position = run.index * step.extent + step.index;
+  std::vector<Axis> axes = node.axes;
+  axes[along] = run;
+
+  Node totals = part_of(node, axes), running = totals;
+  const auto total = add_temporary(totals, reduce(Reduction::Sum, step.index, integer(0), integer(step.extent),
+                                                  {substitute(term, {{axis.index, position}})}));
+  const Expr state = variable("so_far", carry.state->type);
+  running.axes[along].kind = AxisKind::Sequential;
+  running.carries = {{state, zero, state + total(indices_of(axes)), true}};
+  const auto up_to = add_temporary(running, running.carries[0].next);
+
+  // The part of the scan that starts after `done` runs, and goes along `steps`.
+  const auto part = [&](const Expr& done, const Axis& steps) {
+    std::vector<Expr> at = indices_of(axes);
+    at[along] = maximum(done - 1, integer(0));
+    const Expr before = carry.initial + select(less(integer(0), done), up_to(at), zero);
+    Node rest = node;
+    rest.carries = {};
+    rest = with_expressions(rest, substitute(expressions(rest), {{carry.next, before + (state + term)}}));
+    rest.carries = {{state, zero, state + term, true}};
+    rest.axes[along] = steps;
+    if (done == run.index) rest.axes.push_back(run);
+    return simplify(rest, {{axis.index, done * step.extent + steps.index}});
+  };
+  Nodes nodes{simplify(totals), simplify(running), part(run.index, step)};
+  if (const int64_t left = axis.extent % run.extent; left > 0)
+    nodes.push_back(part(integer(run.extent), make_axis("k", left, AxisKind::Sequential)));
+  const auto reads_state = [&](const Expr& e) { return depends_on(e, carry.state); };
+  return std::ranges::any_of(expressions(nodes.back()), reads_state) ? Nodes{} : nodes;
+}
+
 Nodes scan_in_rounds(const Node& node) {
   constexpr int64_t radix = 4;
   if (node.carries.empty() || !std::ranges::all_of(node.carries, &Carry::reorderable)) return {};

@@ -28,6 +28,9 @@ struct Domain {
 /// A scatter as tallies, each of a run of at most `length` points, and their sums. The first node accumulates along a
 /// sequential axis, and never into one element twice running.
 [[nodiscard]] Nodes scatter_in_tallies(const Node& node, int64_t length);
+/// A running sum as the totals of runs of about `length` terms, their running sum, and a running sum within each run.
+/// What is left after the whole runs gets a last node, so that two nodes write parts of the tensors.
+[[nodiscard]] Nodes scan_in_runs(const Node& node, int64_t length);
 /// A running sum as rounds of parallel sums, whose reach grows fourfold.
 [[nodiscard]] Nodes scan_in_rounds(const Node& node);
 /// Any scan as a node that starts its values, and a loop with an iteration for each step. The loop's node writes a part

@@ -13,6 +13,7 @@ using Cause = Unmappable::Cause;
 
 /// A block that takes more than this many times its ideal cycles is worth trying to divide.
 constexpr int poor_ratio = 5;
+constexpr int shortest_scanned_run = 8;
 
 /// Lengths of runs from the longest down, exact where the count has divisors.
 std::vector<int64_t> run_lengths(int64_t terms) {
@@ -64,14 +65,23 @@ class Divider {
   /// The rewrites that change which data a launch touches.
   Mappings regroup(const Node& node) {
     if (Mappings parts = scattered(node); !parts.empty()) return parts;
-    if (const Nodes nodes = scan_in_rounds(node); !nodes.empty()) return map_all(nodes);
-    if (!node.carries.empty()) return {};
+    if (!node.carries.empty()) return scanned(node);
     for (const auto rewrite : {split_reversed_axis, gather_from_pieces}) {
       if (const Nodes nodes = rewrite(node, options_.lmm_bytes); !nodes.empty()) return map_all(nodes);
     }
     if (const Nodes nodes = separate_reductions(node); !nodes.empty()) return map_all(nodes);
     const std::vector<Expr> reductions = outer_reductions(expressions(node));
     return reductions.empty() ? Mappings{} : in_runs(node, Terms(reductions[0]).count());
+  }
+
+  /// In the longest runs that a block does well, or else in rounds.
+  Mappings scanned(const Node& node) {
+    for (int64_t length = options_.lmm_bytes / 32; length >= shortest_scanned_run; length /= 2) {
+      const Nodes nodes = scan_in_runs(node, length);
+      const std::optional<MappedNode> runs = nodes.empty() ? std::nullopt : as_one_block(nodes[2], options_);
+      if (runs && !is_poor(nodes[2], runs->mappings)) return map_all(nodes);
+    }
+    return map_all(scan_in_rounds(node));
   }
 
   /// The best of tallies of several lengths and of sums over all points.

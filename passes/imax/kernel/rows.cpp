@@ -189,10 +189,19 @@ class Scheduler {
     return true;
   }
 
-  /// A prefetch comes in through port 0, which the whole row must leave idle.
+  /// A prefetch comes in through port 0, which the whole row must leave idle. On several chips, the same goes for a
+  /// late drain and port 1, which every load takes.
   [[nodiscard]] bool ports_suffice(const RowUse& row) const {
-    return std::ranges::none_of(row.seats, [&](const Seat& seat) { return prefetches_beside(seat.region); }) ||
-           std::ranges::none_of(row.seats, [](const Seat& seat) { return seat.ports == 2; });
+    bool prefetches = false, drains = false, uses_port_0 = false, uses_port_1 = false;
+    for (const Seat& seat : row.seats) {
+      if (seat.region == none) continue;
+      const Region& region = block_.regions[seat.region];
+      prefetches |= prefetches_beside(seat.region);
+      drains |= region.written && region.other_top && block_.chips > 1;
+      uses_port_0 |= seat.ports == 2;
+      uses_port_1 |= !region.written;
+    }
+    return !(prefetches && uses_port_0) && !(drains && uses_port_1);
   }
 
   /// In a block that turns, gives a region the whole LMM of a row. The turn brings it the LMM of the row `mapdist`

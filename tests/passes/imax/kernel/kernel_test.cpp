@@ -67,7 +67,7 @@ TEST_CASE("Each way to the IMAX array gives the right result", "[imax][imax-kern
       GENERATE("fir --chips 4", "fir TAPS=70 --rows 16", "fir_integers TAPS=5", "layer --chips 4", "median3x3 W=64",
                "median_floats", "gradient W=64", "halfwords N=1000", "integers N=99", "floats", "reductions N=99",
                "triangle", "histogram", "transpose --chips 4", "normalize", "smooth", "extremes H=99 W=150",
-               "complex_product", "transpose H=200 W=256 --lmm-kb 32");
+               "complex_product", "prefix N=10007 H=131 W=200 --lmm-kb 32", "transpose H=200 W=256 --lmm-kb 32");
   CAPTURE(settings);
   CHECK(disagreement(read_file(kernels), options("--kernel " + settings)) == "");
 }

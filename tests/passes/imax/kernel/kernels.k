@@ -127,3 +127,8 @@ kernel weighted(v: u16[H, W], w: f32[W]) -> (totals: f32[H, 30, 10]) {
   let h[y < H, 30, 10] = scatter[x < W](v[y, x] % 30, v[y, x] / 8 % 10, w[x] * w[x]);
   totals = h;
 }
+
+kernel prefix(x: i32[N], v: f32[H, W]) -> (y: i32[N], down: f32[H, W]) {
+  y = cumsum(x) + x;
+  down = cumsum(v, axis = 0);
+}
