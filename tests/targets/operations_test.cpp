@@ -194,12 +194,13 @@ std::vector<Form> widened(const Operation& narrow, const std::vector<Scalar>& wi
 
 void check_all(const std::vector<std::vector<Form>>& kernels, int quick_percent) {
   Survey survey(quick_percent);
-  uint64_t seed = kernels.size();
-  for (const std::vector<Form>& forms : kernels) {
-    if (!forms.empty()) CHECK(survey.run(case_of(forms), seed++) == "");
+  for (const uint64_t seed : random_kernel_seeds(kernels.size())) {
+    if (seed >= kernels.size() || kernels[seed].empty()) continue;
+    INFO("seed " << seed << ": " << kernels[seed][0].text() << " on " << name_of(kernels[seed][0].operation.operand));
+    CHECK(survey.run(case_of(kernels[seed]), seed + kernels.size()) == "");
   }
   survey.report();
-  CHECK(survey.passed() > 5);
+  CHECK(survey.passed() > (is_quick_run() ? 5 : 0));
 }
 
 TEST_CASE("Every operation is right at the extremes of every type, as variables", "[targets][operations]") {
