@@ -80,6 +80,7 @@ Preprocessed preprocess(Compilation& compilation, const std::vector<std::string>
   // The lexer builds its tables as it goes, which can overlap the wait for the preprocessor.
   const auto warming = std::async(std::launch::async, [&file] { warm_up_parser(file.text); });
   Preprocessed first(run_preprocessor(mark_blocks(sources, compilation.diagnostics), sources, flags), sources);
+  warming.wait();
   written = with_blocks_included(first.inclusions(), sources);
   if (sources.size() == 1) return first;
   return {run_preprocessor(mark_blocks(file.path, written), sources, flags), sources};
