@@ -54,11 +54,6 @@ Diagnostic unit_conflict(const Obstacle& obstacle, const UnitGraph& graph) {
   if (!rivals.empty())
     fault.notes.push_back("it competes with " + list_lines(graph, in_unit.empty() ? rivals : in_unit));
   fault.notes.emplace_back(wording.help);
-  if (obstacle.misfit == Misfit::Ports && op.kind == Kind::Load && graph.mapdist == 0 &&
-      graph.windows[op.window].other_top >= 0) {
-    fault.notes.emplace_back(
-        "with mapdist=0 this window's prefetch takes port 0, so a unit can make only one load from it");
-  }
   fault.help = op.pin ? "pin it to another unit, use a variable in place of the register, or pass --repack"
                       : "spread the accesses over more windows, or split the block";
   return fault;

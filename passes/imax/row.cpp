@@ -125,8 +125,8 @@ class Packer {
       return refuse(Misfit::Ports);
     if (const int other = unit.ports[1 - port]; other >= 0 && (asks_host(one.access) || asks_host(op(other).access)))
       return refuse(Misfit::Ports);
-    // Without a turn, a window's prefetch comes in through port 0 of its own unit.
-    if (port == 0 && one.kind == Kind::Load && constraints_.graph.mapdist == 0 &&
+    // Without a turn, a window's prefetch needs port 0 of its own unit. A load that insists on it costs the overlap.
+    if (port == 0 && one.pin.port != 0 && one.kind == Kind::Load && constraints_.graph.mapdist == 0 &&
         constraints_.graph.windows[one.window].other_top >= 0)
       return refuse(Misfit::Ports);
     if (!has_mex_ && unit.window >= 0 && unit.window != one.window) return refuse(Misfit::Windows);

@@ -83,7 +83,6 @@ class RandomProgram {
     } else if (kind == 1) {
       const std::string at = offset(any({4, 8, 16}));
       const int start = below(16);
-      has_pair_ = true;
       body_ += fmt::format("mop(OP_LDR, 1, &high{}, {} + {}, {}, {});\n", names_++, top(array), start + 8, at,
                            window(array, false));
       body_ +=
@@ -151,7 +150,6 @@ class RandomProgram {
     const int outer = below(3), inner = any({1, 2, 7, 16, 17, 37});
     values_.clear();
     body_ = seeds_ = "";
-    has_pair_ = false;
     first_output_ = arrays_;
     moves_ = below(3) > 0;
     overlaps_ = moves_ && below(2) == 0;
@@ -162,9 +160,7 @@ class RandomProgram {
     for (int i = below(24); i > 0; --i)
       below(3) == 0 ? load() : below(8) == 0 && arrays_ < first_output_ + 2 ? store() : compute();
     store();
-    // With mapdist=0 a prefetch takes one of the two ports that an unaligned pair needs.
-    const int least_distance = overlaps_ && has_pair_ ? 1 : 0;
-    const int launches = 1 + below(3), distance = std::max(any({0, 0, 1, 3}), least_distance), chips = 1 + below(2);
+    const int launches = 1 + below(3), distance = any({0, 0, 1, 3}), chips = 1 + below(2);
     return fmt::format(
         R"(for (int launch = 0; launch < {}; launch++) {{
 //EMAX5A begin b{} mapdist={}
@@ -189,7 +185,6 @@ for (INIT0 = 1, LOOP0 = {}, column = -1{}; LOOP0--; INIT0 = 0) {{
   int first_output_ = inputs;
   bool moves_ = false;
   bool overlaps_ = false;
-  bool has_pair_ = false;
 };
 
 TEST_CASE("random blocks agree with their C reading", "[imax][random]") {
