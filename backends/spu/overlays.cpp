@@ -32,6 +32,8 @@ std::vector<Block> independent_runs(const Block& block) {
   return runs;
 }
 
+bool computes(const Block& control) { return !routines_of(control).empty(); }
+
 class Cutter {
  public:
   Cutter(std::span<const int64_t> routine_bytes, int64_t most_bytes)
@@ -54,7 +56,8 @@ class Cutter {
         first = overlays.size();
         continue;
       }
-      if (first == overlays.size() || (bytes > room && !routines_of(run).empty())) {
+      // Commands alone are not worth an overlay.
+      if (first == overlays.size() || (bytes > room && computes(run) && computes(overlays.back().control))) {
         overlays.push_back({{}, counters});
         room = usual_overlay_bytes;
       }
