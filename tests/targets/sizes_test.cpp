@@ -3,6 +3,7 @@
 
 #include <catch2/catch.hpp>
 
+#include "tests/support/random_kernel.h"
 #include "tests/support/survey.h"
 
 namespace kc::test {
@@ -119,7 +120,8 @@ TEST_CASE("Arrays past 2^31 and 2^32 bytes are right, or refused with the reason
                                                                    {"spu", {"--target", "cell", "--engine", "spu"}},
                                                                    {"imax", {"--target", "imax"}}}));
   if (std::ranges::count(engines(), name, &Engine::name) == 0) return;
-  for (const auto& [text, place] : huge_cases) {
+  for (const uint64_t seed : random_kernel_seeds(std::size(huge_cases))) {
+    const auto& [text, place] = huge_cases[seed % std::size(huge_cases)];
     INFO(name << ": " << text);
     try {
       const Kernel kernel(fmt::format("const S = {}; const N = S * S; kernel huge{}", side, text),
