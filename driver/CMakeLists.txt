@@ -9,6 +9,8 @@ set_source_files_properties(command_line.cpp PROPERTIES COMPILE_DEFINITIONS KC_V
 add_executable(kc main.cpp)
 target_link_libraries(kc PRIVATE kc_driver)
 set_target_properties(kc PROPERTIES KC_STATIC_LLVM ON)
+# Relocating LLVM's 140,000 pointers would be a third of a command's start-up.
+target_link_options(kc PRIVATE -no-pie)
 add_executable(kc::kc ALIAS kc)
 
 # The C++ interface for other projects, which see nothing else of kc or of what it links.
