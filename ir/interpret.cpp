@@ -28,6 +28,11 @@ class Destination {
     store_bits(type, array_.data(), offset, value);
   }
 
+  /// Every target adds a scatter's terms one after another, in their own precision.
+  void disturb_sum(int64_t offset, Noise& noise) {
+    if (!sums_.empty()) sums_[offset].add(noise.error_of_running_sum(array_.element, sums_[offset].value()));
+  }
+
   Array finish() && {
     for (size_t i = 0; i < sums_.size(); ++i) write(i, from_double(array_.element, sums_[i].value()), false);
     return std::move(array_);
@@ -126,6 +131,7 @@ class NodeRunner {
     for (int point = 0; point < count; ++point) {
       const Bits bits = write.accumulate ? noise_.disturb(write.tensor->element, value[point]) : value[point];
       destination.write(offsets[point], bits, write.accumulate);
+      if (write.accumulate && noise_.enabled()) destination.disturb_sum(offsets[point], noise_);
     }
   }
 

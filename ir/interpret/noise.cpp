@@ -61,6 +61,10 @@ Bits Noise::disturb_result(const Expr& operation, std::span<const Bits> args, Bi
                                                                                           : disturb(type, result);
 }
 
+double Noise::error_of_running_sum(Scalar type, double sum) {
+  return pair_ < 2 || !std::isfinite(sum) ? 0 : sum * relative_error(type, false) / 16;
+}
+
 void Noise::disturb_transform(Array& output) {
   if (!enabled()) return;
   const Scalar type = output.element;
