@@ -53,7 +53,8 @@ CProgram program_for(const CompileOptions& options, const TemporaryFolder& folde
   }
   if (options.target == "imax") {
     CProgram program{{kc_program(), "cc"}, {source}};
-    for (const auto& [option, value] : options.options) program.compiler.push_back(fmt::format("--{}={}", option, value));
+    for (const auto& [option, value] : options.options)
+      program.compiler.push_back(fmt::format("--{}={}", option, value));
     return program;
   }
   const auto processor = options.options.find("cpu");
