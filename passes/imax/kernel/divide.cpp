@@ -5,7 +5,6 @@
 #include <bit>
 #include <unordered_set>
 
-#include "ir/footprint.h"
 #include "ir/imax/options.h"
 #include "ir/simplify.h"
 #include "passes/imax/kernel/nest.h"
@@ -46,11 +45,23 @@ std::function<Expr(std::vector<Expr>)> add_temporary(Node& node, const Expr& val
 int weight_of(const Expr& e) {
   if (!is_lanewise(e->op)) return 0;
   const Expr simpler = synthesize(e);
-  const bool is_linear = e->type == Scalar::I64 && e->op <= Op::Mul && !e->reads_memory;
-  if (!simpler) return is_linear || e->op == Op::Cast || e->op == Op::Bitcast ? 0 : 1;
+  // A stored clamp would make its reads go anywhere, as far as their windows could tell.
+  const bool is_bound = (e->op == Op::Min || e->op == Op::Max) && e[1]->op == Op::Const;
+  const bool is_plain_index = e->type == Scalar::I64 && (e->op <= Op::Mul || is_bound) && !e->reads_memory;
+  if (!simpler) return is_plain_index || e->op == Op::Cast || e->op == Op::Bitcast ? 0 : 1;
   const auto is_new = [&](const Expr& part) { return std::ranges::count(e->args, part) == 0; };
   return static_cast<int>(
       std::ranges::count_if(postorder({simpler}, is_new), [](const Expr& part) { return !part->args.empty(); }));
+}
+
+/// How far the terms of an index reach that no tile can confine: those from data, or with reversed bits.
+Wide jump_of(const Expr& index) {
+  Wide reach = 0;
+  for (const auto& [term, factor] : linear_form(index).terms) {
+    if (term->reads_memory || !find_all({term}, Op::Bitrev).empty())
+      reach += std::abs(factor) * std::min<Wide>(term->range.hi - term->range.lo, INT32_MAX);
+  }
+  return reach;
 }
 
 /// The real and the imaginary part of the product of a run of terms.
@@ -245,11 +256,19 @@ std::vector<kc::Step> scan_as_loop(const Node& node) {
   Node start = part_of(node, axes), step = start;
   step.writes = node.writes;
   const std::vector<Expr> at = indices_of(axes);
+  // The low half of a 64-bit value is enough only if the array can do the whole step.
+  const auto is_wide = [](const Write& write) {
+    return is_integer(write.value->type.scalar) && !fits_word(write.value->range);
+  };
+  const bool keeps_all_bits =
+      std::ranges::any_of(node.writes, is_wide) ||
+      std::ranges::any_of(postorder(expressions(node)), [](const Expr& e) { return missing_operation(e).has_value(); });
   ExprMap states;
   for (const Carry& carry : node.carries) {
     Node probe = part_of(node, axes);
     std::ignore = add_temporary(probe, carry.state);
-    const Tensor& like = *probe.writes[0].tensor;
+    Tensor like = *probe.writes[0].tensor;
+    if (keeps_all_bits) like.element = carry.state->type.scalar;
     const Carried& carried = loop.carried.emplace_back(
         Carried{temporary_like(like), temporary_like(like), temporary_like(like), temporary_like(like)});
     start.writes.push_back({carried.initial, at, cast(like.element, carry.initial)});
@@ -341,13 +360,10 @@ Nodes split_reversed_axis(const Node& node, int64_t piece_bytes) {
 }
 
 Nodes gather_from_pieces(const Node& node, int64_t piece_bytes) {
-  Tile whole;
-  for (const Axis& axis : node.axes) whole[axis.index] = {integer(0), integer(axis.extent - 1)};
   for (const Expr& e : find_all(expressions(node), Op::Read)) {
     for (int d = 0; d < e->tensor->rank() && e->tensor->bytes() > piece_bytes; ++d) {
       const int64_t length = std::max<int64_t>(1, piece_bytes / (e->tensor->stride(d) * bytes_of(e->type.scalar)));
-      const bool jumps = e[d]->reads_memory || !find_all({e[d]}, Op::Bitrev).empty();
-      if (!jumps || span_of(e[d], whole).max_extent() <= length) continue;
+      if (jump_of(e[d]) < length) continue;
       const Axis piece = make_axis("piece", ceil_div(e->tensor->shape[d], length));
       const Expr first = minimum(piece.index * length, integer(e->tensor->shape[d] - length));
       std::vector<Expr> indices = e->args;

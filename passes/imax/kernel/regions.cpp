@@ -82,7 +82,9 @@ class RegionFinder {
     for (const Axis& digit : nest.digits) tile_[digit.index] = whole(digit);
     tile_[nest.lane.index] = whole(nest.lane);
     for (const Accumulator& one : nest.body.accumulators) {
-      tile_[one.total] = {integer(one.total->range.lo), integer(one.total->range.hi)};
+      const Scalar type = one.total->type.scalar;
+      const auto values = is_float(type) ? std::nullopt : std::optional(one.total->range);
+      totals_[one.total] = load(make_tensor({.element = type, .values = values}), type, integer(0));
     }
   }
 
@@ -116,7 +118,7 @@ class RegionFinder {
     const int64_t shift = std::exchange(form.offset, 0);
     const auto [known, added] = spans_.try_emplace(form.terms);
     if (added) {
-      const Span span = span_of(to_expr(form), tile_);
+      const Span span = span_of(substitute(to_expr(form), totals_), tile_);
       known->second = {bound_of(span.first), bound_of(span.last), span.max_extent()};
     }
     const Group& like = known->second;
@@ -272,6 +274,7 @@ class RegionFinder {
   const Options& options_;
   Variables halfway_;
   Tile tile_;
+  ExprMap totals_;  ///< As data, which is all that a span can know of them.
   std::map<decltype(Linear::terms), Group> spans_;
   std::map<std::pair<Expr, Expr>, int64_t> extents_;
   Regions regions_;

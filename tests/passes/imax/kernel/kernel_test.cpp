@@ -63,11 +63,11 @@ TEST_CASE("The examples are right on IMAX at awkward sizes", "[imax][imax-kernel
 }
 
 TEST_CASE("Each way to the IMAX array gives the right result", "[imax][imax-kernel]") {
-  const std::string settings =
-      GENERATE("fir --chips 4", "fir TAPS=70 --rows 16", "fir_integers TAPS=5", "layer --chips 4", "median3x3 W=64",
-               "median_floats", "gradient W=64", "halfwords N=1000", "integers N=99", "floats", "reductions N=99",
-               "triangle", "histogram", "transpose --chips 4", "normalize", "smooth", "extremes H=99 W=150",
-               "complex_product", "prefix N=10007 H=131 W=200 --lmm-kb 32", "transpose H=200 W=256 --lmm-kb 32");
+  const std::string settings = GENERATE(
+      "fir --chips 4", "fir TAPS=70 --rows 16", "fir_integers TAPS=5", "layer --chips 4", "median3x3 W=64",
+      "median_floats", "gradient W=64", "halfwords N=1000", "integers N=99", "floats", "reductions N=99", "triangle",
+      "histogram", "transpose --chips 4", "normalize", "smooth", "extremes H=99 W=150", "complex_product", "wide_scan",
+      "chosen_by_sum", "prefix N=10007 H=131 W=200 --lmm-kb 32", "transpose H=200 W=256 --lmm-kb 32");
   CAPTURE(settings);
   CHECK(disagreement(read_file(kernels), options("--kernel " + settings)) == "");
 }
@@ -129,6 +129,12 @@ TEST_CASE("Blocks are few, and data crosses the link once", "[imax][imax-kernel]
   const ProcessResult product = run_kc("compile", "examples/sgemm.k", "M=240 N=240 K=240 --chips 4 --format json");
   CHECK(figure(product, "bytes_loaded") == 2 * 240 * 240 * 4);
   CHECK(figure(product, "bytes_drained") == 240 * 240 * 4);
+}
+
+TEST_CASE("A body that is divided keeps its clamps beside its reads", "[imax][imax-kernel]") {
+  const ProcessResult report =
+      run_kc("compile", kernels, "--kernel clamped_planes --rows 16 --lmm-kb 32 --format json");
+  CHECK(figure(report, "bytes_drained") <= 8 * 35 * 27 * 127 * 4);
 }
 
 TEST_CASE("What the array lacks is reported, and never runs on the host in silence", "[imax][imax-kernel]") {

@@ -132,3 +132,20 @@ kernel prefix(x: i32[N], v: f32[H, W]) -> (y: i32[N], down: f32[H, W]) {
   y = cumsum(x) + x;
   down = cumsum(v, axis = 0);
 }
+
+kernel clamped_planes(a: f32[35, 28, 131]) -> (c: f32[35, 27, 127]) {
+  let p[z < 39, y < 28, x < 131] = a[clamp(z - 2, 0, 34), y, x];
+  c[z, y, x] = (p[z + 1, y + 1, x + 2] < p[z + 3, y, x + 2]
+      ? max(max(p[z + 4, y, x], p[z + 1, y + 1, x + 3]) + p[z + 4, y, x + 3] * 2, p[z, y, x + 1]) + p[z + 2, y + 1, x + 2]
+      : p[z, y + 1, x + 2]) - p[z + 4, y, x + 2];
+}
+
+kernel wide_scan(x: i64[9, 8], a: i32[H, W]) -> (y: i64[8, 9], z: i32[H, H]) {
+  z[i, j] = sum[k < W](a[i, k] + a[j, k]);
+  let t[j < 8] = scan[i < 9](s = 0; (s >> 1) + x[i, j]);
+  y = t;
+}
+
+kernel chosen_by_sum(x: f32[H, 200], v: u32[H, 4]) -> (y: u32[H]) {
+  y[i] = v[i, i64(u8(sum[k < 200](x[i, k] * x[i, k]) * 0 + 2)) % 4];
+}
