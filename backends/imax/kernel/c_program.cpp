@@ -63,6 +63,7 @@ static int kc_open_buffers(struct kc_buffer* buffers, int count) {
     }
     a->data = in_place ? (void*)start : KC_IMAX_ALLOC(a->bytes + 16);
     if (!a->data) return 1;
+    if (!in_place) memset((char*)a->data + a->bytes, 0, 4); /* A window is whole words. */
     if (!in_place && a->given && a->role != kc_output) memcpy(a->data, a->given, a->bytes);
   }
   return 0;

@@ -106,7 +106,10 @@ class Planner {
   void map(const Node& node, double hottest, std::vector<MappedNode>& nodes) {
     const Node plain = simplify(with_expressions(node, with_plain_reductions(expressions(node))));
     const auto report = [&](const Diagnostic& fault) {
-      if (std::ranges::count(diagnostics_.all(), fault.location, &Diagnostic::location) == 0) diagnostics_.add(fault);
+      const auto is_same = [&](const Diagnostic& other) {
+        return other.severity == Severity::Error && other.location == fault.location;
+      };
+      if (std::ranges::none_of(diagnostics_.all(), is_same)) diagnostics_.add(fault);
     };
     try {
       for (const Node& round : products_in_rounds(plain)) {

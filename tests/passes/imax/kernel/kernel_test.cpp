@@ -153,6 +153,14 @@ TEST_CASE("What the array lacks is reported, and never runs on the host in silen
                              Catch::Contains("error[imax-operation]: the IMAX array cannot do " + missing));
 }
 
+TEST_CASE("A warning at the same place does not hide a refusal", "[imax][imax-kernel]") {
+  const ProcessResult result = kc_on(
+      "compile", "kernel k(x: f64[17, 8]) -> (y: i8[8]) { let t = cumsum(i8(x * 200)); y[i] = t[4, i] + t[i, 7]; }",
+      options(""));
+  CHECK(result.status == 1);
+  CHECK_THAT(result.err, Catch::Contains("warning[narrow-sum]") && Catch::Contains("error[imax-operation]"));
+}
+
 /// Compiles the kernel `k`, builds it with the main function, and gives that program's exit status.
 int status_with(const std::string& kernel, const std::string& settings, const std::string& wanted,
                 const std::string& main) {
