@@ -62,7 +62,7 @@ Bits Noise::disturb_result(const Expr& operation, std::span<const Bits> args, Bi
 }
 
 double Noise::error_of_running_sum(Scalar type, double sum) {
-  return pair_ < 2 || !std::isfinite(sum) ? 0 : sum * relative_error(type, false) / 16;
+  return !std::isfinite(sum) ? 0 : sum * relative_error(type, false) / 16;
 }
 
 void Noise::disturb_transform(Array& output) {

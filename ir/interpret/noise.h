@@ -21,8 +21,7 @@ class Noise {
   [[nodiscard]] Bits disturb(Scalar type, Bits value);
   /// The result of a lanewise operation, unless it is exact.
   [[nodiscard]] Bits disturb_result(const Expr& operation, std::span<const Bits> args, Bits result);
-  /// What rounding may add to a running sum of this size. Errors that lean one way leave it out, or they would excuse
-  /// almost anything in a long one.
+  /// What rounding may add to a running sum of this size. Equal terms all round the same way.
   [[nodiscard]] double error_of_running_sum(Scalar type, double sum);
   /// The error of each element of a transform follows its own size and that of them all.
   void disturb_transform(Array& output);
