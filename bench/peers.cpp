@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "driver/process.h"
 #include "driver/system.h"
 
 namespace kc::bench {

@@ -6,6 +6,7 @@
 
 #include "backends/report/render.h"
 #include "driver/job.h"
+#include "driver/process.h"
 #include "ir/text.h"
 #include "runtime/host/runtime.h"
 

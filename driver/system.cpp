@@ -3,10 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
-#include <spawn.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -78,21 +75,6 @@ struct Litter {
   }
 } litter;
 
-int spawn_and_wait(const std::vector<std::string>& command, const posix_spawn_file_actions_t* actions) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-  pid_t child = 0;
-  if (const int cause = posix_spawnp(&child, argv[0], actions, nullptr, argv.data(), environ)) {
-    fail("cannot-run", "cannot run", command[0], cause);
-  }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
-}
-
 }  // namespace
 
 std::string read_file(const std::string& path, size_t limit) {
@@ -153,27 +135,6 @@ void remove_unfinished_files() {
   std::error_code ignored;
   for (const std::string& path : litter.paths) fs::remove_all(path, ignored);
 }
-
-ProcessResult run_process(const std::vector<std::string>& command, std::string_view input) {
-  // Files in memory, unlike pipes, never fill up and block the child.
-  const auto stream = [] { return Descriptor(memfd_create("kc", MFD_CLOEXEC)); };
-  const Descriptor streams[] = {stream(), stream(), stream()};
-  write_all(streams[0].number, input, "the input of " + command[0]);
-  lseek(streams[0].number, 0, SEEK_SET);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  const std::unique_ptr<posix_spawn_file_actions_t, int (*)(posix_spawn_file_actions_t*)> owner(
-      &actions, posix_spawn_file_actions_destroy);
-  for (int i = 0; i < 3; ++i) posix_spawn_file_actions_adddup2(&actions, streams[i].number, i);
-  const int status = spawn_and_wait(command, &actions);
-  const auto printed = [&](const Descriptor& file) {
-    lseek(file.number, 0, SEEK_SET);
-    return read_all(file.number, "the output of " + command[0], SIZE_MAX);
-  };
-  return {status, printed(streams[1]), printed(streams[2])};
-}
-
-int run_attached(const std::vector<std::string>& command) { return spawn_and_wait(command, nullptr); }
 
 std::string own_file() {
   Dl_info symbol{};

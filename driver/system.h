@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-// Files and other programs. A failure is thrown as an Error that names the path and the cause.
+// Files. A failure is thrown as an Error that names the path and the cause.
 namespace kc {
 
 /// With its dot, in lower case.
@@ -53,17 +53,6 @@ class TemporaryFolder {
 
 /// Removes every pending file and temporary folder, in a process that is about to end.
 void remove_unfinished_files();
-
-struct ProcessResult {
-  int status = 0;  ///< 128 plus the signal, if one ended it.
-  std::string out;
-  std::string err;
-};
-
-/// Runs a program from PATH, with no shell, and gathers what it prints.
-[[nodiscard]] ProcessResult run_process(const std::vector<std::string>& command, std::string_view input = {});
-/// Runs it on kc's own standard streams, and returns its status.
-[[nodiscard]] int run_attached(const std::vector<std::string>& command);
 
 /// The program or shared library that kc's code was loaded from.
 [[nodiscard]] std::string own_file();

@@ -4,6 +4,7 @@
 
 #include "backends/c_interface.h"
 #include "backends/cpu/archive.h"
+#include "driver/process.h"
 #include "driver/system.h"
 
 namespace kc::cpu {

@@ -9,6 +9,7 @@
 #include "backends/cpu/codegen.h"
 #include "backends/imax/lower.h"
 #include "driver/imax/includes.h"
+#include "driver/process.h"
 #include "driver/system.h"
 #include "frontend/imax/program.h"
 #include "ir/text.h"

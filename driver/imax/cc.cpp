@@ -6,6 +6,7 @@
 
 #include "driver/build.h"
 #include "driver/imax/blocks.h"
+#include "driver/process.h"
 #include "driver/system.h"
 #include "frontend/imax/preprocessed.h"
 

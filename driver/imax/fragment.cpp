@@ -6,6 +6,7 @@
 #include <future>
 
 #include "driver/imax/host_checks.h"
+#include "driver/process.h"
 #include "driver/system.h"
 
 namespace kc::imax {

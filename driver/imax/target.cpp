@@ -10,6 +10,7 @@
 #include "driver/imax/host_checks.h"
 #include "driver/imax/includes.h"
 #include "driver/imax/kernel.h"
+#include "driver/process.h"
 #include "driver/system.h"
 #include "ir/print.h"
 #include "ir/text.h"

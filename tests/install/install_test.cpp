@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 
+#include "driver/process.h"
 #include "driver/system.h"
 
 namespace kc {

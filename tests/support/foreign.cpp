@@ -5,6 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "driver/process.h"
 #include "driver/system.h"
 
 namespace kc::test {

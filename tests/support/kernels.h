@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/process.h"
 #include "driver/system.h"
 
 namespace kc::test {
