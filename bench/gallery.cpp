@@ -18,8 +18,9 @@ void valid_sparse_matrix(Trial& trial) {
   const int64_t rows = trial.size[0];
   const int64_t nonzeros = trial.size[1];
   auto* starts = trial.data<uint32_t>(0);
-  for (int64_t row = 0; row < rows; ++row)
+  for (int64_t row = 0; row < rows; ++row) {
     starts[row] = row * nonzeros / rows + starts[row] % (nonzeros / rows / 2 + 1);
+  }
   starts[rows] = nonzeros;
   std::for_each_n(trial.data<uint32_t>(1), nonzeros, [&](uint32_t& column) { column %= rows; });
 }

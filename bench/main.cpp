@@ -18,8 +18,9 @@ std::vector<std::string> chosen_sizes(const Group& group, const Family& family,
   for (const std::string& filter : filters) {
     if (filter == group.name || filter == family.name) return family.sizes;
     if (!filter.starts_with(family.name + "/")) continue;
-    for (const std::string& size : CLI::detail::split(filter.substr(family.name.size() + 1), ','))
+    for (const std::string& size : CLI::detail::split(filter.substr(family.name.size() + 1), ',')) {
       sizes.push_back(size);
+    }
   }
   return sizes;
 }

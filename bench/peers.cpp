@@ -21,8 +21,9 @@ Library load_peer(const std::string& file) {
 
 Library::Library(const std::vector<std::string>& paths) {
   // Each binds to its own symbols: MKL has FFTW's names, and OpenCV brings in the system's BLAS.
-  for (size_t i = 0; i < paths.size() && !handle_; ++i)
+  for (size_t i = 0; i < paths.size() && !handle_; ++i) {
     handle_ = dlopen(paths[i].c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  }
 }
 
 void* Library::address(const std::string& name) const {

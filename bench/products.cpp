@@ -44,8 +44,9 @@ void layer_peers(Trial& trial) {
       float* row = windows->as<float>();
       for (int tap = 0; tap < channels * 9; ++tap) {
         const float* corner = trial.data<float>(0) + (tap / 9 * (height + 2) + tap / 3 % 3) * (width + 2) + tap % 3;
-        for (int y = 0; y < height; ++y, row += width)
+        for (int y = 0; y < height; ++y, row += width) {
           std::memcpy(row, corner + y * (width + 2), width * sizeof(float));
+        }
       }
       sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, filters, height * width, channels * 9, 1, trial.data<float>(1),
             channels * 9, windows->as<float>(), height * width, 0, trial.data<float>(2), height * width);

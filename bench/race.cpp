@@ -49,8 +49,9 @@ class Race {
     const std::string source = read_file(family.file);
     outcome_.compile_seconds = seconds_of([&] { kernel_.emplace(source, options); });
     for (const auto* list : {&kernel_->inputs(), &kernel_->outputs()}) {
-      for (const Parameter& parameter : *list)
+      for (const Parameter& parameter : *list) {
         pointers_.push_back(trial_.arrays.emplace_back(tensor_of(parameter)).data());
+      }
     }
     trial_.plan_seconds = settings.plan_seconds;
   }
@@ -132,13 +133,15 @@ class Race {
         error_of_kc = exact.empty() ? 0 : error_against(exact);
         continue;
       }
-      if (!exact.empty() && contender.name == "FFTW")
+      if (!exact.empty() && contender.name == "FFTW") {
         remarks_ += fmt::format("  error {:.1e}, {:.2f}x FFTW's", error_of_kc, error_of_kc / error_against(exact));
+      }
       for (size_t i = 0; i < by_kc.size(); ++i) {
         const Comparison comparison = compare(by_kc[i], trial_.arrays[inputs() + i]);
         if (static_cast<double>(comparison.mismatches) <=
-            contender.wrong_share * static_cast<double>(by_kc[i].elements()))
+            contender.wrong_share * static_cast<double>(by_kc[i].elements())) {
           continue;
+        }
         outcome_.agrees = false;
         remarks_ += fmt::format("\n  WRONG beside {}: {}", contender.name, comparison.message);
       }

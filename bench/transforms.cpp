@@ -96,8 +96,9 @@ std::shared_ptr<void> mkl_plan(const Problem& p) {
     set(plan, InputDistance, long{p.points()});
     set(plan, OutputDistance, long{p.results()});
   }
-  if (mkl().function<long(void*)>("DftiCommitDescriptor")(plan) != 0)
+  if (mkl().function<long(void*)>("DftiCommitDescriptor")(plan) != 0) {
     throw std::runtime_error("MKL refuses the transform");
+  }
   return {plan, [](void* done) { mkl().function<long(void**)>("DftiFreeDescriptor")(&done); }};
 }
 
@@ -108,8 +109,9 @@ auto* mkl_compute(const char* direction) {
 std::vector<long double> exact_transform(const Problem& p, const Array& input) {
   std::vector<long double> in(input.elements());
   std::vector<long double> out(size_t{2} * p.batch * p.results());
-  for (int64_t i = 0; i < static_cast<int64_t>(in.size()); ++i)
+  for (int64_t i = 0; i < static_cast<int64_t>(in.size()); ++i) {
     in[i] = to_double(input.element, load_bits(input.element, input.data(), i));
+  }
   const auto pairs = [](std::vector<long double>& parts) { return reinterpret_cast<fftwl_complex*>(parts.data()); };
   fftwl_plan plan = p.real ? fftwl_plan_many_dft_r2c(p.rank(), p.extents.data(), p.batch, in.data(), nullptr, 1,
                                                      p.points(), pairs(out), nullptr, 1, p.results(), FFTW_ESTIMATE)

@@ -47,8 +47,9 @@ void check_options(const Request& request) {
   const Target& target = find_target(request.target);
   std::vector<TargetOption> known = target.options;
   // The plain C reading of blocks takes the options of their placement too.
-  if (request.has_blocks && target.name == "cpu")
+  if (request.has_blocks && target.name == "cpu") {
     std::ranges::copy(find_target("imax").options, std::back_inserter(known));
+  }
   for (const auto& [name, values] : request.options) {
     const auto option = std::ranges::find(known, name, &TargetOption::name);
     if (option != known.end()) {

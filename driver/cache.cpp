@@ -44,8 +44,9 @@ std::string heading(const std::string& key) {
 void trim(const fs::path& home) {
   std::vector<std::tuple<fs::file_time_type, uintmax_t, fs::path>> entries;
   for (const fs::directory_entry& entry : fs::directory_iterator(home)) {
-    if (entry.path().extension() == extension)
+    if (entry.path().extension() == extension) {
       entries.emplace_back(entry.last_write_time(), entry.file_size(), entry.path());
+    }
   }
   std::ranges::sort(entries, std::greater<>());
   uintmax_t total = 0;
@@ -59,8 +60,9 @@ void trim(const fs::path& home) {
 
 std::string kernel_key(const Graph& kernel, const Compilation& compilation) {
   std::string key = kernel.name;
-  for (const auto& [name, value] : compilation.request.defines)
+  for (const auto& [name, value] : compilation.request.defines) {
     key += fmt::format("\n{} {} {}", name, value.size(), value);
+  }
   // Data files give their values to some constants.
   for (const TensorRef& input : kernel.inputs) key += "\n" + type_string(*input);
   return key + "\n\n" + compilation.sources.file(0).text;
@@ -72,8 +74,9 @@ std::optional<std::string> find_cached(const std::string& key) try {
   const fs::path path = folder() / (digest(start) + extension);
   std::string entry = read_file(path);
   const size_t value_at = start.size() + digest("").size();
-  if (entry.size() < value_at || !entry.starts_with(start + digest(std::string_view(entry).substr(value_at))))
+  if (entry.size() < value_at || !entry.starts_with(start + digest(std::string_view(entry).substr(value_at)))) {
     return std::nullopt;
+  }
   std::error_code read_only;
   fs::last_write_time(path, fs::file_time_type::clock::now(), read_only);
   return entry.erase(0, value_at);

@@ -85,8 +85,9 @@ void add_options(CLI::App& app, Command command, Words& words) {
     add("--threads", words.threads, "N", "Use at most this many threads");
   }
   if (command == Command::Run) add("--out", words.outputs, "NAME=FILE", "Write an output; the others are summarised");
-  if (command == Command::Run || command == Command::Bench)
+  if (command == Command::Run || command == Command::Bench) {
     app.add_flag("--check", request.check, "Compare with the interpreter");
+  }
   for (const Target& target : all_targets()) {
     for (const TargetOption& option : target.options) add_target_option(app, target, option, request);
   }
@@ -137,8 +138,9 @@ std::vector<std::string> split_list(const std::string& text) {
 
 int thread_count(const std::string& text) {
   int count = 0;
-  if (!CLI::detail::lexical_cast(text, count) || count < 1)
+  if (!CLI::detail::lexical_cast(text, count) || count < 1) {
     throw UsageError(fmt::format("--threads takes a number from 1 up, and not '{}'", text));
+  }
   return count;
 }
 
@@ -172,8 +174,9 @@ int dispatch(Words& words, const Console& console) {
   Request& request = words.request;
   request.has_blocks = extension_of(request.file) == ".emax" || extension_of(request.file) == ".c";
   request.target = find_target(!words.target.empty() ? words.target : request.has_blocks ? "imax" : "cpu").name;
-  if (!formats.contains(words.format))
+  if (!formats.contains(words.format)) {
     throw UsageError(fmt::format("--format takes text, json, html, dot or trace, and not '{}'", words.format));
+  }
   request.format = formats.at(words.format);
   if (request.format == Format::Trace && request.target == "cpu" && request.command != Command::Run) {
     throw UsageError("a trace of the cpu target is measured, so it comes from 'kc run'");

@@ -18,8 +18,9 @@ constexpr size_t most_drawn_vertices = 400;
 constexpr size_t most_listing_bytes = 300 << 10;
 
 void shorten(std::string& text) {
-  if (text.size() > most_listing_bytes)
+  if (text.size() > most_listing_bytes) {
     text = text.substr(0, text.rfind('\n', most_listing_bytes) + 1) + "... cut short here\n";
+  }
 }
 
 std::string page_of(Report report, const Sources& sources) {
@@ -95,8 +96,9 @@ int perform(const Request& request, const Console& console) {
     if (!request.dump_after.empty()) console.print(dumps_of(compilation));  // To see what a verifier objected to.
     throw;
   }
-  for (const Diagnostic& diagnostic : compilation.diagnostics.all())
+  for (const Diagnostic& diagnostic : compilation.diagnostics.all()) {
     console.complain(render(diagnostic, compilation.sources));
+  }
   return compilation.diagnostics.has_errors() ? 1 : 0;
 }
 

@@ -31,8 +31,9 @@ void Compilation::run_pass(std::string_view name, const std::function<void()>& r
                            const std::function<std::string()>& print, const std::function<void()>& verify) {
   try {
     passes.push_back({std::string(name), seconds_of(run)});
-    if (print && (request.dump_after == name || request.dump_after == "all" || request.format == Format::Html))
+    if (print && (request.dump_after == name || request.dump_after == "all" || request.format == Format::Html)) {
       passes.back().dump = print();
+    }
     if (verify) verify();
   } catch (const std::logic_error& fault) {
     throw std::logic_error("in pass '" + std::string(name) + "': " + fault.what());

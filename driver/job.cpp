@@ -138,8 +138,9 @@ void Job::check_names() const {
   check(compilation_.request.inputs, std::span(tensors_).first(inputs_end_), "input");
   check(compilation_.request.outputs, std::span(tensors_).subspan(outputs_begin_), "output");
   for (size_t i = outputs_begin_; i < tensors_.size(); ++i) {
-    if (const Binding* output = binding_of(compilation_.request.outputs, *tensors_[i]))
+    if (const Binding* output = binding_of(compilation_.request.outputs, *tensors_[i])) {
       check_output_file(output->value, *tensors_[i]);
+    }
   }
 }
 
@@ -242,8 +243,9 @@ void Job::add_files(PendingFiles& files) {
   if (!request.output_folder.empty()) {
     const std::vector<OutputFile> code = program_->files();
     make_folders(request.output_folder);
-    for (const OutputFile& file : code)
+    for (const OutputFile& file : code) {
       files.add(request.output_folder + "/" + file.name, {file.bytes}, file.executable);
+    }
   }
   Notes notes;
   for (size_t i = outputs_begin_; i < arrays_.size(); ++i) {

@@ -57,8 +57,9 @@ std::string measure(Sweep::Point& point, const Request& request, const Console& 
 }  // namespace
 
 int perform_sweep(const Request& request, const std::vector<SweepAxis>& axes, const Console& console) {
-  if (request.format == Format::Dot || request.format == Format::Trace)
+  if (request.format == Format::Dot || request.format == Format::Trace) {
     throw UsageError("a sweep is shown as text, json or html");
+  }
   Sweep sweep{.title = fmt::format("{} on {}", request.file, request.target), .points = combinations(axes)};
   for (const SweepAxis& axis : axes) sweep.settings.push_back(axis.name);
   sweep.constants = std::ranges::count(axes, SweepAxis::Kind::Constant, &SweepAxis::kind);

@@ -177,8 +177,9 @@ Linear divide(const Linear& form, int64_t divisor) {
   const Digits digits = split(form, divisor);
   if (digits.exact) return digits.high;
   const Linear& low = digits.low;
-  if (const auto inner = split_within(low, divisor))
+  if (const auto inner = split_within(low, divisor)) {
     return add(digits.high, divide(inner->high, divisor / inner->base));
+  }
   if (const auto first = lone_divisor(low, Op::Div); first && Wide{*first} * divisor < Wide{1} << 48) {
     return add(digits.high, divide(linear_form(low.terms[0].first[0]), *first * divisor));
   }

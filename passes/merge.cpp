@@ -124,8 +124,9 @@ std::optional<Node> inlined(const Node& producer, const Node& consumer) {
   if (!is_pointwise(producer)) return std::nullopt;
   auto uses = uses_in(consumer);
   for (const TensorRef& tensor : outputs_of(producer)) {
-    if (std::ranges::any_of(uses[tensor], [&](const Use& use) { return !point_for(producer, use); }))
+    if (std::ranges::any_of(uses[tensor], [&](const Use& use) { return !point_for(producer, use); })) {
       return std::nullopt;
+    }
   }
   return inline_into({&producer, 1}, consumer);
 }
@@ -175,8 +176,9 @@ std::optional<Node> side_by_side(const Node& producer, const Node& consumer) {
   const Node moved = simplify(producer, point);
   ExprMap written;
   RangeKeeper ranges(consumer);
-  for (const Write& write : moved.writes)
+  for (const Write& write : moved.writes) {
     written[read(write.tensor, write.indices)] = ranges.kept(write.value, write.tensor);
+  }
   Node both = with_expressions(consumer, substitute(expressions(consumer), written));
   both.writes.insert(both.writes.end(), moved.writes.begin(), moved.writes.end());
   const std::vector<TensorRef> outputs = outputs_of(producer);

@@ -44,8 +44,9 @@ void append_unrolled(const Repeat& repeat, int64_t factor, std::vector<Step>& st
   Repeat loop{
       make_axis(repeat.counter.index->name, repeat.counter.extent / factor), repeat.carried, {}, repeat.location};
   for (size_t v = 0; v < state.size(); ++v) loop.carried[v].initial = std::exchange(state[v], loop.carried[v].current);
-  for (int64_t i = 0; i < factor; ++i)
+  for (int64_t i = 0; i < factor; ++i) {
     append_iteration(repeat, loop.counter.index * factor + (odd + i), state, loop.body);
+  }
 
   const Dataflow flow(loop.body);
   for (auto value = state.begin(); value != state.end(); ++value) {

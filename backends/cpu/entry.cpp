@@ -179,8 +179,9 @@ void emit_native_code(Emitter& emitter, const Function& function) {
   llvm::Function* code = emitter.new_function(function.name, {ir.getPtrTy(), ir.getPtrTy()}, true);
   const auto unpack = [&](int argument, llvm::Type* type, size_t count) {
     std::vector<Value> values(count);
-    for (size_t i = 0; i < count; ++i)
+    for (size_t i = 0; i < count; ++i) {
       values[i] = ir.CreateLoad(type, ir.CreateConstGEP1_64(type, code->getArg(argument), i));
+    }
     return values;
   };
   const std::vector<Value> buffers = unpack(0, ir.getPtrTy(), function.buffers.size());

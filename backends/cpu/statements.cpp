@@ -223,8 +223,9 @@ class Frame {
     };
     for (const Expr& e : order) {
       const Value value = values[e] = emit(e, values);
-      if (llvm::isa<llvm::Instruction>(value) && e->op != Op::Var)
+      if (llvm::isa<llvm::Instruction>(value) && e->op != Op::Var) {
         value->setName("line" + llvm::Twine(assign.location.line) + ".");
+      }
       count_load(e, -1);
       for (auto& [tensor, stores, loads] : waiting) {
         for (; loads == 0 && !stores.empty() && ready(stores.front()); stores.pop_front()) {

@@ -78,8 +78,9 @@ std::string without_markers(const std::string& text, bool keep_lines) {
 
 std::string string_literal(std::string_view bytes) {
   std::string text = "\"";
-  for (const char byte : bytes)
+  for (const char byte : bytes) {
     text += byte == 0 ? "\\0\"\"" : fmt::format("\\{:03o}", static_cast<unsigned char>(byte));
+  }
   return text + '"';
 }
 

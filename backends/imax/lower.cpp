@@ -37,8 +37,9 @@ bool plan_accesses(Executable& executable, const UnitGraph& graph) {
   for (AccessPlan& access : accesses) access.direct = can_be_direct(executable, graph, access);
   executable.traces = 0;
   for (AccessPlan& access : accesses) {
-    if (access.high_half >= 0 && !(access.direct && accesses[access.high_half].affine))
+    if (access.high_half >= 0 && !(access.direct && accesses[access.high_half].affine)) {
       access.direct = accesses[access.high_half].direct = false;
+    }
     const bool is_scratch = !executable.is_reading && executable.ranges[access.range].flags & kc_scratch;
     access.watched = access.checked && !is_scratch && (!access.affine || access.conditional);
     access.trace = access.watched && !executable.is_reading ? executable.traces++ : -1;
@@ -83,8 +84,9 @@ class Lowering {
       step_bases(i);
     }
     const std::unordered_set<Expr> live = remove_dead_sets();
-    if (code_.lanes > 1 && std::ranges::any_of(recurrences_, [&](const Expr& one) { return live.contains(one); }))
+    if (code_.lanes > 1 && std::ranges::any_of(recurrences_, [&](const Expr& one) { return live.contains(one); })) {
       return std::nullopt;
+    }
     const For inner{turn, integer(0), (count + step - 1) / step};
     const auto loops = [&](const Block& statements) { return nests_of(statements, inner); };
     Block& body = code_.function.body;
@@ -174,8 +176,9 @@ class Lowering {
 
   Word word(Operand operand) const {
     if (operand.flows()) return values_[operand.operation][operand.part];
-    if (!operand || graph_.constant_of(operand))
+    if (!operand || graph_.constant_of(operand)) {
       return constant_word(graph_.constant_of(operand).value_or(0), code_.lanes);
+    }
     return {code_.spread(host_half(2 * operand.host)), code_.spread(host_half(2 * operand.host + 1))};
   }
 
@@ -336,8 +339,9 @@ class Lowering {
     }
     for (Block* block : blocks) {
       for (Stmt& stmt : *block) {
-        if (auto* assign = std::get_if<Assign>(&stmt))
+        if (auto* assign = std::get_if<Assign>(&stmt)) {
           std::erase_if(assign->sets, [&](const Set& set) { return !live.contains(set.variable); });
+        }
       }
       std::erase_if(*block, [](const Stmt& stmt) { return expressions(stmt).empty(); });
     }

@@ -116,8 +116,9 @@ Expr MemoryCode::locate(int access, const Expr& address, const Expr& enabled, co
   if (one.watched) watch(access, address, counted, lowest);
   if (one.trace >= 0) trace(access, address, counted);
   const Expr mask = code_.spread(parameter(access, image_mask));
-  if (executable_.is_reading)
+  if (executable_.is_reading) {
     return minimum(rounded_down(address - code_.spread(parameter(access, origin)), one.bytes), mask);
+  }
   return make(Op::And, {address - code_.spread(parameter(access, origin) - parameter(access, start_offset)), mask});
 }
 
@@ -150,8 +151,9 @@ std::vector<Word> MemoryCode::load_strided(int access, int stride) {
     return pick(vector, wanted, std::ranges::min(wanted) / lanes, std::ranges::max(wanted) / lanes);
   };
   Lanes firsts(lanes), even(lanes), odd(lanes);
-  for (int lane = 0; lane < lanes; ++lane)
+  for (int lane = 0; lane < lanes; ++lane) {
     std::tie(firsts[lane], even[lane], odd[lane]) = std::tuple(lane * stride / size, 2 * lane, 2 * lane + 1);
+  }
   if (bytes < 8) return {{cast(Scalar::U32, elements(firsts)), code_.number(0)}};
   std::vector<Word> words;
   for (int word = 0; word < bytes / 8; ++word) {
@@ -241,8 +243,9 @@ void MemoryCode::store(int access, const Expr& address, const std::vector<Word>&
   const AccessPlan& one = plan(access);
   const Expr any_half = !enabled.lo || one.bytes < 8 ? enabled.lo : make(Op::Or, {enabled.lo, enabled.hi});
   const Expr located = one.direct && !one.watched ? Expr() : code_.bind(locate(access, address, any_half));
-  if (one.direct && code_.lanes > 1)
+  if (one.direct && code_.lanes > 1) {
     return store_strided(access, static_cast<int>(*one.address.inner.constant()), data, enabled);
+  }
   const Expr live = code_.lanes > 1 ? less(code_.lane_numbers(), code_.live_lanes)
                     : delayed       ? constant(Scalar::Bool, 1)
                                     : Expr();
@@ -253,8 +256,9 @@ void MemoryCode::store(int access, const Expr& address, const std::vector<Word>&
   const auto write = [&](const std::vector<Word>& parts, int lane) {
     std::vector<Word> own;
     own.reserve(parts.size());
-    for (const Word& part : parts)
+    for (const Word& part : parts) {
       own.push_back(part.lo ? Word{lane_of(part.lo, lane), lane_of(part.hi, lane)} : Word());
+    }
     return store_scalars(access, offset_of(access, own.back().lo), own, own[data.size()]);
   };
   if (!delayed) {
@@ -266,8 +270,9 @@ void MemoryCode::store(int access, const Expr& address, const std::vector<Word>&
   for (const Word& part : values) waiting.push_back({code_.carry(part.lo->type), code_.carry(part.hi->type)});
   append(code_.body, write(waiting, 0));
   append(code_.after, write(waiting, 0));
-  for (size_t i = 0; i < values.size(); ++i)
+  for (size_t i = 0; i < values.size(); ++i) {
     code_.body.emplace_back(Assign{{{waiting[i].lo, values[i].lo}, {waiting[i].hi, values[i].hi}}});
+  }
 }
 
 }  // namespace kc::imax

@@ -110,8 +110,9 @@ std::vector<BlockReport::WindowUse> list_windows(const UnitGraph& graph, std::ve
 
 std::string grid_text(const UnitGrid& grid) {
   std::string text = "  row";
-  for (int column = 0; column < columns; ++column)
+  for (int column = 0; column < columns; ++column) {
     text += fmt::format(" {:<{}}", fmt::format("column {}", column), cell_width);
+  }
   text += " values\n";
   std::map<int, std::array<std::vector<std::string>, columns>> rows;
   for (int row = 0; row < std::ssize(grid.crossing); ++row) rows[row];
@@ -120,10 +121,12 @@ std::string grid_text(const UnitGrid& grid) {
     const size_t height = std::max<size_t>(std::ranges::max(cells, {}, &std::vector<std::string>::size).size(), 1);
     for (size_t line = 0; line < height; ++line) {
       std::string one = line == 0 ? fmt::format("  {:>3}", row) : "     ";
-      for (const std::vector<std::string>& cell : cells)
+      for (const std::vector<std::string>& cell : cells) {
         one += fmt::format(" {:<{}}", line < cell.size() ? cell[line] : line == 0 ? "." : "", cell_width);
-      if (line == 0 && row < std::ssize(grid.crossing))
+      }
+      if (line == 0 && row < std::ssize(grid.crossing)) {
         one += fmt::format(" {:>3}/{}", grid.crossing[row], slots_per_row);
+      }
       text += one.substr(0, one.find_last_not_of(' ') + 1) + "\n";
     }
   }
@@ -143,9 +146,10 @@ std::string block_text(const BlockReport& block, const Options& options) {
     text += fmt::format("  {:<24} {:>14} {:>6} KiB  {:<19} {}\n", cut(window.array, 24), cut(window.words, 14),
                         window.partition_bytes >> 10, window.role, cut(window.rows, 26));
   }
-  if (!block.cycles)
+  if (!block.cycles) {
     return text + fmt::format("\n  modelled EXEC cycles: 4 for each iteration, and {} to fill the rows\n",
                               run_cycles(0, block.rows, false));
+  }
   return text + fmt::format("\n  modelled cycles of {}: {}\n    {}\n",
                             counted(block.cycles->launches, "launch", "launches"), block.cycles->total(),
                             to_string(*block.cycles));
@@ -232,8 +236,9 @@ BlockReport summarize(const Placement& placement, const Configuration& words, co
     return graph.known_number(host) ? std::to_string(*graph.known_number(host)) : graph.hosts[host].text;
   };
   block.loops = fmt::format("unit [0][0] counts {} iterations", count(graph.inner_count));
-  if (graph.outer_count >= 0)
+  if (graph.outer_count >= 0) {
     block.loops += fmt::format(", and unit [0][1] repeats them {} times", count(graph.outer_count));
+  }
   block.grid.title = graph.name;
   add_units(placement, options, block.grid);
   block.grid.crossing = count_crossing(words);

@@ -69,11 +69,13 @@ std::string render_json(const Report& report) {
   if (report.roofline) json.emplace("roofline", *report.roofline);
   for (const auto& [name, summary] : report.results) json["results"][name] = summary;
   json["decisions"] = Json::array();
-  for (const Remark& remark : report.remarks)
+  for (const Remark& remark : report.remarks) {
     json["decisions"].push_back({{"line", remark.location.line}, {"text", remark.text}});
+  }
   json["passes"] = Json::array();
-  for (const PassRecord& pass : report.passes)
+  for (const PassRecord& pass : report.passes) {
     json["passes"].push_back({{"name", pass.name}, {"seconds", pass.seconds}});
+  }
   return text_of(json, 2) + "\n";
 }
 

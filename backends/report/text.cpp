@@ -92,8 +92,9 @@ std::string draw_timeline(const Timeline& timeline, Ink ink) {
     text += fmt::format("  {:<{}} |{}|\n", timeline.tracks[t].name.substr(0, name_width), name_width,
                         draw_track(timeline.tracks[t], end / static_cast<double>(columns), columns, ink));
   }
-  if (timeline.tracks.size() > most_tracks)
+  if (timeline.tracks.size() > most_tracks) {
     text += fmt::format("  and {} more\n", timeline.tracks.size() - most_tracks);
+  }
   return timeline.note.empty() ? text : text + wrap("  ", timeline.note);
 }
 

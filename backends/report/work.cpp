@@ -79,8 +79,9 @@ void count_node(const Node& node, double times, Work& work) {
 void count_steps(const std::vector<Step>& steps, double times, Work& work) {
   for (const Step& step : steps) {
     if (const auto* node = std::get_if<Node>(&step)) count_node(*node, times, work);
-    if (const auto* loop = std::get_if<Repeat>(&step))
+    if (const auto* loop = std::get_if<Repeat>(&step)) {
       count_steps(loop->body, times * static_cast<double>(loop->counter.extent), work);
+    }
   }
 }
 

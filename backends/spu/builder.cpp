@@ -230,11 +230,12 @@ std::vector<Reg> Builder::share_counter(std::vector<Inst>& body) {
             .location = own->location};
     std::rotate(body.begin(), own, own + 1);
   }
-  if (!starts.empty())
+  if (!starts.empty()) {
     step = {.op = Opcode::A,
             .result = step.result,
             .in = {step.result, constant(steps), no_register},
             .location = location};
+  }
   return starts;
 }
 

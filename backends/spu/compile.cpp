@@ -104,8 +104,9 @@ class Compiler {
     Image image = link({loader(cut.resident, starts)}, overlays, data_);
     std::vector<uint8_t> bytes;
     for (const Module& module : image.overlays) {
-      for (const auto* part : {&module.program.text, &module.program.data})
+      for (const auto* part : {&module.program.text, &module.program.data}) {
         bytes.insert(bytes.end(), part->begin(), part->end());
+      }
     }
     image.memory = {table_of("overlays", Scalar::U8, std::as_bytes(std::span(bytes)))};
     return image;
@@ -122,8 +123,9 @@ class Compiler {
     Writer writer("routine_" + std::to_string(number), schedule_, data_, function.body, routine_share());
     writer.lowering.builder.location = schedule_.routines[number].location;
     int32_t next = 0;
-    for (const TensorRef& buffer : function.buffers)
+    for (const TensorRef& buffer : function.buffers) {
       writer.lowering.evaluator.place(buffer, writer.argument(arguments_area, next++));
+    }
     for (const Expr& index : function.indices) writer.bind(index, writer.argument(arguments_area, next++));
     writer.lowering.lower(function.body);
     Code code = writer.finish(true);
@@ -135,8 +137,9 @@ class Compiler {
     Functions functions = {std::move(entry)};
     std::vector<int> numbers = routines_of(control);
     std::ranges::sort(numbers);
-    for (const int number : numbers)
+    for (const int number : numbers) {
       allocate_registers(functions.emplace_back(std::move(routines_[number])), data_, "routine_slots");
+    }
     return functions;
   }
 
@@ -229,8 +232,9 @@ class Compiler {
       writer.lowering.lower(fetch(area, table, invoke->indices[0]));
       b.effect({.op = Sync, .access = {Access::all_buffers}});
       std::vector<Reg> arguments = {evaluator.word(invoke->indices[0])};
-      for (const Expr& counter : std::span(invoke->indices).subspan(1))
+      for (const Expr& counter : std::span(invoke->indices).subspan(1)) {
         arguments.push_back(materialize(b, evaluator.value(counter))[0]);
+      }
       writer.transfers.call(overlay_entry, arguments, overlay_arguments_area);
     };
     return main_program(writer, control);

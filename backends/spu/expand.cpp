@@ -140,8 +140,9 @@ Expr unsigned_quotient(const Expr& a, const Expr& b) {
 
 Expr floor_quotient(const Expr& a, const Expr& b) {
   const Scalar type = a->type.scalar, plain = unsigned_type(a);
-  if (b->range.lo >= 0 && a->range.lo >= 0)
+  if (b->range.lo >= 0 && a->range.lo >= 0) {
     return convert(type, unsigned_quotient(convert(plain, a), convert(plain, b)));
+  }
   if (b->range.lo >= 0) {
     const Expr sign = a >> (bits_of(type) - 1);
     return convert(type, unsigned_quotient(convert(plain, maximum(a, ~a)), convert(plain, b))) ^ sign;

@@ -154,8 +154,9 @@ Image link(const Functions& resident, const std::vector<Functions>& overlays, co
               .setup = named[setup_area],
               .arguments = named[arguments_area],
               .overlay_number = named[overlay_arguments_area]};
-  for (const Functions& overlay : overlays)
+  for (const Functions& overlay : overlays) {
     image.overlays.push_back(Linker(overlay, data, origin).encode(areas, origin));
+  }
   return image;
 }
 

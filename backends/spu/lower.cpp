@@ -58,8 +58,9 @@ void Lowering::lower(const Assign& assign) {
   if (assign.location.line > 0) builder.location = assign.location;
   std::vector<Evaluator::Binding> results;
   results.reserve(assign.sets.size());
-  for (const Set& set : assign.sets)
+  for (const Set& set : assign.sets) {
     results.push_back({evaluator.value(set.value), evaluator.known_multiple(set.value)});
+  }
   const auto address = [&](const Store& store) {
     return evaluator.address(store.buffer, store.offset, bytes_of(store.buffer->element));
   };
@@ -143,8 +144,9 @@ void Lowering::move_to(const Homes& homes) {
 }
 
 void Lowering::bind(const Homes& homes) {
-  for (const auto& [variable, registers] : homes)
+  for (const auto& [variable, registers] : homes) {
     evaluator.variables[variable] = {evaluator.unpack(variable, registers)};
+  }
 }
 
 void Lowering::branch(const Expr& condition, const Effects& effects, const std::function<void()>& then,

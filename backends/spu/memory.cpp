@@ -155,8 +155,9 @@ void Memory::store(const Address& address, std::span<const Byte> bytes) {
   }
   if (alignment(address) < 16) return;
   for (int32_t at = address.offset & ~15; at < address.offset + std::ssize(bytes); at += 16) {
-    if (std::distance(pending.bytes.lower_bound(at), pending.bytes.lower_bound(at + 16)) == 16)
+    if (std::distance(pending.bytes.lower_bound(at), pending.bytes.lower_bound(at + 16)) == 16) {
       store_aligned(pending, at);
+    }
   }
 }
 
@@ -208,8 +209,9 @@ void Memory::store_unaligned(const Address& address, int32_t offset, const std::
     stores.emplace_back(place, value);
   }
   if (spills_over) std::iter_swap(stores.end() - 1, stores.end() - 2);
-  for (const auto& [place, value] : stores)
+  for (const auto& [place, value] : stores) {
     store_quadword(address, place, around(place).first, around(place).second, value);
+  }
 }
 
 void Memory::flush(int space) {

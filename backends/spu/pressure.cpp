@@ -57,8 +57,9 @@ class Scheduler::Thrift {
     for (const Dependence& d : graph_.successors_[i]) candidates_.push_back(d.to);
     for (const int operand : graph_.operands_[i]) {
       const Lifetime& value = graph_.lifetimes_[operand];
-      if (!value.live_out && value.users.size() <= largest_group)
+      if (!value.live_out && value.users.size() <= largest_group) {
         candidates_.insert(candidates_.end(), value.users.begin(), value.users.end());
+      }
     }
   }
 

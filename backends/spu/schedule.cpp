@@ -167,8 +167,9 @@ class Scheduler::Attempt {
     const int limit = horizon(odd);
     int best = -1;
     for (const int i : ready) {
-      if (earliest_[i] > cycle || (best >= 0 && std::pair(priority_[i], best) < std::pair(priority_[best], i)))
+      if (earliest_[i] > cycle || (best >= 0 && std::pair(priority_[i], best) < std::pair(priority_[best], i))) {
         continue;
+      }
       if ((i <= limit || !adds_pressure(i)) && (memory_allowed || !uses_memory_port(code_[i].op))) best = i;
     }
     if (best < 0) return -1;

@@ -215,8 +215,9 @@ class Selector {
     if (b_.splat_value(x)) std::swap(x, y);
     const Term left = term(x), right = term(y);
     const bool negative = left.negative != right.negative;
-    if (const auto bits = b_.splat_value(right.r))
+    if (const auto bits = b_.splat_value(right.r)) {
       return b_.pure(Fm, left.r, b_.splat(*bits ^ (negative ? sign_bit : 0)));
+    }
     return with_sign(b_.pure(Fm, left.r, right.r), negative);
   }
 

@@ -14,8 +14,9 @@ std::span<const Byte> chunk_of(const Value& value, size_t first) {
 std::vector<Reg> sources_of(std::span<const Byte> bytes) {
   std::vector<Reg> sources;
   for (const Byte& byte : bytes) {
-    if (byte.reg >= 0 && std::find(sources.begin(), sources.end(), byte.reg) == sources.end())
+    if (byte.reg >= 0 && std::find(sources.begin(), sources.end(), byte.reg) == sources.end()) {
       sources.push_back(byte.reg);
+    }
   }
   return sources;
 }

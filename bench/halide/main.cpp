@@ -53,8 +53,9 @@ Target best_target() {
   Target target = get_host_target().with_feature(Target::NoAsserts).with_feature(Target::NoBoundsQuery);
 #ifdef __x86_64__
   // This Halide does not look for AVX-512 on every make of processor.
-  if (__builtin_cpu_supports("avx512bw"))
+  if (__builtin_cpu_supports("avx512bw")) {
     target.set_features({Target::AVX2, Target::FMA, Target::AVX512, Target::AVX512_Skylake});
+  }
 #endif
   return target;
 }

@@ -34,8 +34,9 @@ std::string link_shared(const std::string& file_name, const std::string& object,
   command.insert(command.end(), {"-shared", "-o", folder / file_name, folder / "kernel.o"});
   if (!processor.foreign) command.insert(command.end(), {support_file("libkc_host.a"), "-ltbb"});
   const ProcessResult linked = run_process(command);
-  if (linked.status != 0)
+  if (linked.status != 0) {
     throw Error({.code = "cannot-run", .message = "cannot link " + file_name, .notes = {linked.err}});
+  }
   return read_file(folder / file_name);
 }
 

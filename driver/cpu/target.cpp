@@ -186,8 +186,9 @@ class CpuProgram : public Program {
         fmt::format("{} on {} of arguments, with {} of buffers.", metric_text(work.operations, unit),
                     bytes_text(work.argument_bytes), bytes_text(static_cast<double>(working_bytes())));
     if (!seconds_) return amounts + " 'kc bench' times it.";
-    if (request().command != Command::Bench)
+    if (request().command != Command::Bench) {
       return fmt::format("{} for one cold run: {}", seconds_text(*seconds_), amounts);
+    }
     const double limit = limit_seconds(*roofline);
     const bool by_arithmetic = limit == roofline->operations / roofline->peak_operations_per_second;
     const std::string rate = std::string(unit) + "/s";

@@ -82,9 +82,10 @@ Bits sample_of(Scalar type, Bits bits, uint32_t white, int64_t& clipped) {
     clipped += scaled >= 0 && scaled <= white ? 0 : 1;
     return scaled > 0 ? static_cast<Bits>(std::min<double>(scaled, white)) : 0;
   }
-  if (bits > white)
+  if (bits > white) {
     throw std::invalid_argument(
         fmt::format("it holds {}, and a sample runs from 0 to {}", value_text(type, bits), white));
+  }
   return bits;
 }
 
@@ -95,8 +96,9 @@ std::string type_string(const Array& array) { return type_string(tensor_of(array
 Array convert(Array array, const Tensor& tensor, Notes& notes) {
   std::vector<int64_t> shape = array.shape;
   if (tensor.complex && !array.complex) shape.push_back(2);
-  if (array.complex && !tensor.complex)
+  if (array.complex && !tensor.complex) {
     throw std::invalid_argument("it holds complex numbers, as " + type_string(array));
+  }
   if (shape != tensor.shape) throw std::invalid_argument("it has another shape, " + type_string(array));
   if (array.element == tensor.element && array.complex == tensor.complex) return array;
   Array result(tensor);

@@ -95,8 +95,9 @@ auto converting(const std::string& path, const Tensor& tensor, Notes& notes, Con
   const size_t before = notes.size();
   try {
     auto result = conversion();
-    for (size_t n = before; n < notes.size(); ++n)
+    for (size_t n = before; n < notes.size(); ++n) {
       notes[n] = fmt::format("'{}' for '{}': {}", path, tensor.name, notes[n]);
+    }
     return result;
   } catch (const std::invalid_argument& cause) {
     throw Error({.code = "data-mismatch",
@@ -148,8 +149,9 @@ Array InputData::fit(const Tensor& tensor, Notes& notes) {
   if (kind_ == Kind::Number) return fill(std::move(array_), tensor);
   if (kind_ == Kind::Npy) return convert(std::move(array_), tensor, notes);
   if (kind_ == Kind::Picture) return from_picture(array_, tensor, notes);
-  if (array_.bytes() != tensor.bytes())
+  if (array_.bytes() != tensor.bytes()) {
     throw std::invalid_argument(fmt::format("it has {} bytes and not {}", array_.bytes(), tensor.bytes()));
+  }
   array_.element = tensor.element;
   array_.shape = tensor.shape;
   array_.complex = tensor.complex;

@@ -39,14 +39,16 @@ std::string_view value_of(std::string_view header, std::string_view key) {
 }
 
 std::vector<int64_t> parse_shape(std::string_view text) {
-  if (text[0] != '(' || text.find(')') == std::string_view::npos)
+  if (text[0] != '(' || text.find(')') == std::string_view::npos) {
     throw std::invalid_argument("its shape is not a tuple");
+  }
   std::vector<int64_t> shape;
   for (size_t at = 1; text[at = text.find_first_not_of(" ,L", at)] != ')';) {
     int64_t extent = 0;
     const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), extent);
-    if (error != std::errc() || extent < 0 || shape.size() == most_dimensions)
+    if (error != std::errc() || extent < 0 || shape.size() == most_dimensions) {
       throw std::invalid_argument("its shape is not valid");
+    }
     if (extent == 0) throw std::invalid_argument("its array is empty");
     shape.push_back(extent);
     at = end - text.data();
@@ -75,8 +77,9 @@ std::string_view take_header(std::string_view& bytes) {
   if (!bytes.starts_with(magic)) throw std::invalid_argument("it does not start as a .npy file does");
   if (bytes.size() < length_at + sizeof(uint32_t)) throw std::invalid_argument("it is truncated inside its header");
   const int version = static_cast<unsigned char>(bytes[magic.size()]);
-  if (version < 1 || version > 3)
+  if (version < 1 || version > 3) {
     throw std::invalid_argument(fmt::format("it is of version {}, and kc knows 1 to 3", version));
+  }
   const size_t start = length_at + (version == 1 ? sizeof(uint16_t) : sizeof(uint32_t));
   uint32_t length = 0;
   std::memcpy(&length, bytes.data() + length_at, start - length_at);
@@ -137,8 +140,9 @@ Array decode_npy(std::string_view bytes) {
     std::memcpy(array.data(), bytes.data(), array.bytes());
   }
   if (name.starts_with('>')) {
-    for (int64_t at = 0, end = array.bytes(); at < end; at += part)
+    for (int64_t at = 0, end = array.bytes(); at < end; at += part) {
       std::reverse(array.data() + at, array.data() + at + part);
+    }
   }
   return array;
 }
@@ -148,8 +152,9 @@ std::string npy_header(const Array& array) {
       dtypes, [&](const Dtype& one) { return one.element == array.element && one.complex == array.complex; });
   const size_t rank = array.shape.size() - (array.complex ? 1 : 0);
   std::string shape;
-  for (size_t d = 0; d < rank; ++d)
+  for (size_t d = 0; d < rank; ++d) {
     shape += fmt::format("{}{}", array.shape[d], rank == 1 ? "," : d + 1 < rank ? ", " : "");
+  }
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
                                    bytes_of(array.element) == 1 ? '|' : '<', dtype->code, shape);
   const size_t around = length_at + sizeof(uint16_t) + 1;  // With the line end.

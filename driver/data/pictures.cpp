@@ -75,8 +75,9 @@ int64_t take_number(std::string_view& bytes) {
   }
   uint32_t number = 0;
   const auto [end, error] = std::from_chars(bytes.data(), bytes.data() + bytes.size(), number);
-  if (error != std::errc())
+  if (error != std::errc()) {
     throw std::invalid_argument(bytes.empty() ? "it is truncated" : "it has something else where a number should be");
+  }
   bytes.remove_prefix(end - bytes.data());
   return number;
 }
@@ -182,8 +183,9 @@ Array decode_pnm(std::string_view bytes) {
   const int64_t full = wide ? 65535 : 255;
   for (int64_t i = 0, count = picture.elements(); i < count; ++i) {
     int64_t sample = plain ? take_number(bytes) : wide ? raw[2 * i] << 8 | raw[2 * i + 1] : raw[i];
-    if (sample > white)
+    if (sample > white) {
       throw std::invalid_argument(fmt::format("it holds {}, above its largest value {}", sample, white));
+    }
     if (white != full) sample = (sample * full + white / 2) / white;
     if (wide) {
       picture.as<uint16_t>()[i] = sample;

@@ -101,11 +101,13 @@ Array random_array(const Tensor& tensor) {
 
 std::string summarise(const Array& array) {
   const int64_t count = array.elements() / (array.complex ? 2 : 1);
-  if (array.shape.size() == (array.complex ? 1 : 0))
+  if (array.shape.size() == (array.complex ? 1 : 0)) {
     return fmt::format("{} = {}", type_string(array), element_text(array, 0));
+  }
   std::string listed;
-  for (int64_t i = 0; i < (count <= most_listed ? count : listed_of_many); ++i)
+  for (int64_t i = 0; i < (count <= most_listed ? count : listed_of_many); ++i) {
     listed += (i > 0 ? ", " : "") + element_text(array, i);
+  }
   if (count <= most_listed) return fmt::format("{} = [{}]", type_string(array), listed);
   return fmt::format("{}, {}: [{}, ...]", type_string(array), statistics(array, count), listed);
 }

@@ -76,8 +76,9 @@ std::string run_preprocessor(const std::string& marked, const Sources& sources, 
 Preprocessed preprocess(Compilation& compilation, const std::vector<std::string>& flags, std::string& written) {
   Sources& sources = compilation.sources;
   const SourceFile& file = sources.file(0);
-  if (file.text.size() > most_source_bytes)
+  if (file.text.size() > most_source_bytes) {
     throw Error({.code = "block-size", .message = file.path + " is larger than 16 MiB"});
+  }
   // The lexer builds its tables as it goes, which can overlap the wait for the preprocessor.
   const auto warming = std::async(std::launch::async, [&file] { warm_up_parser(file.text); });
   Preprocessed first(run_preprocessor(mark_blocks(sources, compilation.diagnostics), sources, flags), sources);

@@ -51,8 +51,9 @@ struct CommandLine {
       const std::string& option = words[0];
       const bool is_dependency = option.starts_with("-M") || option.starts_with("-Wp,-M");
       if (is_input || option == "-c" || option.starts_with("-l") || option.starts_with("-x") ||
-          (is_dependency && !with_dependencies))
+          (is_dependency && !with_dependencies)) {
         continue;
+      }
       result.insert(result.end(), words.begin(), words.end());
     }
     return result;
@@ -128,13 +129,15 @@ class Build {
       if (line_.has("-S")) throw UsageError("kc cc cannot stop at assembly for a file with blocks; use -c");
       const HostProgram program = read_blocks(compilation, options_, line_.flags(false));
       PlacedProgram placed = place_blocks(program, compilation, options_);
-      if (!compilation.diagnostics.has_errors())
+      if (!compilation.diagnostics.has_errors()) {
         build = build_for_model(program, std::move(placed.blocks), compilation.sources, options_);
+      }
     } catch (const Error& error) {
       compilation.diagnostics.add(error.diagnostic);
     }
-    for (const Diagnostic& diagnostic : compilation.diagnostics.all())
+    for (const Diagnostic& diagnostic : compilation.diagnostics.all()) {
       std::fputs(render(diagnostic, compilation.sources).c_str(), stderr);
+    }
     return build ? assemble(path, *build) : "";
   }
 

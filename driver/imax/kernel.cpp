@@ -35,8 +35,9 @@ constexpr Pass<Lowering> pipeline[] = {
 void require_room(const std::vector<kc::Step>& steps) {
   for (const kc::Step& step : steps) {
     for (const TensorRef& tensor : outputs_of(step)) {
-      if (tensor->role == Role::Temporary)
+      if (tensor->role == Role::Temporary) {
         require_memory(static_cast<double>(tensor->bytes()), "'" + tensor->name + "'");
+      }
     }
   }
 }
@@ -47,8 +48,9 @@ void cite(const Node& node, BlockReport& block) {
   for (BlockReport::WindowUse& window : block.windows) window.location = node.location();
   for (UnitGrid::Unit& unit : block.grid.units) {
     unit.origins = node.origins;
-    for (std::string& line : unit.lines)
+    for (std::string& line : unit.lines) {
       line = fmt::format("{} :{}", line.substr(0, line.rfind(" :")), node.location().line);
+    }
   }
 }
 
@@ -88,8 +90,9 @@ class CompiledKernel final : public Program {
 
   void run(std::span<void* const> given) override {
     std::vector<void*> arguments(given.begin(), given.end());
-    for (const auto& [name, table] : lowering_.code.long_tables)
+    for (const auto& [name, table] : lowering_.code.long_tables) {
       arguments.push_back(const_cast<std::byte*>(table->data.data()));
+    }
     try {
       if (!loaded_) loaded_.emplace(program_, placed_.blocks, blocks_.sources);
       set_cycles(loaded_->run(arguments, {}));
@@ -114,8 +117,9 @@ class CompiledKernel final : public Program {
     placed_ = place_blocks(program_, blocks_, options_);
     if (!blocks_.diagnostics.all().empty()) throw own_fault(blocks_.diagnostics.all().front());
     compilation.passes.insert(compilation.passes.end(), blocks_.passes.begin(), blocks_.passes.end());
-    for (const auto& [mapping, launched] : lowering_.code.launched)
+    for (const auto& [mapping, launched] : lowering_.code.launched) {
       cite(mapping->node, placed_.reports[launched.block]);
+    }
   }
 
   void set_cycles(const std::vector<Cycles>& cycles) {

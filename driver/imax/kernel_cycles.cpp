@@ -12,8 +12,9 @@ constexpr int64_t most_planned_launches = 4096;
 Cycles scaled(Cycles cycles, double factor) {
   const auto scale = [&](int64_t& amount) { amount = std::llround(static_cast<double>(amount) * factor); };
   std::ranges::for_each(cycles.phases, scale);
-  for (int64_t* amount : {&cycles.launches, &cycles.iterations, &cycles.bytes_loaded, &cycles.bytes_drained})
+  for (int64_t* amount : {&cycles.launches, &cycles.iterations, &cycles.bytes_loaded, &cycles.bytes_drained}) {
     scale(*amount);
+  }
   return cycles;
 }
 
@@ -28,8 +29,9 @@ class Counter {
       if (const auto* loop = std::get_if<Loop>(&stage)) {
         count(loop->body, times, !loop->drains_once());
         for (const Carried& carried : loop->carried) std::swap(address_of(carried.current), address_of(carried.next));
-        if (loop->counter.extent > 1)
+        if (loop->counter.extent > 1) {
           count(loop->body, times * static_cast<double>(loop->counter.extent - 1), !loop->drains_once());
+        }
         if (loop->drains_once()) drain(std::get<Mapping>(loop->body[0]), times);
       } else if (const auto* mapping = std::get_if<Mapping>(&stage)) {
         totals[program_.launched.at(mapping).block] += scaled(launch_all(*mapping), times);

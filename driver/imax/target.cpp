@@ -24,8 +24,9 @@ namespace fs = std::filesystem;
 
 std::vector<std::string> preprocessor_flags(const Request& request) {
   std::vector<std::string> flags;
-  for (const auto& [name, value] : request.defines)
+  for (const auto& [name, value] : request.defines) {
     flags.insert(flags.end(), {"-D", fmt::format("{}={}", name, value)});
+  }
   for (const std::string& folder : request.include_folders) flags.insert(flags.end(), {"-I", folder});
   return flags;
 }
@@ -86,8 +87,9 @@ class CompiledBlocks final : public BlockProgram {
     std::string function = "run_" + stem, text = "/* Written by kc. It takes the place of conv-c2c's output. */\n";
     std::ranges::replace_if(function, [](unsigned char c) { return !std::isalnum(c); }, '_');
     for (const auto& [name, value] : request_.defines) {
-      if (!program_.is_fragment)
+      if (!program_.is_fragment) {
         text += fmt::format("#ifndef {}\n#define {} {}\n#endif\n", name.substr(0, name.find('(')), name, value);
+      }
     }
     text +=
         board_source(program_, placed_.blocks,
@@ -132,8 +134,9 @@ class CompiledBlocks final : public BlockProgram {
   std::vector<bool> given() const {
     std::vector<bool> flags;
     flags.reserve(program_.arrays.size());
-    for (const TensorRef& array : program_.arrays)
+    for (const TensorRef& array : program_.arrays) {
       flags.push_back(std::ranges::count(request_.inputs, array->name, &Binding::name) > 0);
+    }
     return flags;
   }
 

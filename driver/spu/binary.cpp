@@ -118,8 +118,9 @@ bool Binary::generate(const Repartition& repartition) {
       if (*image_bytes() <= schedule_.image_limit()) return true;
       int64_t code_bytes = *image_bytes() + code_margin;
       for (const TensorRef& table : schedule_.tables) code_bytes -= table->bytes();
-      if (cut == max_cuts || code_bytes > attempt.most_code_bytes + allocation_growth || !repartition(code_bytes))
+      if (cut == max_cuts || code_bytes > attempt.most_code_bytes + allocation_growth || !repartition(code_bytes)) {
         break;
+      }
     }
   }
   image_.reset();
@@ -165,8 +166,9 @@ void Binary::add_to(Report& report, Detail detail) const {
   if (detail == Detail::Summary || !image_) return;
   std::ranges::move(listings(), std::back_inserter(report.code));
   report.pipes = pipe_tables(image_->resident);
-  for (const Module& overlay : image_->overlays)
+  for (const Module& overlay : image_->overlays) {
     std::ranges::move(pipe_tables(overlay), std::back_inserter(report.pipes));
+  }
 }
 
 std::vector<OutputFile> Binary::files(const std::function<void(std::span<void* const>)>& reference,

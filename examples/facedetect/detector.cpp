@@ -280,8 +280,9 @@ Detection Detector::detect(const uint8_t* grey) const {
   std::vector<Scale> scales = program_->scales();
   std::vector<std::pair<Scale*, int>> strips;
   for (Scale& scale : scales) {
-    for (int column = 0; column < scale.window_columns; column += geometry.tile_width / scale.step)
+    for (int column = 0; column < scale.window_columns; column += geometry.tile_width / scale.step) {
       strips.emplace_back(&scale, column);
+    }
   }
   const auto search = [&](const std::pair<Scale*, int>& strip) {
     // A kernel may wait for threads of its own, and must not take up another strip meanwhile.

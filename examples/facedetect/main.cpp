@@ -29,8 +29,9 @@ int main(int argc, char** argv) {
   app.add_option("--threads", threads, "At most so many")->check(CLI::Range(1, 4096));
   try {
     app.parse(argc, argv);
-    if (settings.engine == "spu" && settings.target != "cell")
+    if (settings.engine == "spu" && settings.target != "cell") {
       throw CLI::RequiresError("--engine spu", "--target cell");
+    }
     const tbb::global_control cap(tbb::global_control::max_allowed_parallelism, threads);
     const facedetect::Cascade cascade = facedetect::read_cascade(cascade_path);
     facedetect::Picture picture(picture_path);

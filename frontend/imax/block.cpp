@@ -55,8 +55,9 @@ class BlockReader {
         if (name.find('[') == std::string::npos) results.insert(std::move(name));
       }
     }
-    for (size_t i = 0; i < headers_.size() && !lost_loop_; ++i)
+    for (size_t i = 0; i < headers_.size() && !lost_loop_; ++i) {
       read_header(headers_[i], i + 1 == headers_.size(), i == 0);
+    }
     if (graph_.inner_count < 0 && reader_.errors == errors) {
       reader_.error("loop-form", graph_.location, "this block has no loop, so the machine would never stop",
                     std::string(loop_forms));
@@ -90,8 +91,9 @@ class BlockReader {
       if (at > first || tokens[at].kind != Token::Kind::Other) {
         lost_statement_ = true;
         while (at + 1 < tokens.size() && tokens[at].text != ";" && tokens[at + 1].text != "{" &&
-               tokens[at + 1].text != "}")
+               tokens[at + 1].text != "}") {
           ++at;
+        }
       }
       ++at;
     }

@@ -56,13 +56,15 @@ class DeclarationReader {
     }
     if (!in_block) read_stretch(begin, text.size());
     for (const std::string& name : changed_) {
-      if (const auto found = reader_.variables.find(name); found != reader_.variables.end())
+      if (const auto found = reader_.variables.find(name); found != reader_.variables.end()) {
         found->second.changes = true;
+      }
     }
     for (const std::string_view name :
          {"CHIP", "LANE", "LOOP0", "LOOP1", "INIT0", "INIT1", "AR[64][4]", "BR[64][4][4]"}) {
-      if (!reader_.variables.contains(name.substr(0, name.find('['))))
+      if (!reader_.variables.contains(name.substr(0, name.find('[')))) {
         program_.file_scope += fmt::format("static Ull {};\n", name);
+      }
     }
     for (Tensor& array : arrays_) {
       if (reader_.variables.at(array.name).changes) array.role = Role::Output;

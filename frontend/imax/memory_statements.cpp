@@ -151,8 +151,9 @@ void StatementReader::add_load(Operation op, const Syntax& target, std::optional
   if (pair) driven_[*pair] = graph_.size();
   const int words = op.words();
   const int index = push(std::move(op)).operation;
-  for (int word = 0; word < words; ++word)
+  for (int word = 0; word < words; ++word) {
     names_.define(variable_name(words == 1 ? target : word_of(target, word)), {index, word});
+  }
 }
 
 void StatementReader::add_store(Operation op, const Arguments& a) {
@@ -161,8 +162,9 @@ void StatementReader::add_store(Operation op, const Arguments& a) {
     op.inputs[data_inputs + word] = names_.read(op.words() == 1 ? source : word_of(source, word));
   }
   const Operand data = op.inputs[data_inputs];
-  if (op.name.starts_with("AR[") && data.flows())
+  if (op.name.starts_with("AR[") && data.flows()) {
     op.pin = {graph_.operations[data.operation].pin.row, graph_.operations[data.operation].pin.column, 0};
+  }
   const Condition condition = op.words() == 1 ? read_condition(a[1], op.access) : Condition();
   add_with_condition(std::move(op), condition);
 }
@@ -175,8 +177,9 @@ void StatementReader::add_with_condition(Operation op, const Condition& conditio
 
 /// An ALU of the LDDMQ's own unit adds its address.
 void StatementReader::add_direct_load(Operation op, const Arguments& a) {
-  if (!keeps_address(opcode<Mask>(a[5], Family::Mask)))
+  if (!keeps_address(opcode<Mask>(a[5], Family::Mask))) {
     error("unknown-opcode", "LDDMQ cannot mask its offset", "write MSK_D0, and mask the offset with exe");
+  }
   op.inputs[data_inputs] = push({.inputs = {names_.read(a[3]), names_.read(a[4])},
                                  .pin = {op.pin.row, op.pin.column},
                                  .name = op.name,

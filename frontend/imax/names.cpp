@@ -33,10 +33,12 @@ Syntax with_starts(const Syntax& syntax, const std::map<std::string, Syntax>& st
 
 /// A divisor of 0 in a part of the expression that is surely evaluated, or null.
 const Syntax* find_zero_divisor(const Syntax& syntax) {
-  if ((syntax.is(Form::Binary, "/") || syntax.is(Form::Binary, "%")) && evaluate_constant(syntax[1]) == 0U)
+  if ((syntax.is(Form::Binary, "/") || syntax.is(Form::Binary, "%")) && evaluate_constant(syntax[1]) == 0U) {
     return &syntax[1];
-  if (syntax.form == Form::Conditional || syntax.is(Form::Binary, "&&") || syntax.is(Form::Binary, "||"))
+  }
+  if (syntax.form == Form::Conditional || syntax.is(Form::Binary, "&&") || syntax.is(Form::Binary, "||")) {
     return find_zero_divisor(syntax[0]);
+  }
   for (const Syntax& operand : syntax.operands) {
     if (const Syntax* found = find_zero_divisor(operand)) return found;
   }

@@ -141,8 +141,9 @@ class TreeReader {
     if (node->expression()) return expression(node->expression());
     Syntax result{Form::List};
     if (!node->initializers()) return result;
-    for (Grammar::InitializerContext* one : node->initializers()->initializer())
+    for (Grammar::InitializerContext* one : node->initializers()->initializer()) {
       result.operands.push_back(initializer(one));
+    }
     return result;
   }
 
@@ -282,8 +283,9 @@ int nesting(const Token& token) {
 Parser::Parser(std::string_view text, size_t begin, size_t end)
     : tokens_(lex(text, begin, end)), shapes_(std::make_unique<Shapes>()) {
   for (size_t i = 0; i < tokens_.size(); ++i) {
-    if (names_type(tokens_, i))
+    if (names_type(tokens_, i)) {
       std::tie(tokens_[i].kind, tokens_[i].symbol) = std::pair(Token::Kind::Type, Grammar::TYPE);
+    }
   }
 }
 

@@ -98,8 +98,9 @@ Preprocessed::Preprocessed(std::string text, const Sources& sources) : text_(std
       continue;
     }
     const bool included = !cursor.open.empty();
-    if (!included || lines_.empty() || !lines_.back().included)
+    if (!included || lines_.empty() || !lines_.back().included) {
       lines_.push_back({static_cast<size_t>(line.data() - text_.data()), cursor.file, cursor.number, included});
+    }
     if (included) continue;
     if (trimmed(line).starts_with(pragma)) add_marker(line, cursor);
     ++cursor.number;

@@ -13,8 +13,9 @@ void mark_outputs(const UnitGraph& graph, HostProgram& program) {
     for (int chip = 0; op.kind == Kind::Store && chip < graph.chips; ++chip) {
       std::string array;
       for (const Polynomial::Term& term : graph.hosts[graph.windows[op.window].top].known[chip].terms) {
-        if (term.unknowns.size() == 1 && graph.unknowns[term.unknowns[0]].is_array)
+        if (term.unknowns.size() == 1 && graph.unknowns[term.unknowns[0]].is_array) {
           array = graph.unknowns[term.unknowns[0]].text;
+        }
       }
       for (TensorRef& tensor : program.arrays) {
         if (tensor->role == Role::Output || (!array.empty() && tensor->name != array)) continue;

@@ -25,8 +25,9 @@ const Syntax& target_of(const Syntax& argument) {
 
 Syntax word_of(const Syntax& quad, int word) {
   if (evaluate_constant(quad)) return quad;
-  if (quad.form == Form::Conditional)
+  if (quad.form == Form::Conditional) {
     return {quad.form, quad.text, {quad[0], word_of(quad[1], word), word_of(quad[2], word)}, quad.offset};
+  }
   return {Form::Index, "", {uncast(quad), {Form::Number, std::to_string(word), {}, quad.offset}}, quad.offset};
 }
 
@@ -87,8 +88,9 @@ Position StatementReader::pin_of(const Syntax& target, std::string_view file, si
     numbers.insert(numbers.begin(), static_cast<int64_t>(evaluate_constant((*root)[1]).value_or(-1)));
   }
   if (!root->is(Form::Name, "AR") && !root->is(Form::Name, "BR")) {
-    if (variable_name(target).empty())
+    if (variable_name(target).empty()) {
       reader_.error("block-syntax", target.offset, "this is no variable", "write &name, &AR[r][c] or &BR[r][c][s]");
+    }
     return {};
   }
   const bool complete = root->text == file && numbers.size() == subscripts;
@@ -116,8 +118,9 @@ StatementReader::Condition StatementReader::simplified(Condition condition) cons
   }
   for (int bit = 0; bit < 4; ++bit) {
     bool matters = false;
-    for (int index = 0; index < 16; ++index)
+    for (int index = 0; index < 16; ++index) {
       matters |= ((condition.table >> index ^ condition.table >> (index ^ 1 << bit)) & 1) != 0;
+    }
     if (!matters) condition.inputs[bit] = {};
   }
   return condition;
@@ -126,9 +129,10 @@ StatementReader::Condition StatementReader::simplified(Condition condition) cons
 void StatementReader::cex(const Arguments& a) {
   Condition condition;
   const auto table = evaluate_constant(a[6]);
-  if (!table)
+  if (!table) {
     reader_.error("block-syntax", a[6].offset, "the table of cex is not a constant",
                   "it goes into the configuration words");
+  }
   if (read_opcode(reader_, a[0], Family::Condition) != 0) {
     condition.table = static_cast<uint16_t>(table.value_or(0));
     for (int bit = 0; bit < 4; ++bit) condition.inputs[bit] = names_.read(a[5 - bit]);
@@ -137,8 +141,9 @@ void StatementReader::cex(const Arguments& a) {
 }
 
 StatementReader::Condition StatementReader::read_condition(const Syntax& syntax, Access access) {
-  if (const auto found = conditions_.find(variable_name(uncast(syntax))); found != conditions_.end())
+  if (const auto found = conditions_.find(variable_name(uncast(syntax))); found != conditions_.end()) {
     return found->second;
+  }
   const Operand bits = names_.read(syntax);
   if (bits.flows()) {
     if (access != Access::Str) return {{bits}, 0xaaaa};

@@ -87,8 +87,9 @@ void Checker::declare(const syntax::Function& function) {
     const std::optional<ValueType> result = scalar_type(function.result);
     const Value body = evaluate_scalar(function.body);
     if (result) callee.result = *result;
-    if (!result || attempt([&] { return expect(body, *result, "the function's result"); }).faulty())
+    if (!result || attempt([&] { return expect(body, *result, "the function's result"); }).faulty()) {
       callee.source = nullptr;
+    }
   }
   Symbol symbol{Symbol::Kind::Function};
   if (errors_ == earlier_errors && callee.source != nullptr) symbol.callee = std::move(callee);

@@ -139,8 +139,9 @@ Value unknown_value(const syntax::Word& name, ValueType type, std::optional<Rang
 
 Expr compute(Op op, std::vector<Expr> args) {
   if (op == Op::Select && args[0]->op == Op::Const) return args[args[0]->data[0] != 0 ? 1 : 2];
-  if (!std::ranges::all_of(args, [](const Expr& arg) { return arg->op == Op::Const; }))
+  if (!std::ranges::all_of(args, [](const Expr& arg) { return arg->op == Op::Const; })) {
     return make(op, std::move(args));
+  }
   std::array<Bits, 3> bits{};
   for (size_t a = 0; a < args.size(); ++a) bits[a] = args[a]->data[0];
   const Scalar operand = args.back()->type.scalar;

@@ -215,8 +215,9 @@ TensorRef Checker::scan(const syntax::Declaration& declaration, std::vector<Axis
   for (size_t s = 0; s < count; ++s) {
     const std::string what = fmt::format("the step of '{}', like its first value,", e.words[s].text);
     steps[s] = states[s].faulty() ? Value{} : attempt([&] { return expect(steps[s], states[s].type(), what); });
-    if (steps[s].typed())
+    if (steps[s].typed()) {
       std::ranges::copy(carries_of(states[s], initial[s], steps[s], false), std::back_inserter(node.carries));
+    }
   }
   if (!time || std::ranges::any_of(steps, &Value::faulty)) return nullptr;
   axes.push_back({time->index, time->extent, AxisKind::Sequential});

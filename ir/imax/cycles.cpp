@@ -167,8 +167,9 @@ Cycles launch_cycles(const Executable& executable, const kc_state& state, int64_
   cycles[Phase::Exec] = per_shared_range * chores.shared_bounds +
                         run_cycles(iterations, executable.rows, executable.last_row_folds, overlapped);
   if (warm.enter(WarmCode::launch, &executable)) add_first_launch(cycles, executable, chores);
-  if (!state.configures && warm.enter(WarmCode::relaunch, &executable))
+  if (!state.configures && warm.enter(WarmCode::relaunch, &executable)) {
     cycles[Phase::Drain] += cold::relaunch + cold::relaunch_per_writer * chores.writers;
+  }
   if (warm.enter(WarmCode::fill)) {
     cycles[Phase::Conf] +=
         std::max<int64_t>(cold::table_per_row * depth - cold::table_per_entry * chores.entries_of_chip_0, 0);

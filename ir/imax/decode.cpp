@@ -230,8 +230,9 @@ class Decoder {
       if (access(column, 1) == Access::Lddmq) continue;
       for (const Field source : field::slot_source) {
         const uint64_t slot = unit(column)[source];
-        if (slot != host_constant && (slot != quad_word || access(column, 1) != Access::BufferRead))
+        if (slot != host_constant && (slot != quad_word || access(column, 1) != Access::BufferRead)) {
           fail(column, "overtakes an LDDMQ");
+        }
       }
     }
   }

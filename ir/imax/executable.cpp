@@ -79,9 +79,10 @@ AccessIndex::AccessIndex(const Executable& executable) : accesses_of_range(execu
       constants_.back().*sum = polynomial.constant_term();
       for (const auto& [unknowns, factor] : polynomial.terms) {
         if (unknowns.size() > 2) throw std::logic_error("an address multiplies three host values");
-        if (!unknowns.empty())
+        if (!unknowns.empty()) {
           terms_.push_back(
               {i, sum, static_cast<uint32_t>(factor), {unknowns[0], unknowns.size() > 1 ? unknowns[1] : -1}});
+        }
       }
     };
     add(access.address.start - Polynomial::unknown(2 * executable.ranges[access.range].top), &Walk::start);

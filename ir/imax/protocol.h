@@ -119,8 +119,9 @@ static inline void kc_plan_drain(struct kc_state* state) {
 /* Whether a window of this launch, in a range that has one of the flags, overlaps `held`. */
 static inline int kc_meets(const struct kc_state* state, const struct kc_held* held, int flags) {
   int i;
-  if (flags == kc_writes && (held->top >= state->results_end || state->results_start >= held->top + held->bytes))
+  if (flags == kc_writes && (held->top >= state->results_end || state->results_start >= held->top + held->bytes)) {
     return 0;
+  }
   for (i = flags & kc_reads ? 0 : state->block->first_writer; i < state->block->entry_count; ++i) {
     const struct kc_held* other = &state->held[state->current][i];
     if (kc_overlap(held, other) && other->flags & flags && other != held) return 1;
@@ -139,8 +140,9 @@ static inline int kc_would_wait(const struct kc_state* state, int moved) {
   int i;
   for (i = 0; i < block->entry_count; ++i) {
     const struct kc_entry* entry = &block->entries[i];
-    if (entry->busy & ports && block->ranges[entry->range].column == column && kc_overlap(&now[moved], &now[i]))
+    if (entry->busy & ports && block->ranges[entry->range].column == column && kc_overlap(&now[moved], &now[i])) {
       return 1;
+    }
   }
   return 0;
 }

@@ -88,8 +88,9 @@ class ValueNumbers {
 
 void verify_ranges(const Configuration& words, const UnitGraph& decoded) {
   const auto require = [&](bool holds, const Partition& range, std::string_view otherwise) {
-    if (!holds)
+    if (!holds) {
       throw std::logic_error(fmt::format("a partition in row {} of {} {}", range.row, decoded.name, otherwise));
+    }
   };
   for (const Partition& range : words.ranges) {
     const Unit& unit = words.at(range.row, range.column);

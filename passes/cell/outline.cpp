@@ -92,8 +92,9 @@ Span bounds_of(Line line) {
 }
 
 std::optional<Span> bounds_of(const Expr& e, int depth) {
-  if (as_integer(e) && magnitude(e->range) < largest)
+  if (as_integer(e) && magnitude(e->range) < largest) {
     return Span{integer(static_cast<int64_t>(e->range.lo)), integer(static_cast<int64_t>(e->range.lo))};
+  }
   if (const std::optional<Line> line = line_of(e, 0)) return bounds_of(*line);
   if (depth == deepest || !is_lanewise(e->op)) return std::nullopt;
   std::optional<Span> a = bounds_of(e[0], depth + 1);

@@ -29,8 +29,9 @@ std::pair<std::vector<TensorRef>, int64_t> resident_tables(const Graph& graph) {
   int64_t bytes = 0;
   const auto room_for = [&](const TensorRef& table) { return round_up(table->bytes(), quadword); };
   size_t count = 0;
-  while (count < tables.size() && bytes + room_for(tables[count]) <= resident_table_bytes)
+  while (count < tables.size() && bytes + room_for(tables[count]) <= resident_table_bytes) {
     bytes += room_for(tables[count++]);
+  }
   tables.resize(count);
   return {tables, bytes};
 }

@@ -99,8 +99,9 @@ Areas pack(const Group& group, const Steps& steps, std::vector<Space>& spaces) {
     space.offset = 0;
     for (const Placed& other : placed) {
       if (other.offset >= space.offset + bytes) break;
-      if (other.life.first <= life.second && life.first <= other.life.second)
+      if (other.life.first <= life.second && life.first <= other.life.second) {
         space.offset = std::max(space.offset, other.end);
+      }
     }
     placed.insert(std::ranges::upper_bound(placed, space.offset, {}, &Placed::offset),
                   {space.offset, space.offset + bytes, life});

@@ -28,8 +28,9 @@ int64_t independent_parts(const Node& node, size_t along) {
 /// Whether the reader is a scan across the sums, as in a summed-area table. SPEs can only share that by cutting them.
 bool is_crossed(const Node& node, size_t along, const Node* reader) {
   if (!reader || reader->carries.empty() || extents_of(reader->axes) != node.writes[0].tensor->shape ||
-      node.writes[0].indices != indices_of(node.axes))
+      node.writes[0].indices != indices_of(node.axes)) {
     return false;
+  }
   const Expr same_point = read(node.writes[0].tensor, indices_of(reader->axes));
   return reader->axes[along].kind == AxisKind::Parallel &&
          std::ranges::count(postorder(expressions(*reader)), same_point) > 0;
@@ -47,8 +48,9 @@ bool needs_blocks(const Node& node, size_t along, const Node* reader, int spes) 
 std::optional<BlockedSum> in_blocks(const Node& node, const Node* reader, int spes) {
   if (node.carries.empty() || !std::ranges::all_of(node.carries, &Carry::reorderable)) return std::nullopt;
   const size_t along = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind) - node.axes.begin();
-  if (std::ranges::any_of(node.writes, &Write::accumulate) || !needs_blocks(node, along, reader, spes))
+  if (std::ranges::any_of(node.writes, &Write::accumulate) || !needs_blocks(node, along, reader, spes)) {
     return std::nullopt;
+  }
 
   const Axis& axis = node.axes[along];
   const auto twice_each = static_cast<int64_t>(std::bit_floor<uint64_t>(axis.extent / (2 * spes)));
@@ -67,8 +69,9 @@ std::optional<BlockedSum> in_blocks(const Node& node, const Node* reader, int sp
     const Type type = carry.state->type;
     const Expr term =
         simplify(carry.next, {{carry.state, constant(type, 0)}, {axis.index, block.index * block_terms + within}});
-    if (std::ranges::any_of(node.carries, [&](const Carry& one) { return depends_on(term, one.state); }))
+    if (std::ranges::any_of(node.carries, [&](const Carry& one) { return depends_on(term, one.state); })) {
       return std::nullopt;
+    }
     const TensorRef totals =
         add_result(sum.totals, reduce(Reduction::Sum, within, integer(0), integer(block_terms), {term}));
     const Expr initial = substitute(carry.initial, {{axis.index, integer(0)}});

@@ -125,8 +125,9 @@ Block with_buffers(std::vector<Phase> phases, const Machine& machine) {
         for (size_t d = 0; d < indices.size(); ++d) offset = offset + indices[d] * strides[d + 1];
         return std::vector{offset};
       };
-      for (const size_t p : users.at(tensor))
+      for (const size_t p : users.at(tensor)) {
         redirect(phases[p].code, tensor, buffers[pools.number_of.at(tensor)], flat);
+      }
     }
   }
   Block block;

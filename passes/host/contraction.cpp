@@ -59,8 +59,9 @@ std::optional<Contraction> match(const Node& node) {
     }
     // A sliding window is small where it lies, and packing would multiply it.
     for (const Expr& index : access->args) {
-      if (index->reads_memory || (depends_on(index, c.depth.index) && depends_on(index, c.column.index)))
+      if (index->reads_memory || (depends_on(index, c.depth.index) && depends_on(index, c.column.index))) {
         return std::nullopt;
+      }
     }
     c.shared.push_back(access);
     c.element_bytes += bytes_of(access->type.scalar);
@@ -214,8 +215,9 @@ class Blocker {
 
 const Axis* batch_of_products(const Node& node) {
   constexpr double least_cost = 1e5;
-  if (node.axes.size() < 3 || node.axes[0].kind != AxisKind::Parallel || recurs_along(node, node.axes[0]))
+  if (node.axes.size() < 3 || node.axes[0].kind != AxisKind::Parallel || recurs_along(node, node.axes[0])) {
     return nullptr;
+  }
   const Axis& batch = node.axes[0];
   const Node item = slab_of(node, batch.index, integer(0), 1);
   return total_cost(item) >= least_cost && !match(node) && match(item) ? &batch : nullptr;

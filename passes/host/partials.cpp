@@ -72,8 +72,9 @@ std::optional<std::pair<Node, Node>> split_scatter(const Node& node) {
 }  // namespace
 
 std::optional<std::pair<Node, Node>> split_into_partials(const Node& node) {
-  if (std::ranges::all_of(node.writes, &Write::accumulate))
+  if (std::ranges::all_of(node.writes, &Write::accumulate)) {
     return node.axes.empty() ? std::nullopt : split_scatter(node);
+  }
   const bool plain = node.carries.empty() && std::ranges::none_of(node.writes, &Write::accumulate);
   return plain && node.points() < few_points ? split_reductions(node) : std::nullopt;
 }

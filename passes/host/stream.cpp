@@ -144,8 +144,9 @@ class Streamer {
       Linear base = linear_form(offset);
       // Accesses within half a line of each other, like the taps of a stencil, are one stream.
       const Wide line = floor_div(std::exchange(base.offset, 0) * size + line_bytes / 2 - 1, line_bytes);
-      if (lines.emplace(access->tensor.get(), to_expr(base), line).second)
+      if (lines.emplace(access->tensor.get(), to_expr(base), line).second) {
         block.emplace_back(Prefetch{access->tensor, offset});
+      }
     }
   }
 

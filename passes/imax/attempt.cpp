@@ -175,8 +175,9 @@ class Attempt {
     if (outcome_.obstacle && outcome_.obstacle->cause == Obstacle::Cause::Slots) return false;
     Obstacle obstacle{Obstacle::Cause::Slots, members(cluster).back(), static_cast<int>(full - boundaries_.begin())};
     for (int value = 0; strategy_.follows_text && value < std::ssize(lives_); ++value) {
-      if (lives_[value].from <= obstacle.row && obstacle.row < lives_[value].until)
+      if (lives_[value].from <= obstacle.row && obstacle.row < lives_[value].until) {
         obstacle.rivals.push_back(value / parts);
+      }
     }
     for (const auto& [host, readers] : full->constants) obstacle.constants.push_back(host);
     return fail(std::move(obstacle));
@@ -222,8 +223,9 @@ class Attempt {
     auto [row, source] = first_row(cluster);
     const int first = members(cluster)[0];
     if (row_of(first) != unplaced) {
-      if (row_of(first) < row)
+      if (row_of(first) < row) {
         return fail({Obstacle::Cause::Order, reader_of(cluster, source), row_of(first), Misfit::None, {source}});
+      }
       account(cluster, true);
       update_lives_around(cluster);
       return slots_suffice(cluster);
@@ -235,8 +237,9 @@ class Attempt {
     for (const int last = std::min(strategy_.last_row, std::max(row, lowest_row_) + 3); row <= last; ++row) {
       if (try_row(cluster, row)) return true;
     }
-    if (row <= strategy_.last_row || (outcome_.obstacle && outcome_.obstacle->cause == Obstacle::Cause::Slots))
+    if (row <= strategy_.last_row || (outcome_.obstacle && outcome_.obstacle->cause == Obstacle::Cause::Slots)) {
       return false;
+    }
     return fail({Obstacle::Cause::Depth, members(cluster).back(), row});
   }
 
@@ -306,8 +309,9 @@ class Attempt {
       for (const int index : members(cluster)) {
         if (op(index).kind != Kind::Transfer) lowest_row_ = std::max(lowest_row_, row_of(index));
         for (const Operand input : op(index).inputs) {
-          if (strategy_.sinks && input.flows() && problem_.cluster_of[input.operation] != cluster)
+          if (strategy_.sinks && input.flows() && problem_.cluster_of[input.operation] != cluster) {
             sink(problem_.cluster_of[input.operation]);
+          }
         }
       }
       for (const int next : problem_.clusters[cluster].successors) {

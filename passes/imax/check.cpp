@@ -166,8 +166,10 @@ std::optional<DryRun> dry_run(const UnitGraph& graph, Executable& executable) {
   const auto is_sized = [&](const kc_range& range) {
     return range.flags & kc_scratch || (is_small(range.words) && graph.known_number(range.words) < 1 << 20);
   };
-  if (!is_small(graph.inner_count) || !is_small(graph.outer_count) || !std::ranges::all_of(executable.ranges, is_sized))
+  if (!is_small(graph.inner_count) || !is_small(graph.outer_count) ||
+      !std::ranges::all_of(executable.ranges, is_sized)) {
     return std::nullopt;
+  }
   DryRun run;
   for (int chip = 0; chip < graph.chips; ++chip) {
     for (const HostValue& host : graph.hosts) {
@@ -198,8 +200,9 @@ void check_order(const UnitGraph& graph, Executable& executable, Diagnostics& di
       return !access.affine || access.conditional || std::abs(stream.walk.inner) > bytes ||
              std::abs(stream.walk.outer) > bytes;
     };
-    if (streams.size() < 2 || bytes > executable.partition_bytes(range) || std::ranges::any_of(streams, is_open))
+    if (streams.size() < 2 || bytes > executable.partition_bytes(range) || std::ranges::any_of(streams, is_open)) {
       continue;
+    }
     const int64_t inner = std::min(run->inner, most_iterations);
     const auto hazard =
         find_dependences(executable, streams, bytes, inner, std::min(run->outer, most_iterations / inner)).hazard;
@@ -245,8 +248,9 @@ void check_placed(const UnitGraph& graph, Executable& executable, Diagnostics& d
 
 std::optional<Cycles> predict_cycles(const UnitGraph& graph, Executable& executable, WarmCode& warm) {
   if (graph.known_number(graph.inner_count) == 0 ||
-      (graph.outer_count >= 0 && graph.known_number(graph.outer_count) == 0))
+      (graph.outer_count >= 0 && graph.known_number(graph.outer_count) == 0)) {
     return Cycles();
+  }
   const std::optional<DryRun> run = dry_run(graph, executable);
   if (!run || graph.unserved || run->inner > (int64_t{1} << 58) / run->outer) return std::nullopt;
   Cycles cycles = launch_cycles(executable, *run->state, run->inner * run->outer, warm);

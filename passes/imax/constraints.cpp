@@ -19,8 +19,9 @@ class Finder {
     for (int i = 0; i < graph_.size(); ++i) demands_.push_back({i, 0, op(i).pin.column});
     result_.is_single.resize(graph_.windows.size());
     for (const Operation& one : graph_.operations) {
-      if (one.is_access() && (one.kind == Kind::Store || graph_.windows[one.window].scratch))
+      if (one.is_access() && (one.kind == Kind::Store || graph_.windows[one.window].scratch)) {
         result_.is_single[one.window] = true;
+      }
     }
     written_quarters_ = quarters_at(&Operation::written);
     join_rows();
@@ -44,9 +45,10 @@ class Finder {
         return other.kind == Kind::Store && other.window == op(i).window;
       });
       const auto [entry, added] = other_windows.try_emplace(op(i).window, static_cast<int>(graph_.windows.size()));
-      if (added)
+      if (added) {
         graph_.windows.push_back(
             {window.other_top, window.other_words, graph_.constant(0).host, -1, -1, false, window.location});
+      }
       const Position at = op(i).written;
       const auto [unit, is_new] = transfer_of_unit.try_emplace({at.row, at.column}, graph_.size());
       transfers_.emplace_back(i, unit->second);
@@ -67,11 +69,13 @@ class Finder {
     const auto owner = [&](const Operation& one) {
       return partition_owner((one.*place).column, (one.*place).port, borrows[(one.*place).row]);
     };
-    for (const Operation& one : graph_.operations)
-      borrows[(one.*place).row] |= compares(one.step) && (one.*place).column == 2;
     for (const Operation& one : graph_.operations) {
-      if (counts(one))
+      borrows[(one.*place).row] |= compares(one.step) && (one.*place).column == 2;
+    }
+    for (const Operation& one : graph_.operations) {
+      if (counts(one)) {
         windows.try_emplace((one.*place).row, std::array{-1, -1, -1, -1}).first->second[owner(one)] = one.window;
+      }
     }
     std::vector<int> quarters;
     quarters.reserve(graph_.size());
@@ -140,8 +144,9 @@ class Finder {
         const Position at = op(index).written;
         const int before = written_quarters_[index];
         for (int i = 0; i < graph_.size() && quarters < before; ++i) {
-          if (op(i).window < 0 || op(i).written.row != at.row || ((op(i).written.column ^ at.column) & -before) != 0)
+          if (op(i).window < 0 || op(i).written.row != at.row || ((op(i).written.column ^ at.column) & -before) != 0) {
             continue;
+          }
           written_quarters_[i] = std::min(written_quarters_[i], quarters);
           changed = true;
         }

@@ -152,8 +152,9 @@ void mark_folds(UnitGraph& graph) {
   };
   std::vector<int> folded_rows;
   for (const Operation& store : graph.operations) {
-    if (store.pin && std::ranges::any_of(alus_stored_by(graph, store), reads_own_row))
+    if (store.pin && std::ranges::any_of(alus_stored_by(graph, store), reads_own_row)) {
       folded_rows.push_back(store.pin.row);
+    }
   }
   for (Operation& store : graph.operations) {
     if (store.kind != Kind::Store || !store.pin || std::ranges::count(folded_rows, store.pin.row) == 0) continue;
@@ -231,8 +232,9 @@ void gather_scratch_accesses(UnitGraph& graph) {
     int last = op.written.row;
     bool has_counterpart = false;
     for (const Operation& other : graph.operations) {
-      if (!other.is_access() || other.kind == op.kind || asks_host(other.access) || !same_memory(graph, op, other))
+      if (!other.is_access() || other.kind == op.kind || asks_host(other.access) || !same_memory(graph, op, other)) {
         continue;
+      }
       has_counterpart |= other.written.row == op.written.row;
       last = std::max(last, other.written.row);
     }
@@ -255,8 +257,9 @@ UnitGraph legalize(UnitGraph graph, const Options& options, Remarks& remarks) {
   gather_scratch_accesses(graph);
   separate_windows(graph);
   for (Operation& op : graph.operations) {
-    if (options.repack || (op.access == Access::Strq && op.pin.column != 0))
+    if (options.repack || (op.access == Access::Strq && op.pin.column != 0)) {
       op.pin = {.port = op.partner >= 0 ? op.pin.port : -1};
+    }
   }
   std::ignore = graph.constant(0);
   std::ignore = graph.constant(-1);

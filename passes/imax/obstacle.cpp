@@ -43,16 +43,18 @@ Diagnostic unit_conflict(const Obstacle& obstacle, const UnitGraph& graph) {
   for (const int index : obstacle.rivals) {
     const Operation& other = graph.operations[index];
     if (index == obstacle.operation ||
-        (obstacle.misfit != Misfit::Fold && (other.kind == Kind::Alu) != (obstacle.misfit == Misfit::Alus)))
+        (obstacle.misfit != Misfit::Fold && (other.kind == Kind::Alu) != (obstacle.misfit == Misfit::Alus))) {
       continue;
+    }
     rivals.push_back(index);
     if (op.pin && other.pin.column == op.pin.column) in_unit.push_back(index);
   }
   const std::string where = op.pin ? "unit " + to_string(op.pin) : fmt::format("row {}", obstacle.row);
   Diagnostic fault{"unit-conflict", op.location,
                    fmt::format("{} has no {} left for this {}", where, wording.need, mnemonic(op))};
-  if (!rivals.empty())
+  if (!rivals.empty()) {
     fault.notes.push_back("it competes with " + list_lines(graph, in_unit.empty() ? rivals : in_unit));
+  }
   fault.notes.emplace_back(wording.help);
   fault.help = op.pin ? "pin it to another unit, use a variable in place of the register, or pass --repack"
                       : "spread the accesses over more windows, or split the block";
@@ -70,8 +72,9 @@ Diagnostic too_many_values(const Obstacle& obstacle, const UnitGraph& graph) {
                         count, obstacle.row)};
   fault.notes.push_back(fmt::format("{} come from {}", obstacle.rivals.size(), list_lines(graph, obstacle.rivals)));
   const std::string constants = join(obstacle.constants, ", ", [&](int host) { return graph.hosts[host].text; });
-  if (!constants.empty())
+  if (!constants.empty()) {
     fault.notes.push_back("the next row reads these host values, which take slots too: " + constants);
+  }
   fault.help = "load each value nearer to its use, combine values sooner, or pass --repack if pins hold them apart";
   return fault;
 }

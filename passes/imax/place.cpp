@@ -54,8 +54,9 @@ class Search {
       } else if (round == 0) {
         failure_ = std::move(outcome);
       }
-      if (!has_freedom_ || (!best_ && (least_rows_ > depth || failure_.obstacle->cause == Obstacle::Cause::Cycle)))
+      if (!has_freedom_ || (!best_ && (least_rows_ > depth || failure_.obstacle->cause == Obstacle::Cause::Cycle))) {
         break;
+      }
     }
     return best_.has_value();
   }
@@ -155,8 +156,9 @@ class Search {
       steps_ += outcome.steps + graph_.size() + steps_to_start;
       if (!outcome.obstacle || retries > strategy.depth) return outcome;
       const int index = outcome.obstacle->operation, body = problem_.constraints.demands[index].body;
-      if (outcome.row_of[index] == Constraints::floating || fixed_row(index) >= 0 || strategy.follows_text)
+      if (outcome.row_of[index] == Constraints::floating || fixed_row(index) >= 0 || strategy.follows_text) {
         return outcome;
+      }
       if (++strategy.body_delay[body] > longest_body_delay) return outcome;
     }
   }

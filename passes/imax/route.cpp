@@ -67,10 +67,12 @@ class Router {
       const int row = placement_.row_of[i];
       for (int index = 0; index < std::ssize(op(i).inputs); ++index) {
         const Operand input = op(i).inputs[index];
-        if (input.flows() && !op(input.operation).folded)
+        if (input.flows() && !op(input.operation).folded) {
           until_[value_index(input)] = std::max(until_[value_index(input)], row + op(i).folded);
-        if (input.host >= 0 && takes_slot(graph_, op(i), index))
+        }
+        if (input.host >= 0 && takes_slot(graph_, op(i), index)) {
           constants_[op(i).folded ? row : above(row)].insert(input.host);
+        }
       }
     }
   }
@@ -94,14 +96,17 @@ class Router {
     const auto [second, first] = use.ports;
     for (int word = 0; first >= 0 && op(first).words() == 4 && word < 4; ++word) {
       // The host's answer to an LDDMQ comes over the bus, as if it were passed on.
-      if (leaves_row(first, word))
+      if (leaves_row(first, word)) {
         occupy(column, word, {first, word}, asks_host(op(first).access) ? passed : quad_word);
+      }
     }
     for (const int port : {0, 1}) {
-      if (leaves_row(use.ports[port], 0) && op(use.ports[port]).words() == 1)
+      if (leaves_row(use.ports[port], 0) && op(use.ports[port]).words() == 1) {
         occupy(column, port, {use.ports[port]}, own_source);
-      if (leaves_row(first, cursor_part) || leaves_row(second, cursor_part))
+      }
+      if (leaves_row(first, cursor_part) || leaves_row(second, cursor_part)) {
         occupy(column, 2 + port, {use.ports[port], cursor_part}, own_source);
+      }
     }
     if (leaves_row(use.alu, 0)) occupy(column, 2, {use.alu}, own_source);
   }
@@ -194,8 +199,9 @@ class Router {
     unit.set(field::stores_data, 1);
     unit.set(field::table, store.table);
     for (int bit = 0; bit < 4; ++bit) {
-      if (const Operand input = store.inputs[condition_inputs + bit])
+      if (const Operand input = store.inputs[condition_inputs + bit]) {
         unit.set(field::condition[bit], selector(input, store.folded));
+      }
     }
   }
 
@@ -335,8 +341,9 @@ std::vector<Partition> find_partitions(const UnitGraph& graph, const std::vector
       const UnitUse& unit = rows[row].units[column];
       if (unit.transfer >= 0) add(row, column, graph.operations[unit.transfer]);
       for (const int port : {0, 1}) {
-        if (unit.ports[port] >= 0)
+        if (unit.ports[port] >= 0) {
           add(row, partition_owner(column, port, rows[row].borrows), graph.operations[unit.ports[port]]);
+        }
       }
     }
   }

@@ -18,8 +18,9 @@ class Packer {
     Units units;
     for (int column = 0; column < loop_counters; ++column) units[column].counts_loop = true;
     for (const int index : row_.operations) {
-      if (op(index).kind == Kind::Alu && demand(index).column >= 0 && !seat_alu(units, index, demand(index).column))
+      if (op(index).kind == Kind::Alu && demand(index).column >= 0 && !seat_alu(units, index, demand(index).column)) {
         return misfit_;
+      }
     }
     const auto rank = [&](int index) {
       return std::tuple(demand(index).column < 0, !compares(op(index).step), op(index).kind == Kind::Load,
@@ -83,8 +84,9 @@ class Packer {
     if (units[column].alu == index) return true;
     if (!has_alu(units[column])) return refuse(Misfit::Alus);
     if (std::ranges::count(units, index, &UnitUse::alu) > 0) return refuse(Misfit::Stores);
-    if (folded_ && ((column == 0 && !op(index).folded) || (op(index).folded && op(index).gated)))
+    if (folded_ && ((column == 0 && !op(index).folded) || (op(index).folded && op(index).gated))) {
       return refuse(Misfit::Fold);
+    }
     units[column].alu = index;
     return true;
   }
@@ -119,19 +121,24 @@ class Packer {
   bool seat_port(Units& units, int index, int column, int port) {
     const Operation& one = op(index);
     UnitUse& unit = units[column];
-    if (unit.ports[port] >= 0)
+    if (unit.ports[port] >= 0) {
       return refuse(one.kind == Kind::Store && op(unit.ports[0]).kind == Kind::Store ? Misfit::Stores : Misfit::Ports);
-    if (unit.transfer >= 0 || (port == 0 && units[0].ports[0] >= 0 && op(units[0].ports[0]).access == Access::Strq))
+    }
+    if (unit.transfer >= 0 || (port == 0 && units[0].ports[0] >= 0 && op(units[0].ports[0]).access == Access::Strq)) {
       return refuse(Misfit::Ports);
-    if (const int other = unit.ports[1 - port]; other >= 0 && (asks_host(one.access) || asks_host(op(other).access)))
+    }
+    if (const int other = unit.ports[1 - port]; other >= 0 && (asks_host(one.access) || asks_host(op(other).access))) {
       return refuse(Misfit::Ports);
+    }
     // Without a turn, a window's prefetch needs port 0 of its own unit. A load that insists on it costs the overlap.
     if (port == 0 && one.pin.port != 0 && one.kind == Kind::Load && constraints_.graph.mapdist == 0 &&
-        constraints_.graph.windows[one.window].other_top >= 0)
+        constraints_.graph.windows[one.window].other_top >= 0) {
       return refuse(Misfit::Ports);
+    }
     if (!has_mex_ && unit.window >= 0 && unit.window != one.window) return refuse(Misfit::Windows);
-    if (folded_ && port == 0 && (one.kind == Kind::Load ? column == 0 : one.step != Step::Nop))
+    if (folded_ && port == 0 && (one.kind == Kind::Load ? column == 0 : one.step != Step::Nop)) {
       return refuse(Misfit::Fold);
+    }
     unit.ports[port] = index;
     unit.window = one.window;
     if (unit.ports[0] >= 0 && unit.ports[1] >= 0 && op(unit.ports[0]).kind == Kind::Load &&
@@ -152,12 +159,15 @@ class Packer {
       return true;
     }
     const auto uses_port_0 = [](const UnitUse& other) { return other.ports[0] >= 0; };
-    if (one.access == Access::Strq && (column != 0 || std::ranges::any_of(units, uses_port_0)))
+    if (one.access == Access::Strq && (column != 0 || std::ranges::any_of(units, uses_port_0))) {
       return refuse(Misfit::Ports);
-    if ((compares(one.step) && column < 2) || (one.access == Access::Tr && column + 1 != one.data_words()))
+    }
+    if ((compares(one.step) && column < 2) || (one.access == Access::Tr && column + 1 != one.data_words())) {
       return refuse(Misfit::Ports);
-    if (!seat_port(units, index, column, port) || (one.partner >= 0 && !seat_port(units, one.partner, column, 0)))
+    }
+    if (!seat_port(units, index, column, port) || (one.partner >= 0 && !seat_port(units, one.partner, column, 0))) {
       return false;
+    }
     for (int word = 0; word < one.data_words(); ++word) {
       if (!seat_data(units, one.inputs[data_inputs + word], one.data_column(column, word))) return false;
     }

@@ -325,8 +325,9 @@ Expr pow(const Expr& x, const Expr& y, bool may_widen) {
   if (exponent == 2) return x * x;
   if (exponent == 3) return x * x * x;
   if (exponent == -1) return like(x, 1) / x;
-  if (exponent == 0.5)
+  if (exponent == 0.5) {
     return select(is(x, -infinity), like(x, infinity), make(Op::Sqrt, {select(is(x, 0), abs(x), x)}));
+  }
 
   const Expr size = abs(x);
   const Expr extreme = select(is(x, 0) ^ below(y, 0), like(x, 0), like(x, infinity));

@@ -30,8 +30,9 @@ std::set<Decision> decisions_on(const Node& node, const Expr& index) {
   std::set<Decision> found;
   for (const Expr& e : postorder(expressions(node))) {
     const bool orders = is_comparison(e->op) || e->op == Op::Min || e->op == Op::Max;
-    if ((!orders && e->op != Op::Mod) || e[0]->type != Scalar::I64 || e->reads_memory || !depends_on(e, index))
+    if ((!orders && e->op != Op::Mod) || e[0]->type != Scalar::I64 || e->reads_memory || !depends_on(e, index)) {
       continue;
+    }
     if (!is_monotonic(e[0], index) || !is_monotonic(e[1], index)) continue;
     if (orders) {
       const bool equality = e->op == Op::Eq || e->op == Op::Ne;

@@ -86,8 +86,9 @@ class Search {
     for (const Expr& e : body) {
       if (e->reads_memory && e->type != Scalar::I64) widest = std::max(widest, bytes_of(e->type.scalar));
       // A 16-byte permute searches a table for a whole vector at the price of one lane.
-      if (e->op == Op::Load && !reduces_ && (e->tensor->elements() > 1024 || machine.vector_bytes == 16))
+      if (e->op == Op::Load && !reduces_ && (e->tensor->elements() > 1024 || machine.vector_bytes == 16)) {
         narrowest = std::min(narrowest, bytes_of(e->type.scalar));
+      }
     }
     full_lanes_ = std::max(1, machine.vector_bytes / std::min(narrowest, widest == 1 ? narrowest : widest));
     wide_lanes_ = std::max(1, machine.vector_bytes / (widest == 1 ? narrowest : widest));
@@ -151,8 +152,9 @@ class Search {
       Tiling base{axis, lanes, plain(tile)};
       // Without a loop, a small buffer can live in registers.
       const int64_t vectors = ceil_div(tile.points(), lanes);
-      if (vectors <= 4 && tile.axes.size() == 1 && !reduces_ && size_ * vectors < max_written_out_size)
+      if (vectors <= 4 && tile.axes.size() == 1 && !reduces_ && size_ * vectors < max_written_out_size) {
         base.unroll[axis] = static_cast<int>(vectors);
+      }
       if (reduces_ && tile.carries.empty()) {
         consider(tile, with_register_tile(tile, base, machine_));
         continue;

@@ -127,8 +127,9 @@ class Router {
       return std::ranges::all_of(used, [&](int lane) { return bin[lane ^ used[0] ^ slot].source < 0; });
     });
     std::vector<int> slots(lanes_, -1);
-    for (size_t i = 0; i < used.size(); ++i)
+    for (size_t i = 0; i < used.size(); ++i) {
       slots[used[i]] = start != free.end() ? used[i] ^ used[0] ^ *start : free[i];
+    }
     return slots;
   }
 

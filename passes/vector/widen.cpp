@@ -273,8 +273,9 @@ class Widening {
     const std::vector<int64_t> starts = cover(elements, lanes_);
     if (starts.size() * (machine_.has_masked_access ? 2 : 3) > elements.size() &&
         elements.size() != lanes_ * starts.size()) {
-      for (const auto& [step, ref] : contents)
+      for (const auto& [step, ref] : contents) {
         stores.push_back({buffer, at(base, step), lane_of(values[ref.source], ref.lane)});
+      }
       return;
     }
     std::vector<Selection> wanted(starts.size(), Selection(lanes_));

@@ -51,8 +51,9 @@ void Machine::check_alignment(int chip, int index) const {
   if (top == 0 || (!starts_off && !((is_ldr || access.direct) && is_off(inner | outer)))) return;
   if (access.high_half >= 0) {
     const Walk& high = walks_[chip][access.high_half];
-    if (!access.direct || (high.start == walk.start + 8 && high.inner == walk.inner && high.outer == walk.outer))
+    if (!access.direct || (high.start == walk.start + 8 && high.inner == walk.inner && high.outer == walk.outer)) {
       return;
+    }
   }
   raise(misaligned(index, walk.start + (starts_off ? 0 : is_off(inner) ? inner : outer)), chip);
 }
@@ -79,8 +80,9 @@ std::pair<int64_t, int64_t> Machine::bind_walk(int chip, int index) {
     return access.high_half < 0 ? ((top + offset) & -access.bytes) - top : offset;
   };
   const auto [lowest, highest] = walk.span(inner_, outer_);
-  if (access.checked && (((top + walk.start) | walk.inner | walk.outer) & (access.bytes - 1)) != 0)
+  if (access.checked && (((top + walk.start) | walk.inner | walk.outer) & (access.bytes - 1)) != 0) {
     check_alignment(chip, index);
+  }
   if (access.checked && !access.conditional && (lowest < 0 || highest + access.bytes > window.bytes)) {
     check_reach(chip, index, rounded(lowest), rounded(highest));
   }
@@ -259,8 +261,9 @@ void Machine::run_chips(bool traces) {
   }
   const kc_loop_body run_some = [](void* closure, int64_t first, int64_t end) {
     const auto& self = *static_cast<Machine*>(closure);
-    for (int64_t chip = first; chip < end; ++chip)
+    for (int64_t chip = first; chip < end; ++chip) {
       self.block_->code(self.chips_[chip].buffers.data(), self.chips_[chip].indices);
+    }
     return 0;
   };
   const bool shares = chips > 1 && ceil_div(inner_, executable().lanes) * outer_ >

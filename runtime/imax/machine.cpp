@@ -130,8 +130,9 @@ void Machine::fill(int chip, int index) {
   }
   // In rising order, since a window that is too large overwrites its own start.
   const uint64_t bytes = mappings_.readable(window.top, window.bytes), lap = executable().partition_bytes(index);
-  for (uint64_t at = 0; at < bytes; at += lap)
+  for (uint64_t at = 0; at < bytes; at += lap) {
     std::memcpy(to + at, at_address(window.top + at), std::min(lap, bytes - at));
+  }
 }
 
 /// The library never compares contents, so a window that it keeps may no longer be what the host has.
@@ -241,8 +242,9 @@ void Machine::check_host_access(const void* address, uint64_t bytes, bool writes
     if (!window.dirty || first >= end) continue;
     const kc_entry& entry = executable().entries[i];
     if (!writes &&
-        std::memcmp(at_address(first), contents(entry.chip, entry.range, first, end - first), end - first) == 0)
+        std::memcmp(at_address(first), contents(entry.chip, entry.range, first, end - first), end - first) == 0) {
       continue;
+    }
     throw Error(
         {"read-before-drain",
          executable().window_locations[entry.range],

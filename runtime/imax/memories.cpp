@@ -39,8 +39,9 @@ std::byte* LocalMemories::view(int chip, int row, const kc_range& range, int byt
   if (address == MAP_FAILED) throw std::bad_alloc();
   mappings_.push_back({address, length});
   for (int64_t at = bytes; at < length; at += bytes) {
-    if (mmap(address + at, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_, offset) == MAP_FAILED)
+    if (mmap(address + at, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file_, offset) == MAP_FAILED) {
       throw std::bad_alloc();
+    }
   }
   view = {address, length, bytes};
   return address;

@@ -241,8 +241,9 @@ Timing Chip::model(const PathKey& key) {
   const size_t overlays = schedule_.memory.size();
   machine_.first_moved = space_address(cell::first_memory_space + overlays);
   if (!image_.overlays.empty()) load_memory(overlays, image_.memory[overlays]->data.data());
-  for (std::vector<uint8_t>& bytes : local_stores_)
+  for (std::vector<uint8_t>& bytes : local_stores_) {
     std::fill(bytes.begin() + image_.resident.program.end, bytes.end(), 0);
+  }
   return call(&key);
 }
 

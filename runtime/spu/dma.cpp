@@ -46,11 +46,13 @@ void copy_local(uint8_t* local_store, uint32_t address, uint8_t* far, uint32_t b
 uint8_t* Machine::far_bytes(const Transfer& transfer, const Transfer::Piece& piece) {
   if (transfer.peer != nullptr) {
     const uint64_t offset = piece.effective - transfer.peer->address;
-    if (offset < local_store_bytes && offset + piece.bytes <= local_store_bytes)
+    if (offset < local_store_bytes && offset + piece.bytes <= local_store_bytes) {
       return transfer.peer->local_store + offset;
+    }
     const auto is_here = [&](const Spe::SignalRegister& signal) { return signal.address == piece.effective; };
-    if (piece.bytes == 4 && !is_get(transfer.command.opcode) && std::ranges::any_of(transfer.peer->signals, is_here))
+    if (piece.bytes == 4 && !is_get(transfer.command.opcode) && std::ranges::any_of(transfer.peer->signals, is_here)) {
       return nullptr;
+    }
   }
   uint8_t* bytes = memory_(piece.effective, piece.bytes, !is_get(transfer.command.opcode));
   if (bytes == nullptr) refuse(Halt::Kind::DmaAddress, transfer.command, piece, "no such memory is there");
@@ -143,8 +145,9 @@ int64_t Machine::issue(Slot& slot, const Command& command) {
                         order,
                         0,
                         (opcode & dma_list) != 0};
-  for (const Transfer::Piece& piece : transfer.pieces)
+  for (const Transfer::Piece& piece : transfer.pieces) {
     traffic.lines += cell::lines_touched(piece.effective, piece.bytes);
+  }
   transfer.times = mfcs_.issue(slot.mfc, now_, traffic);
   ++slot.spe->unfinished[command.tag];
   if (on_issue) on_issue(transfer);

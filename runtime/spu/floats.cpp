@@ -44,8 +44,9 @@ uint32_t truncate_to_single(double value) {
 
 Words extended_multiply_add(Words a, Words b, Words c) {
   Words result{};
-  for (int i = 0; i < 4; ++i)
+  for (int i = 0; i < 4; ++i) {
     result[i] = truncate_to_single(single_value(a[i]) * single_value(b[i]) + single_value(c[i]));
+  }
   return result;
 }
 

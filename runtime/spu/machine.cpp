@@ -16,8 +16,9 @@ bool is_private(const Instruction& in) {
 
 Halt halt_for(Core::Pause pause, const Core& core) {
   if (pause == Core::Pause::Halt) return {Halt::Kind::Halt, 0, "a halt instruction's condition is true"};
-  if (pause == Core::Pause::InvalidInstruction)
+  if (pause == Core::Pause::InvalidInstruction) {
     return {Halt::Kind::InvalidInstruction, 0, "this word is no instruction"};
+  }
   const int code = core.paused_at().op == Opcode::Stopd ? 0x3fff : core.paused_at().immediate;
   return {Halt::Kind::Stop, code, "it stopped with code " + hexadecimal(code)};
 }

@@ -36,8 +36,9 @@ Words whole_right(Words a, uint32_t bits) { return bits < 128 ? from_whole(to_wh
 Words insertion_control(uint32_t address, int bytes) {
   Bytes pattern{};
   const int first = static_cast<int>(address & (16 - bytes)), preferred = std::max(4 - bytes, 0);
-  for (int i = 0; i < 16; ++i)
+  for (int i = 0; i < 16; ++i) {
     pattern[i ^ byte_flip] = i >= first && i < first + bytes ? preferred + i - first : 16 + i;
+  }
   return (Words)pattern;
 }
 

@@ -84,8 +84,9 @@ class PlainScale {
       double votes = 0;
       for (const Stump& stump : stage.stumps) {
         double value = 0;
-        for (size_t r = 0; r < stump.weights.size(); ++r)
+        for (size_t r = 0; r < stump.weights.size(); ++r) {
           value += stump.weights[r] * inside(sums_.data(), stump.rectangles[r]);
+        }
         votes += value < stump.threshold * contrast ? stump.below : stump.above;
       }
       if (votes < stage.needed - 1e-5) break;

@@ -197,8 +197,9 @@ TEST_CASE("each example agrees with the interpreter on the cpu target", "[exampl
     const std::string source = read_file("examples/" + example.name + ".k");
     for (const Sizes& sizes : example.sizes) {
       std::vector<std::string> options;
-      for (const auto& [name, value] : sizes)
+      for (const auto& [name, value] : sizes) {
         options.insert(options.end(), {"-D", std::string(name).append("=").append(value)});
+      }
       CAPTURE(example.name, options);
       CHECK(disagreement(source, options) == "");
       options.insert(options.end(), {"--cpu", narrower_processor()});

@@ -115,8 +115,9 @@ TEST_CASE("a check excuses only what hangs on a rounding", "[compare]") {
   outputs[1] = floats({1e-6, 1e-3});
   ++outputs[0].as<int32_t>()[1];
   ++*outputs[2].as<uint64_t>();
-  for (const Comparison& comparison : check_outputs(graph, inputs, outputs, expected))
+  for (const Comparison& comparison : check_outputs(graph, inputs, outputs, expected)) {
     CHECK(comparison.mismatches == 1);
+  }
 }
 
 }  // namespace

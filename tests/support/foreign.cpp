@@ -63,8 +63,9 @@ void succeed(const std::vector<Words>& parts) {
   Words command;
   for (const Words& part : parts) command.insert(command.end(), part.begin(), part.end());
   const ProcessResult result = run_process(command);
-  if (result.status != 0)
+  if (result.status != 0) {
     throw std::runtime_error(fmt::format("{} gave {}: {}", command[0], result.status, result.err));
+  }
 }
 
 }  // namespace

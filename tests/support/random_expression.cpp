@@ -39,8 +39,9 @@ std::string RandomExpressions::type_among(std::string_view letters) {
 
 std::string RandomExpressions::converted(const std::string& text, const std::string& from, const std::string& to) {
   if (from == to) return text;
-  if (from[0] == 'c' && to[0] != 'c')
+  if (from[0] == 'c' && to[0] != 'c') {
     return converted(fill(text.size() % 2 == 0 ? "re($0)" : "im($0)", {text}), part_of(from), to);
+  }
   // Random floats lie within 1, and random integers are mostly huge.
   if (from[0] == 'f' && is_whole(to)) return fill("$0($1 * 200)", {to, text});
   if (to == "bool") return fill(is_whole(from) ? "(($0 & 1) != 0)" : "($0 > 0)", {text});
@@ -237,8 +238,9 @@ std::string RandomExpressions::integer(const std::string& type, int depth) {
   }
   if (chance(12)) return fill_one({"(-$0)", "(~$0)", "abs($0)", "popcount($0)", "ilog2($0)"}, {a});
   if (chance(4)) return fill("clamp($0, $1, $2)", {a, operand(type, 0), operand(type, 0)});
-  if (features.division && chance(12))
+  if (features.division && chance(12)) {
     return fill("($0 $1 $2)", {a, one_of({"/", "%"}), chance(50) ? literal(type) : value(type, depth)});
+  }
   return fill_one({"($0 + $1)", "($1 + $0)", "($0 - $1)", "($1 - $0)", "($0 * $1)", "($0 & $1)", "($0 | $1)",
                    "($0 ^ $1)", "min($0, $1)", "max($0, $1)"},
                   {a, operand(type, depth)});
@@ -254,8 +256,9 @@ std::string RandomExpressions::real(const std::string& type, int depth) {
   if (chance(12)) return fill_one({"(-$0)", "abs($0)", "floor(4 * $0)", "ceil($0)", "round(8 * $0)"}, {a});
   if (chance(4)) return fill("clamp($0, $1, $2)", {a, operand(type, 0), operand(type, 0)});
   if (chance(3)) return fill_one({"($0 / 3)", "($0 / -0.25)"}, {a});
-  if (features.division && chance(10))
+  if (features.division && chance(10)) {
     return fill_one({"($0 / (abs($1) + 1))", "sqrt(abs($0))", "($0 % 0.75)"}, {a, value(type, 0)});
+  }
   return fill_one({"($0 + $1)", "($1 + $0)", "($0 - $1)", "($0 * $1)", "($1 * $0)", "min($0, $1)", "max($0, $1)"},
                   {a, operand(type, depth)});
 }
@@ -263,8 +266,9 @@ std::string RandomExpressions::real(const std::string& type, int depth) {
 std::string RandomExpressions::complex(const std::string& type, int depth) {
   if (chance(20)) return fill("$0($1, $2)", {type, value(part_of(type), depth), value(part_of(type), depth)});
   const std::string a = value(type, depth);
-  if (features.math && chance(10))
+  if (features.math && chance(10)) {
     return fill_one({"($0 * cis($1))", "(exp($2) * $1)"}, {a, value(part_of(type), depth), leaf(type, 0)});
+  }
   if (features.division && chance(8)) return fill("($0 / ($1 + 3))", {a, leaf(type, 0)});
   return fill_one({"($0 + $1)", "($1 - $0)", "($0 * $1)", "(conj($0) * $1)", "(-$0)"},
                   {a, operand(chance(70) ? type : part_of(type), depth)});

@@ -25,8 +25,9 @@ class RandomKernel : RandomDraft {
       extents_.push_back(one_of<int64_t>({1,  2,  3,  4,  5,  7,  8,  9,   12,  15,  16,  17,  24,   31,
                                           32, 33, 47, 63, 64, 65, 96, 127, 128, 129, 200, 257, 1000, 1024}));
     }
-    if (features.most_elements > 10'000)
+    if (features.most_elements > 10'000) {
       extents_.push_back(one_of<int64_t>({300, 512, 2048, 4099, 9000, 30'000, 65'536}));
+    }
     for (int64_t count = 1 + below(3); count > 0; --count) {
       const std::string type = type_among("buifc");
       input(type, shape());

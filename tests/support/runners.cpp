@@ -53,8 +53,9 @@ CProgram program_for(const CompileOptions& options, const TemporaryFolder& folde
   }
   if (options.target == "imax") {
     CProgram program{{kc_program(), "cc"}, {source}};
-    for (const auto& [option, value] : options.options)
+    for (const auto& [option, value] : options.options) {
       program.compiler.push_back(fmt::format("--{}={}", option, value));
+    }
     return program;
   }
   const auto processor = options.options.find("cpu");
@@ -114,8 +115,9 @@ Runner through_library(const std::string& source, const Graph& kernel, const Wor
   const auto folder = std::make_shared<TemporaryFolder>();
   Words arguments = words;
   arguments.insert(arguments.end(), {"-o", folder->path()});
-  if (const ProcessResult result = kc_on("compile", source, arguments); result.status != 0)
+  if (const ProcessResult result = kc_on("compile", source, arguments); result.status != 0) {
     throw KernelError(result.err);
+  }
   const CompileOptions options = compile_options(words);
   CProgram program = program_for(options, *folder, kernel.name);
   program.declarations = read_file(*folder / (kernel.name + ".h"));
@@ -149,8 +151,9 @@ Runner through_passes(const Graph& kernel, const Machine& machine, Remarks& rema
   require_sound(verify(graph));
   Function function = vectorize(schedule(graph, machine, remarks), machine, remarks);
   // A store that streams must be a whole vector of the processor that runs it.
-  if (machine.vector_bytes >= cpu::host_processor().machine.vector_bytes)
+  if (machine.vector_bytes >= cpu::host_processor().machine.vector_bytes) {
     function = stream(std::move(function), machine);
+  }
   require_sound(verify(function));
   const auto code = std::make_shared<NativeFunctions>(std::vector{expand_math(std::move(function))});
   return [code](const Arena&, const std::vector<Call>& calls) {

@@ -35,8 +35,9 @@ void add_from_table(Op op, Scalar type, std::vector<Operation>& all) {
       const std::string target(name_of(to));
       if (to == type) continue;
       if (op == Op::Cast) all.push_back({op, type, to, target + "($0)"});
-      if (op == Op::Bitcast && bits_of(to) == bits_of(type))
+      if (op == Op::Bitcast && bits_of(to) == bits_of(type)) {
         all.push_back({op, type, to, "bitcast(" + target + ", $0)"});
+      }
     }
     return;
   }
@@ -66,8 +67,9 @@ void add_reductions(Scalar type, std::vector<Operation>& all) {
 std::vector<Operation> all_operations() {
   std::vector<Operation> all;
   for (const Scalar type : all_scalars) {
-    for (Op op = Op::Add; is_lanewise(op); op = static_cast<Op>(static_cast<int>(op) + 1))
+    for (Op op = Op::Add; is_lanewise(op); op = static_cast<Op>(static_cast<int>(op) + 1)) {
       add_from_table(op, type, all);
+    }
     add_reductions(type, all);
   }
   return all;

@@ -234,8 +234,9 @@ class BlockWriter {
 
   [[nodiscard]] std::string loops(const std::vector<std::string>& body, const std::string& outer) const {
     std::vector<std::string> headers{fmt::format("for (CHIP=0; CHIP<{}; CHIP++) {{", launches_.chip.extent)};
-    if (block_.loops() == 2)
+    if (block_.loops() == 2) {
       headers.push_back(fmt::format("for (INIT1=1,LOOP1={},unused=0; LOOP1--; INIT1=0) {{", block_.outer_count));
+    }
     headers.push_back(fmt::format("for (INIT0=1,LOOP0={},{}; LOOP0--; INIT0=0) {{", block_.inner_count,
                                   totals_.empty() ? "unused=0" : totals_ + initial_total_));
     std::string code, indent = outer;

@@ -166,8 +166,9 @@ std::string CNames::reduction(const Expr& e, const std::string& indent) {
                      : kind == Reduction::ProdReal ? from_double(type, 1)
                                                    : 0;
   code += fmt::format("{}{} {} = {};\n", indent, c_type(e->type.scalar), result, c_literal(e->type.scalar, start));
-  if (kind > Reduction::Any)
+  if (kind > Reduction::Any) {
     code += fmt::format("{}{} {} = {:d};\n", indent, c_type(type), best, kind == Reduction::ProdImag);
+  }
   code += fmt::format("{0}for (int64_t {1} = {2}; {1} < {3}; ++{1}) {{\n", indent, index, first, operand(e[2]));
   code += statements({e->args.begin() + 3, e->args.end()}, inner);
   const std::string term = operand(e[3]);

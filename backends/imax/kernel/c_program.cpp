@@ -161,8 +161,9 @@ class ProgramWriter {
     if (tensor->elements() <= longest_table_in_source) {
       tables_ += table_text(*tensor, name);
     } else {
-      if (program_.long_tables.empty())
+      if (program_.long_tables.empty()) {
         tables_ += fmt::format("\n#ifndef KC_TABLES_GIVEN\n#include \"{}\"\n#endif\n", tables_file(plan_));
+      }
       program_.long_tables.emplace_back(name, tensor);
     }
     declare(tensor, add_buffer(name, tensor->bytes(), "kc_own"), indent);
@@ -188,8 +189,9 @@ class ProgramWriter {
     counters_.push_back(loop.counter);
     write_stages(loop.body, indent + "  ", loop.drains_once());
     counters_.pop_back();
-    for (const Carried& carried : loop.carried)
+    for (const Carried& carried : loop.carried) {
       body_ += fmt::format("{}  {} = {};\n", indent, names_.pointer(carried.current), names_.pointer(carried.next));
+    }
     body_ += indent + "}\n";
   }
 

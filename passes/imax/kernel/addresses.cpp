@@ -80,8 +80,9 @@ WordSelector::WordSelector(const Nest& nest, const Regions& regions, Block& bloc
 /// `k * max(x + h, c)` is `k * h + max(k * x, k * (c - h))`, in which copies and launches share `k * x`.
 Linear WordSelector::move_bound_to_host(const Expr& term, int64_t factor) {
   const bool is_bound = (term->op == Op::Min || term->op == Op::Max) && is_invariant(term[1]) && !is_invariant(term);
-  if (!is_bound || term->reads_memory || !term[0]->range.within(small_range) || std::abs(factor) > small_range.hi)
+  if (!is_bound || term->reads_memory || !term[0]->range.within(small_range) || std::abs(factor) > small_range.hi) {
     return {{{term, factor}}};
+  }
   const Parts parts = split(linear_form(term[0]));
   const int64_t size = std::abs(factor);
   const Expr flowing = to_expr(scaled(parts.flowing, size));
@@ -113,8 +114,9 @@ Linear WordSelector::in_lane(const Linear& form, int lane) {
   Linear result{.offset = form.offset};
   for (const auto& [term, factor] : form.terms) {
     const auto [entry, added] = lane_terms_.try_emplace({term, lane}, atom(term));
-    if (added && differs_by_lane(term))
+    if (added && differs_by_lane(term)) {
       entry->second = linear_form(simplify(term, {{nest_.lane.index, integer(lane)}}));
+    }
     result = add(std::move(result), entry->second, factor);
   }
   return result;
@@ -242,8 +244,9 @@ std::pair<Value, int> WordSelector::shifted_word(const Expr& e, const std::vecto
   if (size * count != 8 || moved == -per_half || !is_multiple(word, count)) return {};
   for (int field = 0; field < count; ++field) {
     const int source = field % per_half + moved;
-    if (source >= 0 && source < per_half && offsets[field] != Linear{word.terms, word.offset + field + moved})
+    if (source >= 0 && source < per_half && offsets[field] != Linear{word.terms, word.offset + field + moved}) {
       return {};
+    }
   }
   const Value loaded = assembler_.add(access(Access::Ldr, regions_.of_load.at(e), scaled(word, size)));
   return {assembler_.shift(moved < 0 ? Op3::Sll : Op3::Srl, loaded, 8 * size * std::abs(moved)), moved};

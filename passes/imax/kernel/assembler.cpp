@@ -123,8 +123,9 @@ void rebuild(Block& block, Sharing sharing) {
   };
   for (int i = 0, copy = 0; i < std::ssize(old); ++i) {
     if (old[i].kind != Kind::Store) continue;
-    if (std::exchange(copy, old[i].copy) != old[i].copy && sharing == Sharing::WithinCopies)
+    if (std::exchange(copy, old[i].copy) != old[i].copy && sharing == Sharing::WithinCopies) {
       std::ranges::fill(moved, -1);
+    }
     visit(visit, i);
   }
 }

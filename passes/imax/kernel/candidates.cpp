@@ -94,8 +94,9 @@ void Candidates::require_plausible(const Shape& shape, const FlatNode& node) con
   // A float term takes an ALU, and two others share one. Two rows go to counters and stores.
   const int64_t links = ceil_div(terms_, choices_.trips[shape.trips]);
   const int64_t alus = is_float(node.body.stores[0].tensor->element) ? links : links / 2;
-  if (loads * copies > most_readers_of_a_load * units || (copies > 1 && alus * copies > units - 2 * columns))
+  if (loads * copies > most_readers_of_a_load * units || (copies > 1 && alus * copies > units - 2 * columns)) {
     throw Unmappable{Cause::Length};
+  }
   // Copies that take turns store into one window, and so in one row.
   if (shape.arranged() == Arrangement::Interleaved && copies > columns) throw Unmappable{Cause::Stores};
 }

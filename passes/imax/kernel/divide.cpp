@@ -58,8 +58,9 @@ int weight_of(const Expr& e) {
 Wide jump_of(const Expr& index) {
   Wide reach = 0;
   for (const auto& [term, factor] : linear_form(index).terms) {
-    if (term->reads_memory || !find_all({term}, Op::Bitrev).empty())
+    if (term->reads_memory || !find_all({term}, Op::Bitrev).empty()) {
       reach += std::abs(factor) * std::min<Wide>(term->range.hi - term->range.lo, INT32_MAX);
+    }
   }
   return reach;
 }
@@ -115,8 +116,9 @@ Nodes scatter_as_sums(const Node& node) {
   std::vector<Expr> terms;
   for (const Write& write : node.writes) {
     Expr term = write.value;
-    for (int d = 0; d < tensor->rank(); ++d)
+    for (int d = 0; d < tensor->rank(); ++d) {
       term = select(equal(write.indices[d], result.axes[d].index), term, constant(term->type, 0));
+    }
     terms.push_back(term);
   }
   Expr sum = combine(Op::Add, terms, 1);
@@ -131,8 +133,9 @@ Nodes scatter_in_tallies(const Node& node, int64_t length) {
   // Tallies may not overlap, so their number has many divisors. Those past the last do it again, for nobody.
   constexpr int64_t tally_multiple = 12;
   if (node.writes.size() != 1 || !node.writes[0].accumulate || bytes_of(node.writes[0].tensor->element) > 4 ||
-      has_reduction(node))
+      has_reduction(node)) {
     return {};
+  }
   const Write& write = node.writes[0];
   Node sums = part_of(node, {});
   std::vector<Axis> batch, points, bins;
@@ -177,8 +180,9 @@ Nodes scatter_in_tallies(const Node& node, int64_t length) {
 }
 
 Nodes scan_in_runs(const Node& node, int64_t length) {
-  if (node.carries.size() != 1 || !node.carries[0].reorderable || bits_of(node.carries[0].state->type.scalar) > 32)
+  if (node.carries.size() != 1 || !node.carries[0].reorderable || bits_of(node.carries[0].state->type.scalar) > 32) {
     return {};
+  }
   const Carry& carry = node.carries[0];
   const auto along = std::ranges::find(node.axes, AxisKind::Sequential, &Axis::kind) - node.axes.begin();
   const Axis& axis = node.axes[along];
@@ -212,8 +216,9 @@ Nodes scan_in_runs(const Node& node, int64_t length) {
     return simplify(rest, {{axis.index, done * step.extent + steps.index}});
   };
   Nodes nodes{simplify(totals), simplify(running), part(run.index, step)};
-  if (const int64_t left = axis.extent % run.extent; left > 0)
+  if (const int64_t left = axis.extent % run.extent; left > 0) {
     nodes.push_back(part(integer(run.extent), make_axis("k", left, AxisKind::Sequential)));
+  }
   const auto reads_state = [&](const Expr& e) { return depends_on(e, carry.state); };
   return std::ranges::any_of(expressions(nodes.back()), reads_state) ? Nodes{} : nodes;
 }
@@ -242,8 +247,9 @@ Nodes scan_in_rounds(const Node& node) {
   last.writes = node.writes;
   nodes.push_back(replaced(last, totals));
   for (const Carry& carry : node.carries) {
-    if (std::ranges::any_of(expressions(nodes.back()), [&](const Expr& e) { return depends_on(e, carry.state); }))
+    if (std::ranges::any_of(expressions(nodes.back()), [&](const Expr& e) { return depends_on(e, carry.state); })) {
       return {};
+    }
   }
   for (Node& round : nodes) round = simplify(round);
   return nodes;
@@ -334,8 +340,9 @@ Nodes products_in_rounds(Node node) {
     }
     ExprMap replacements;
     for (const Expr& e : all) {
-      if (is_complex_product(e) && e->args == (*product)->args)
+      if (is_complex_product(e) && e->args == (*product)->args) {
         replacements[e] = parts[reduction_of(e) == Reduction::ProdImag];
+      }
     }
     node = replaced(node, replacements);
   }

@@ -28,8 +28,9 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
     }
     for (int i = 0; i < std::ssize(one.operands); ++i) {
       const int host = one.operands[i].host;
-      if (block.takes_slot(one, i) && constants.emplace(one.unit.row, host).second)
+      if (block.takes_slot(one, i) && constants.emplace(one.unit.row, host).second) {
         registers += chips_of(launches, block.hosts[host].low);
+      }
     }
   }
   int64_t bounds = 0;
@@ -89,8 +90,9 @@ void order_loops(Launches& launches, const Block& block, const Options& options)
   int64_t least = estimate_cycles(launches, block, options);
   if (trial.loops.size() > most_permuted) return;
   while (std::ranges::next_permutation(trial.loops, {}, &Axis::index).found) {
-    if (const int64_t cycles = estimate_cycles(trial, block, options); cycles < least)
+    if (const int64_t cycles = estimate_cycles(trial, block, options); cycles < least) {
       std::tie(least, launches) = std::tie(cycles, trial);
+    }
   }
 }
 

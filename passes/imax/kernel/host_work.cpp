@@ -50,10 +50,12 @@ Location line_of(const std::string& missing, const Node& fused, const std::vecto
 
 std::string cure(const std::string& missing) {
   if (missing == "f64") return "compute in f32";
-  if (missing.starts_with("division"))
+  if (missing.starts_with("division")) {
     return "multiply by a reciprocal that is worked out once, or divide by a constant";
-  if (missing.ends_with("32 bits") || missing.ends_with("64 bits"))
+  }
+  if (missing.ends_with("32 bits") || missing.ends_with("64 bits")) {
     return "compute in a type of at most 32 bits, such as i32";
+  }
   return "read it from a table that a 'let' fills, or use --target cpu";
 }
 
@@ -73,10 +75,12 @@ class Separator {
     Nodes split = store_parts(node, {part});
     const bool is_constant =
         std::ranges::all_of(inputs_of(split[0]), [](const TensorRef& t) { return t->role == Role::Table; });
-    if (is_constant && work_of(split[0]) <= most_tabulated && !has_free_variable(split[0]))
+    if (is_constant && work_of(split[0]) <= most_tabulated && !has_free_variable(split[0])) {
       return add(tabulated(split));
-    if (node.writes.size() == 1 && part == node.writes[0].value && split[0].points() == node.points())
+    }
+    if (node.writes.size() == 1 && part == node.writes[0].value && split[0].points() == node.points()) {
       return add_for_host(node, missing);
+    }
     add_for_host(split[0], missing);
     add(split[1]);
   }

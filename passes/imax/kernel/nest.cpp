@@ -208,8 +208,9 @@ FlatNode flatten(const Node& node) {
   FlatNode flat;
   for (const Write& write : node.writes) {
     // Only a tally accumulates along a sequential axis.
-    if (write.accumulate && std::ranges::count(node.axes, AxisKind::Sequential, &Axis::kind) == 0)
+    if (write.accumulate && std::ranges::count(node.axes, AxisKind::Sequential, &Axis::kind) == 0) {
       throw Unmappable{Cause::Form};
+    }
     flat.body.stores.push_back({.tensor = write.tensor,
                                 .offset = flat_offset(*write.tensor, write.indices),
                                 .value = write.value,

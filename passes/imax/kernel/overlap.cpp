@@ -27,8 +27,9 @@ std::vector<int64_t> telling_launches(const Launches& launches) {
   std::set<int64_t> numbers{0};
   for (const Axis& loop : launches.loops) {
     for (const int64_t outer : std::exchange(numbers, {})) {
-      for (const int64_t counter : {int64_t{0}, int64_t{1}, loop.extent - 1})
+      for (const int64_t counter : {int64_t{0}, int64_t{1}, loop.extent - 1}) {
         numbers.insert(outer * loop.extent + counter);
+      }
     }
   }
   return {std::next(numbers.begin()), numbers.end()};
@@ -98,8 +99,9 @@ bool make_safe_to_prefetch(Region& region, const Launches& launches, Walker& wal
   const Expr offset = minimum(counters, integer(1)) * 4;
   region.top = simplify(clamp((region.top - offset) / 8 * 8 + offset, 0, last_top(region, region.bytes)));
   for (int chip = 0; chip < launches.chip.extent; ++chip) {
-    if (walker.at(region.top, 0, chip) % 8 != 0 || walker.at(region.top, launches.count() - 1, chip) % 8 != 4)
+    if (walker.at(region.top, 0, chip) % 8 != 0 || walker.at(region.top, launches.count() - 1, chip) % 8 != 4) {
       return false;
+    }
   }
   return true;
 }
@@ -275,8 +277,9 @@ bool turn_ring(std::vector<Region>& regions, Launches& launches, bool prefetches
            (!region.written || (!region.has_gaps && is_affine(region.top)));
   };
   if (launches.count() <= 2 || !std::ranges::all_of(regions, can_turn) ||
-      std::ranges::all_of(regions, &Region::written))
+      std::ranges::all_of(regions, &Region::written)) {
     return false;
+  }
   Walker walker(launches);
   LineKeeper(regions, launches, walker).run(options);
   // The ring turns only if the first window that is read has moved, and any may come first.
@@ -316,8 +319,9 @@ bool could_lose_transfer(const Block& block, const Launches& launches) {
       const int gap = places[b].row - places[a].row - 1;
       if (upper.tensor != lower.tensor || places[a].column != places[b].column) continue;
       if (gap == 0 && !move_together(upper, lower) && adjoins(upper, lower.top)) return true;
-      if (block.mapdist > 0 && gap == -block.mapdist && lower.is_prefetched() && adjoins(upper, lower.other_top))
+      if (block.mapdist > 0 && gap == -block.mapdist && lower.is_prefetched() && adjoins(upper, lower.other_top)) {
         return true;
+      }
     }
   }
   return false;

@@ -49,11 +49,13 @@ class Planner {
         continue;
       }
       std::vector<MappedNode> nodes;
-      for (; step != steps.end() && std::holds_alternative<Node>(*step); ++step)
+      for (; step != steps.end() && std::holds_alternative<Node>(*step); ++step) {
         map(std::get<Node>(*step), hottest, nodes);
+      }
       std::vector<TensorRef> needed = results;
-      for (auto later = step; later != steps.end(); ++later)
+      for (auto later = step; later != steps.end(); ++later) {
         std::ranges::move(inputs_of(*later), std::back_inserter(needed));
+      }
       for (MappedNode& node : join_blocks(std::move(nodes), needed, options_)) add(std::move(node), stages);
     }
     return stages;
@@ -147,8 +149,9 @@ class Planner {
 void list_mappings(std::vector<Stage>& stages, double times, std::vector<std::pair<Mapping*, double>>& mappings) {
   for (Stage& stage : stages) {
     if (auto* mapping = std::get_if<Mapping>(&stage)) mappings.emplace_back(mapping, times);
-    if (auto* loop = std::get_if<Loop>(&stage))
+    if (auto* loop = std::get_if<Loop>(&stage)) {
       list_mappings(loop->body, times * static_cast<double>(loop->counter.extent), mappings);
+    }
   }
 }
 

@@ -62,8 +62,9 @@ bool any_meet(const std::vector<Region>& regions, const Launches& launches, int6
   std::vector<std::tuple<const Tensor*, int64_t, int64_t>> places;
   for (int chip = 0; chip < launches.chip.extent; ++chip) {
     const Variables variables = launches.variables_at(launch, chip);
-    for (const Region& region : regions)
+    for (const Region& region : regions) {
       places.emplace_back(region.tensor.get(), evaluate(region.top, variables), region.bytes);
+    }
   }
   std::ranges::sort(places);
   const auto meet = [](const auto& a, const auto& b) {

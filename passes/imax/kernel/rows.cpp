@@ -242,8 +242,9 @@ class Scheduler {
     if (home != none) {
       std::vector<int> choices{home};
       const int end = home % 2 == 0 ? columns : home + 1;
-      for (int next = home + 1; next < end && rows_[row].seats[next - 1].region == region; ++next)
+      for (int next = home + 1; next < end && rows_[row].seats[next - 1].region == region; ++next) {
         choices.push_back(next);
+      }
       return choices;
     }
     if (block_.regions[region].room * 2 > options_.lmm_bytes) return {0};

@@ -148,8 +148,9 @@ class Search {
     try {
       entry->second = candidates_.compete(shape, best_);
     } catch (const Unmappable& failure) {
-      if (failure.cause == Cause::Stores || (failure.cause != Cause::Lanes && failure_.cause != Cause::Window))
+      if (failure.cause == Cause::Stores || (failure.cause != Cause::Lanes && failure_.cause != Cause::Window)) {
         failure_ = failure;
+      }
       shape.arrangement = static_cast<int>(fallback(shape.arranged(), failure.cause));
       entry->second = cycles_of(shape);
     }

@@ -137,8 +137,9 @@ Expr divide(const Expr& x, Wide divisor) {
     const Expr quotient = divide(x, -divisor);
     return -quotient - as(Scalar::U32, with(Op::Ne, as(Scalar::U32, x), quotient * word(-divisor)));
   }
-  if (x->range.lo >= 0)
+  if (x->range.lo >= 0) {
     return as(Scalar::U32, divide_unsigned(x->type == Scalar::I64 ? x : as(Scalar::U32, x), divisor));
+  }
   const Expr value = as(Scalar::I32, x);
   if (divisor <= 1 << 30 && std::has_single_bit(static_cast<uint64_t>(divisor))) {
     return as(Scalar::U32, with(Op::Shr, value, width(divisor) - 1));

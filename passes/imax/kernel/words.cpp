@@ -182,8 +182,9 @@ Value WordSelector::select(const Expr& e) {
     return against_bound ? against_bound
                          : compare(tests[static_cast<int>(e->op) - static_cast<int>(Op::Eq)], e[0], e[1]);
   }
-  if (const Value merged = (e->op == Op::Or || e->op == Op::Add) && !on_floats ? merged_bytes(e) : Value{})
+  if (const Value merged = (e->op == Op::Or || e->op == Op::Add) && !on_floats ? merged_bytes(e) : Value{}) {
     return merged;
+  }
   switch (e->op) {
     case Op::Load: return load(e);
     case Op::Add: return on_floats ? binary(Op1::Fad) : wrapped(sum({{value(e[0]), 1}, {value(e[1]), 1}}), e);

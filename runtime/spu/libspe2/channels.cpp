@@ -17,8 +17,9 @@ int inbound_room(const Spe& spe) { return static_cast<int>(Spe::inbound_depth - 
 /// Moves words through a mailbox, one whenever it is ready, for as long as the behaviour asks.
 int pass_words(Call& call, const unsigned int* words, int count, unsigned int behaviour,
                const std::function<bool()>& ready, const std::function<void(int)>& pass) {
-  if (words == nullptr || count < 1 || behaviour < SPE_MBOX_ALL_BLOCKING || behaviour > SPE_MBOX_ANY_NONBLOCKING)
+  if (words == nullptr || count < 1 || behaviour < SPE_MBOX_ALL_BLOCKING || behaviour > SPE_MBOX_ANY_NONBLOCKING) {
     return fail(EINVAL);
+  }
   int done = 0;
   for (; done < count; ++done) {
     if (behaviour == SPE_MBOX_ALL_BLOCKING || (behaviour == SPE_MBOX_ANY_BLOCKING && done == 0)) call.wait(ready);

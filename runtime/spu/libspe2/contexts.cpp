@@ -195,8 +195,9 @@ int spe_gang_context_destroy(spe_gang_context_ptr_t gang) {
 
 int spe_cpu_info_get(int what, int node) {
   if (what < SPE_COUNT_PHYSICAL_CPU_NODES || what > SPE_CPU_TYPE || node < -1 ||
-      node > (what == SPE_COUNT_PHYSICAL_CPU_NODES ? -1 : 0))
+      node > (what == SPE_COUNT_PHYSICAL_CPU_NODES ? -1 : 0)) {
     return fail(EINVAL);
+  }
   return what == SPE_COUNT_PHYSICAL_SPES || what == SPE_COUNT_USABLE_SPES ? kc::cell::ps3_spes : 1;
 }
 
@@ -271,8 +272,9 @@ int spe_ls_size_get(spe_context_ptr_t spe) { return spe != nullptr ? local_store
 
 void* spe_ps_area_get(spe_context_ptr_t spe, ps_area area) {
   if (spe == nullptr || (spe->flags & SPE_MAP_PS) == 0) return null_with<void>(spe == nullptr ? ESRCH : EACCES);
-  if (area == SPE_SIG_NOTIFY_1_AREA || area == SPE_SIG_NOTIFY_2_AREA)
+  if (area == SPE_SIG_NOTIFY_1_AREA || area == SPE_SIG_NOTIFY_2_AREA) {
     return signal_area(*spe, area - SPE_SIG_NOTIFY_1_AREA);
+  }
   std::fputs("libspe2: the simulator maps only the signal areas; use the mailbox and spe_mfcio calls\n", stderr);
   return null_with<void>(EINVAL);
 }

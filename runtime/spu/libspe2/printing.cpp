@@ -83,8 +83,9 @@ class Printer {
                    kind = format.find_first_not_of("hlLjzt", length);
       if (kind == std::string::npos) break;
       std::string flags;
-      for (; i < length; ++i)
+      for (; i < length; ++i) {
         flags += format[i] == '*' ? std::to_string(static_cast<int>(next(4))) : std::string(1, format[i]);
+      }
       const std::string modifier = format.substr(length, kind - length);
       written += convert(out, flags, format[i = kind], modifier == "ll" || modifier == "j");
     }

@@ -146,8 +146,9 @@ Array counting(Scalar element, int64_t count) {
 void add_gather(Cases& cases, Scalar element, int64_t size, int64_t first, int lanes) {
   const Array table = counting(element, size);
   Array offsets(Scalar::I32, {round_up(size, 64)});
-  for (int64_t i = 0; i < offsets.elements(); ++i)
+  for (int64_t i = 0; i < offsets.elements(); ++i) {
     offsets.as<int32_t>()[i] = static_cast<int32_t>(size - 1 - i * 7 % (size - first));
+  }
   const TensorRef from = cases.input(table);
   const TensorRef where = cases.input(offsets);
   cases.add(

@@ -83,8 +83,9 @@ void run(const Block& body, const std::vector<Buffer*>& buffers,
     invoke.places.push_back({local, integer(0)});
     arguments.push_back(buffer->bytes.data());
   }
-  for (const auto& [index, value] : indices)
+  for (const auto& [index, value] : indices) {
     function.indices.push_back(index), invoke.indices.push_back(integer(value));
+  }
   schedule.routines.push_back({function});
   append(schedule.control, {Wait{integer(1)}, invoke});
   append(schedule.control, puts);
@@ -219,8 +220,9 @@ TEST_CASE("Loads and stores take any alignment, length and mask, and any trip co
     for (int n = 0; n < count; ++n) input.set(n, from_integer(type, random())), expected.set(n, 0xdbdbdbdbdbdbdbdb);
     for (int n = 0; n < trips * step; ++n) {
       const int lane = n % step;
-      if (lane < lanes && (store_mask >> lane & 1) != 0)
+      if (lane < lanes && (store_mask >> lane & 1) != 0) {
         expected.set(to + n, (load_mask >> lane & 1) != 0 ? input.get(from + n) : 0);
+      }
     }
     const Expr i = index_variable("i", 70),
                value = load(input.tensor, {type, lanes}, maybe(unknown_from, from) + i * step, load_mask);
@@ -262,8 +264,9 @@ TEST_CASE("Loops carry more values than there are registers, and swap them", "[s
   for (int n = 0; n < 4 * values; ++n) expected[n] = input.get(n);
   for (int round = 0; round < rounds; ++round) {
     const std::vector<uint32_t> old = expected;
-    for (int n = 0; n < 4 * values; ++n)
+    for (int n = 0; n < 4 * values; ++n) {
       expected[n] = n < 4 ? old.at(4 * values - 4 + n) : old[n - 4] + (old[n] ^ input.get(4 * round + n));
+    }
   }
   std::vector<Expr> carried(values);
   for (Expr& one : carried) one = variable("v", {U32, 4});

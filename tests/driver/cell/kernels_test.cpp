@@ -157,8 +157,9 @@ TEST_CASE("A run from the cache reports the cycles that its own options compile 
     const std::string compiled = report(example("tone"), options);
     const std::string verdict = compiled.substr(0, compiled.find("\n\n"));
     CHECK_THAT(verdict, Contains("counted from machine code"));
-    for (int run = 0; run < 2; ++run)
+    for (int run = 0; run < 2; ++run) {
       CHECK_THAT(test::cell_report("run", example("tone"), options), Catch::StartsWith(verdict));
+    }
   }
 }
 

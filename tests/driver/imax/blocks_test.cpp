@@ -25,8 +25,9 @@ std::vector<std::string> files_in(const std::string& folder, const std::string& 
 
 std::string from_hex(std::string_view digits) {
   std::string bytes;
-  for (size_t i = 0; i < digits.size(); i += 2)
+  for (size_t i = 0; i < digits.size(); i += 2) {
     bytes += static_cast<char>(std::stoi(std::string(digits.substr(i, 2)), nullptr, 16));
+  }
   return bytes;
 }
 

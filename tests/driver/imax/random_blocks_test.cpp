@@ -45,8 +45,9 @@ class RandomProgram {
   std::string opcode(Family family) {
     for (;;) {
       const Opcode& one = opcodes(family)[below(static_cast<int>(opcodes(family).size()))];
-      if (family != Family::First || one.code == 0 || one.code >= static_cast<int>(Op1::Add3))
+      if (family != Family::First || one.code == 0 || one.code >= static_cast<int>(Op1::Add3)) {
         return std::string(one.name);
+      }
     }
   }
 
@@ -157,8 +158,9 @@ class RandomProgram {
     if (outer > 0) exe("OP_ADD", "line", "line", fmt::format("INIT0 ? {} : 0", inner));
     exe("OP_ADD", "step", "column", outer > 0 ? "line" : "0");
     load();
-    for (int i = below(24); i > 0; --i)
+    for (int i = below(24); i > 0; --i) {
       below(3) == 0 ? load() : below(8) == 0 && arrays_ < first_output_ + 2 ? store() : compute();
+    }
     store();
     const int launches = 1 + below(3), distance = any({0, 0, 1, 3}), chips = 1 + below(2);
     return fmt::format(

@@ -124,8 +124,9 @@ TEST_CASE("the cpu target agrees with the interpreter at awkward sizes", "[langu
       for (const std::string& size : sizes) {
         INFO(path << " with " << names[0] << "=" << size);
         CHECK(disagreement(source, {"-D", names[0] + "=" + size}) == "");
-        if (size == sizes.back())
+        if (size == sizes.back()) {
           CHECK(disagreement(source, {"-D", names[0] + "=" + size, "--cpu", narrower_processor()}) == "");
+        }
       }
     }
   }
@@ -138,8 +139,9 @@ TEST_CASE("each mistake gets its diagnostic and no other", "[language]") {
     Diagnostics diagnostics;
     CHECK_FALSE(build_kernel(sources, {}, diagnostics));
     std::vector<std::string> reported;
-    for (const Diagnostic& diagnostic : diagnostics.all())
+    for (const Diagnostic& diagnostic : diagnostics.all()) {
       reported.push_back(split(render(diagnostic, sources), '\n')[0]);
+    }
     int number = 0;
     int code_line = 0;
     for (const std::string& line : split(sources.file(0).text, '\n')) {

@@ -84,9 +84,10 @@ TEST_CASE("every ALU operation, mask, cex and mex gives the vendor's results", "
   for (const Vector& v : vectors) {
     const Word result = meaning_of(v, s);
     const auto [entry, added] = distinct.try_emplace({result.lo, result.hi}, functions.size());
-    if (added)
+    if (added) {
       functions.push_back(
           {"op", {in, out}, {}, {Assign{{}, {{out, integer(0), result.lo}, {out, integer(lanes), result.hi}}}}});
+    }
     function_of.push_back(entry->second);
   }
   const NativeFunctions code(functions);
@@ -96,8 +97,9 @@ TEST_CASE("every ALU operation, mask, cex and mex gives the vendor's results", "
     void* const buffers[] = {operands.data(), results.data()};
     code[function_of[i]](buffers, nullptr);
     for (int at = 0; at < 2 * lanes; ++at) {
-      if (!agrees(vectors[i], results[at], at / lanes))
+      if (!agrees(vectors[i], results[at], at / lanes)) {
         FAIL_CHECK(fmt::format("{} gave {:x}", vectors[i].line, results[at]));
+      }
     }
   }
 }
@@ -114,9 +116,10 @@ std::string block_for(const std::string& kind, const std::string& opcode, size_t
   }
   if (kind == "load4") body += "mo4(OP_LDRQ, 1, quad, memory, address, " + memory + "mo4(OP_STRQ, 1, quad, " + line;
   if (kind == "store4") body += "mo4(OP_STRQ, 1, given, memory, address, " + memory;
-  if (kind == "store")
+  if (kind == "store") {
     body += "cex(OP_CEXE, &ex0, 0, 0, 0, given[1], 0xaaaa);\nmop(" + opcode + ", ex0, &given[0], memory, address, " +
             memory;
+  }
   return fmt::format(R"(#define N {}
 Ull memory[N + 1][4], data[N][4], line[N][4], addresses[N][4];
 //EMAX5A begin access mapdist=0
@@ -134,8 +137,9 @@ TEST_CASE("every load and store gives the vendor's results", "[imax]") {
   using Line = std::array<uint64_t, 4>;
   const std::string target = GENERATE("imax", "cpu");
   std::map<std::pair<std::string, std::string>, std::vector<Vector>> groups;
-  for (const Vector& v : vectors_of({"load", "loadpair", "store", "load4", "store4"}))
+  for (const Vector& v : vectors_of({"load", "loadpair", "store", "load4", "store4"})) {
     groups[{v.kind, v.names[0]}].push_back(v);
+  }
   REQUIRE(groups.size() == 9);
   for (const auto& [key, vectors] : groups) {
     const auto& [kind, opcode] = key;

@@ -37,8 +37,9 @@ static u32 group_size;
 /* A thread must end with its status in the mailbox. */
 static void* run_thread(void* context) {
   unsigned int entry = SPE_DEFAULT_ENTRY;
-  if (spe_context_run(context, &entry, 0, NULL, NULL, NULL) != THREAD_EXIT || spe_out_mbox_status(context) != 1)
+  if (spe_context_run(context, &entry, 0, NULL, NULL, NULL) != THREAD_EXIT || spe_out_mbox_status(context) != 1) {
     abort();
+  }
   return NULL;
 }
 
