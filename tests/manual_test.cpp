@@ -1,9 +1,11 @@
 #include <catch2/catch.hpp>
 #include <filesystem>
+#include <iterator>
 #include <regex>
 #include <set>
 #include <sstream>
 
+#include "ir/text.h"
 #include "tests/support/kernels.h"
 
 namespace kc {
@@ -67,6 +69,21 @@ TEST_CASE("The manual's commands work", "[manual]") {
                                                 fs::path(test::kc_program()).parent_path()});
       INFO(page << ":\n" << script << result.err);
       CHECK(result.status == 0);
+    }
+  }
+}
+
+TEST_CASE("The README shows what kc prints", "[manual]") {
+  const std::string prompt = "$ ./dev kc ";
+  const std::set<std::string> blocks = enclosed(read_file("README.md"), "```console\n", '`');
+  REQUIRE(blocks.size() == 1);
+  std::string printed;
+  for (const std::string_view line : lines_of(*blocks.begin())) {
+    if (line.starts_with(prompt)) {
+      std::istringstream words(std::string(line.substr(prompt.size())));
+      printed = test::kc({std::istream_iterator<std::string>(words), {}}).out;
+    } else if (line != "...") {
+      CHECK_THAT(printed, Catch::Contains(std::string(line) + "\n"));
     }
   }
 }
