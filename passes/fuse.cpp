@@ -57,7 +57,8 @@ class Consumer {
   void take(const Node& producer) {
     constexpr size_t taken_singly = 32;
     waiting_.push_back(producer);
-    if (++taken_ <= taken_singly || 2 * waiting_.size() >= taken_) settle();
+    ++taken_;
+    if (taken_ <= taken_singly || 2 * waiting_.size() >= taken_) settle();
   }
 
   Node& settle() {
@@ -175,6 +176,7 @@ class Fuser {
   /// Moves the node's work into its readers, if that pays.
   bool absorb(const Node& producer, const std::set<int>& readers) {
     std::vector<Consumer*> consumers;
+    consumers.reserve(readers.size());
     for (const int reader : readers) consumers.push_back(consumer_at(reader));
     if (std::ranges::count(consumers, nullptr) > 0 || size_of(producer) > largest_) return false;
     if (is_pointwise(producer)) {
