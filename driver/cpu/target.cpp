@@ -13,6 +13,7 @@
 #include "driver/cpu/limits.h"
 #include "driver/native.h"
 #include "ir/print.h"
+#include "ir/text.h"
 #include "ir/verify.h"
 #include "passes/host/schedule.h"
 #include "passes/host/stream.h"
@@ -89,8 +90,8 @@ class CpuProgram : public Program {
   Report report(Detail detail) override {
     Report report;
     const Machine& machine = processor_.machine;
-    report.title = fmt::format("{} on {}, {}-bit vectors, {} thread{}", kernel_.name, machine.name,
-                               8 * machine.vector_bytes, threads(), threads() == 1 ? "" : "s");
+    report.title = fmt::format("{} on {}, {}-bit vectors, {}", kernel_.name, machine.name, 8 * machine.vector_bytes,
+                               counted(threads(), "thread"));
     report.seconds = seconds_;
     if (runs_here() && (request().command == Command::Bench || detail == Detail::Everything)) {
       report.roofline = measure_roofline(facts_.work, processor_, threads());

@@ -122,7 +122,6 @@ int64_t transfer_cycles(int64_t bytes, bool to_host) {
 
 int64_t window_check_cycles(int64_t windows) { return per_window_check * windows; }
 int64_t drain_scan_cycles(int depth) { return drain_scan_per_row * depth + cold::drain_scan; }
-int64_t configuration_cycles(int depth) { return next_configuration_cycles(depth) + cold::table_per_row * depth; }
 int64_t next_configuration_cycles(int depth) { return (configuration_per_row + cold::words_per_row) * depth; }
 int64_t turn_cycles(int mapdist) { return cycles_per_row * mapdist + 4 + run_start; }
 int64_t register_cycles(int64_t writes) { return times(per_register, writes); }

@@ -34,9 +34,7 @@ struct Cycles {
 [[nodiscard]] int64_t window_check_cycles(int64_t windows);
 /// The search for results at a drain_dirty_lmm that runs for the first time.
 [[nodiscard]] int64_t drain_scan_cycles(int depth);
-/// Writing the words of a whole chip, in a program's first launch.
-[[nodiscard]] int64_t configuration_cycles(int depth);
-/// The same in the first launch of any later block.
+/// Writing the words of a whole chip, in the first launch of any block but a program's first.
 [[nodiscard]] int64_t next_configuration_cycles(int depth);
 [[nodiscard]] int64_t turn_cycles(int mapdist);
 /// The host's writes of constants and addresses (REGV), or of the bounds of windows (RANGE).
