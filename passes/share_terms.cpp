@@ -7,6 +7,7 @@
 #include "passes/cost.h"
 #include "passes/rewrite/split_reduction.h"
 #include "passes/terms/dots.h"
+#include "passes/terms/long_filters.h"
 #include "passes/terms/masks.h"
 #include "passes/terms/phases.h"
 #include "passes/terms/windows.h"
@@ -36,11 +37,21 @@ class TermSharer {
   /// Appends the steps that the node then needs.
   void rewrite(Node& node, std::vector<Step>& steps) {
     if (!std::ranges::all_of(node.axes, is_solid)) return;
+    if (machine_.has_caches) transform_long_filters(node, steps);
     std::vector<Node> helpers;
     ExprMap replacements;
     visit(expressions(node), {node, node.axes, helpers}, replacements);
-    if (!replacements.empty()) node = replaced(node, replacements);
     std::ranges::move(run({helpers.begin(), helpers.end()}), std::back_inserter(steps));
+    if (!replacements.empty()) node = replaced(node, replacements);
+  }
+
+  void transform_long_filters(Node& node, std::vector<Step>& steps) {
+    for (const Expr& e : outer_reductions(expressions(node))) {
+      const std::optional<Expr> sums = by_transforms(e, node, steps);
+      if (!sums) continue;
+      node = replaced(node, {{e, *sums}});
+      remarks_.push_back({node.location(), fmt::format("'{}' is filtered by transforms in f64", node.name)});
+    }
   }
 
   void visit(const std::vector<Expr>& roots, const Scope& scope, ExprMap& replacements) {

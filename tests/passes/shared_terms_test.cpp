@@ -63,6 +63,44 @@ TEST_CASE("A huge term leaves no trace in the windows after it", "[passes][terms
     y[i] = i32(sum[j < 41](x[i + j])); })") == "");
 }
 
+const Case long_filters[] = {
+    {"a convolution", true,
+     "(x: f32[3499], h: f32[500]) -> (y: f32[3000]) { y[i] = sum[p < 500](h[p] * x[i + 499 - p]); }"},
+    {"a bank of causal filters", true, R"((x: f32[5600], h: f32[2, 600]) -> (y: f32[2, 5600]) {
+       y[c, i] = 2 * sum[p < 600](p <= i ? h[c, p] * x[i - p] : 0); })"},
+    {"channels with their border repeated", true, R"((x: i16[2, 5600], h: f32[601]) -> (y: f32[2, 5600]) {
+       y[c, i] = sum[-300 <= p < 301](f32(x[c, clamp(i + p, 0, 5599)]) * h[p + 300]); })"},
+    {"too few results", false, "(x: f32[599], h: f32[500]) -> (y: f32[100]) { y[i] = sum[p < 500](h[p] * x[i + p]); }"},
+    {"no wider type", false, "(x: f64[3499], h: f64[500]) -> (y: f64[3000]) { y[i] = sum[p < 500](h[p] * x[i + p]); }"},
+};
+
+TEST_CASE("A long filter goes through transforms", "[passes][terms]") {
+  for (const Case& one : long_filters) {
+    INFO(one.about);
+    CHECK((kc_on("compile", source_of(one), {}).out.find("by transforms") != std::string::npos) == one.is_rewritten);
+    CHECK(disagreement(source_of(one)) == "");
+  }
+}
+
+TEST_CASE("A filter by transforms is exact where its sum is, whatever stands beside its terms", "[passes][terms]") {
+  for (const char* odd : {"1", "1e30", "inf", "nan"}) {
+    const std::string source = std::string("const ODD = ") + odd + R"(;
+      kernel k(a: i8[6499], h: i8[500]) -> (bits: u32[6000]) {
+        let x[i < 6499] = i == 3 ? f32(ODD) : i > 5000 ? 0 : f32(a[i] % 3 - 1);
+        let y[i < 6000] = sum[p < 500](f32(h[p] % 4 + 1) * x[i + p]);
+        bits[i] = i > 3 ? bitcast(u32, y[i]) : isnan(y[i]) ? 1 : isinf(y[i]) ? 2 : y[i] > 1e29 ? 3 : 4; })";
+    INFO(odd);
+    CHECK(kc_on("compile", source, {}).out.find("by transforms") != std::string::npos);
+    CHECK(disagreement(source) == "");
+  }
+}
+
+TEST_CASE("A function that a whole vector does not use is skipped", "[passes][terms]") {
+  const char* kernel = R"((a: f32[H + 6, W + 6]) -> (y: f32[H, W]) {
+    y[r, c] = sum[u < 7, v < 7](a[r + u, c + v] * (u * u + v * v > 20 ? 0 : exp(a[r + u, c + v] - a[r, c]))); })";
+  check({kernel, true, kernel}, "else\n");
+}
+
 const Case dots[] = {
     {"unsigned by signed", true, R"((a: u8[H, K], b: i8[K, W]) -> (y: i32[H, W]) {
        y[i, j] = sum[p < K](i32(a[i, p]) * i32(b[p, j])); })"},
