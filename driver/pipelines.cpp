@@ -3,6 +3,7 @@
 #include "ir/verify.h"
 #include "passes/cpu/schedule.h"
 #include "passes/cpu/stream.h"
+#include "passes/math/arrange_calls.h"
 #include "passes/math/expand_math.h"
 #include "passes/math/shortcuts.h"
 #include "passes/prepare.h"
@@ -30,7 +31,9 @@ constexpr IrPass cpu_lowering[] = {
     {"vectorize", [](Function& f, const Machine& m, Remarks& r) -> Ir { return vectorize(std::move(f), m, r); }},
     {"stream", [](Function& f, const Machine& m, Remarks&) -> Ir { return stream(std::move(f), m); }},
     {"expand-math",
-     [](Function& f, const Machine& m, Remarks&) -> Ir { return expand_math(take_math_shortcuts(std::move(f), m)); }},
+     [](Function& f, const Machine& m, Remarks&) -> Ir {
+       return expand_math(take_math_shortcuts(arrange_calls(std::move(f)), m));
+     }},
 };
 
 }  // namespace

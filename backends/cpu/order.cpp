@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "backends/cpu/interleave.h"
+#include "backends/cpu/lockstep.h"
 #include "ir/traverse.h"
 
 namespace kc::cpu {
@@ -95,6 +96,9 @@ class Ordering {
 }  // namespace
 
 std::vector<Expr> evaluation_order(const std::vector<Expr>& roots, const Machine& machine) {
+  if (machine.vector_registers <= 16) {
+    if (std::optional<std::vector<Expr>> order = in_lockstep(postorder(roots))) return *order;
+  }
   // Each chain needs about four registers. With 16 they spill anyway, and enough to fill the pipes are then quickest.
   const int chains = machine.vector_registers > 16 ? 4 : 8;
   return with_chains_interleaved(Ordering(roots).run(), chains);

@@ -20,9 +20,7 @@ bool is_inverse_root(const Expr& e) {
   return e->op == Op::Rsqrt || (e->op == Op::Div && e[1]->op == Op::Sqrt && as_real(e[0]) == 1);
 }
 bool is_call(const Expr& e) { return is_transcendental(e->op) || is_remainder(e); }
-bool has_slow_path(const Expr& e) {
-  return e->op == Op::Sin || e->op == Op::Cos || e->op == Op::Tan || is_remainder(e);
-}
+bool is_logarithm(Op op) { return op == Op::Log || op == Op::Log2 || op == Op::Log10; }
 
 Expr straight(Op op, const std::vector<Expr>& args, bool may_widen) {
   switch (op) {
@@ -82,14 +80,16 @@ class AnyOf {
   std::map<int, Expr> by_lanes_;
 };
 
-/// The statements that prepare some circular functions and remainders, of which none depends on another. Large angles
-/// and large quotients are rare, so the long work on them is behind a branch that they all share.
+/// The statements that prepare some circular functions, logarithms and remainders, of which none depends on another.
+/// Large angles, poles and large quotients are rare, so the long work on them is behind a branch that they all share.
 class Preparation {
  public:
   /// What stands for the call, with these operands, after the statements.
   Expr add(const Expr& call, const std::vector<Expr>& args) {
     const size_t earlier = quick_.size();
-    Expr result = is_remainder(call) ? remainder(args[0], args[1]) : circular(call->op, args[0]);
+    Expr result = is_remainder(call)       ? remainder(args[0], args[1])
+                  : is_logarithm(call->op) ? logarithm(call, args[0])
+                                           : circular(call->op, args[0]);
     for (size_t s = earlier; s < quick_.size(); ++s) pass_on_origin(call, quick_[s].value);
     return result;
   }
@@ -98,6 +98,10 @@ class Preparation {
     if (!quick_.empty()) block.emplace_back(Assign{std::move(quick_), {}, location});
     if (const Expr large = large_angles_.condition()) {
       block.emplace_back(If{large, {Assign{std::move(thorough_), {}, location}}});
+    }
+    if (const Expr unusual = unusual_logs_.condition()) {
+      block.emplace_back(
+          If{unusual, {Assign{std::move(any_logs_), {}, location}}, {Assign{std::move(usual_logs_), {}, location}}});
     }
     if (const Expr is_long = long_remainders_.condition()) {
       For steps = loop_over(make_axis("step", most_steps_), {Assign{std::move(shortening_), {}, location}});
@@ -111,6 +115,15 @@ class Preparation {
     if (!angles_.contains(x)) add_angle(x);
     const auto& [angle, reduced] = angles_.at(x);
     return of_angle(op, angle, reduced);
+  }
+
+  Expr logarithm(const Expr& call, const Expr& argument) {
+    const Expr x = quick_.emplace_back(Set{variable(reduced_name("log"), argument->type), argument}).variable;
+    unusual_logs_.add(math::is_unusual_for_log(x));
+    any_logs_.push_back({x, straight(call->op, {x}, false)});
+    usual_logs_.push_back({x, math::usual_log(call->op, x)});
+    pass_on_origin(call, usual_logs_.back().value);
+    return x;
   }
 
   Expr remainder(const Expr& a, const Expr& b) {
@@ -143,6 +156,9 @@ class Preparation {
   std::unordered_map<Expr, std::pair<Expr, math::Angle>> angles_;  ///< The registers of each angle and its reduction.
   AnyOf large_angles_;
   std::vector<Set> thorough_;
+  AnyOf unusual_logs_;
+  std::vector<Set> any_logs_;
+  std::vector<Set> usual_logs_;
   AnyOf long_remainders_;
   std::vector<Set> shortening_;
   int most_steps_ = 0;
@@ -174,6 +190,12 @@ class Expander {
   }
 
  private:
+  [[nodiscard]] bool has_slow_path(const Expr& e) const {
+    // The machines with slow f64 have slow branches too.
+    const bool branches_for_poles = may_widen_ && is_logarithm(e->op);
+    return e->op == Op::Sin || e->op == Op::Cos || e->op == Op::Tan || is_remainder(e) || branches_for_poles;
+  }
+
   static bool has_calls(const Stmt& stmt) {
     return std::ranges::any_of(postorder(expressions(stmt)),
                                [](const Expr& e) { return is_call(e) || is_inverse_root(e); });

@@ -137,15 +137,20 @@ Expr with_poles(const Expr& x, const Expr& usual) {
 }
 
 /// The exponent's share is added last and exactly, so that whole powers of 2 and of 10 give whole numbers.
-Expr log_to_base(long double base, const Expr& x) {
-  const auto [exponent, mantissa] = decompose(x);
+Expr log_to_base(long double base, const Expr& x, bool may_be_subnormal) {
+  const auto [exponent, mantissa] = decompose(x, may_be_subnormal);
   const long double of_two = 1 / std::log2(base);
   const int short_bits = format_of(x).fraction_bits - 11;
   const long double short_of_two = std::ldexp(std::round(std::ldexp(of_two, short_bits)), -short_bits);
   const auto of_e = static_cast<double>(1 / std::log(base));
   const Expr f = mantissa - like(x, 1), excess = log_excess(f, like(x, 0));
   const Expr small = base == 2 ? scaled(excess, of_e) : fma(excess, of_e, scaled(exponent, of_two - short_of_two));
-  return with_poles(x, fma(exponent, short_of_two, fma(f, of_e, small)));
+  return fma(exponent, short_of_two, fma(f, of_e, small));
+}
+
+Expr natural_log(const Expr& x, bool may_be_subnormal) {
+  const auto [exponent, mantissa] = decompose(x, may_be_subnormal);
+  return logarithm(exponent, mantissa - like(x, 1));
 }
 
 Extended extended_logarithm(const Expr& x) {
@@ -189,9 +194,23 @@ Expr positive_power(const Expr& x, const Expr& y, bool may_widen) {
 
 Expr exp(const Expr& x) { return assembled(exponential_of_any(x)); }
 
-Expr exp_by_scaling(const Expr& x) {
-  const auto [n, rest] = exponential_of_any(x);
-  return make(Op::Scale, {rest + like(x, 1), n});
+Expr exp_by_shifting(const Expr& x, bool has_scale) {
+  const Format& format = format_of(x);
+  const Expr raised = at_least(x, -exp_limit(x));
+  // Only the power of two needs an upper limit, since a larger rest overflows all the same. x86 has more pipes
+  // for the minimum of 32-bit integers.
+  const double origin = shifter(x) + 2 * format.bias;
+  const Expr whole = to_bits(fma(raised, std::numbers::log2e, like(x, origin)));
+  const double highest = origin + format.bias + 2;
+  const Expr both = x->type.scalar == Scalar::F32 ? minimum(whole, bits_like(whole, bits_of_number(x, highest)))
+                                                  : to_bits(at_most(from_bits(whole), highest));
+  const Expr n = from_bits(both) - like(x, origin);
+  const Expr r = fma(n, -format.log2[1], fma(n, -format.log2[0], raised));
+  const Expr one = like(x, 1);
+  const Expr mantissa = fma(fma(evaluate<exp_tail, 4, 10>(r), r, one), r, one);
+  if (has_scale) return make(Op::Scale, {mantissa, n});
+  const Expr first = both << (format.fraction_bits - 1) & bits_of_number(x, infinity);
+  return mantissa * from_bits(first) * from_bits((both << format.fraction_bits) - first);
 }
 
 Expr exp2(const Expr& x) {
@@ -211,13 +230,22 @@ Expr expm1(const Expr& x) {
   return select(is_tiny(x), x, half + half);
 }
 
-Expr log(const Expr& x) {
-  const auto [exponent, mantissa] = decompose(x);
-  return with_poles(x, logarithm(exponent, mantissa - like(x, 1)));
+Expr log(const Expr& x) { return with_poles(x, natural_log(x, true)); }
+Expr log2(const Expr& x) { return with_poles(x, log_to_base(2, x, true)); }
+Expr log10(const Expr& x) { return with_poles(x, log_to_base(10, x, true)); }
+
+Expr is_unusual_for_log(const Expr& x) {
+  // One signed comparison, after a sum that puts the positive normal numbers at the bottom.
+  const Type type{integer_type(bytes_of(x->type.scalar), true), x->type.lanes};
+  const uint64_t least_normal = uint64_t{1} << format_of(x).fraction_bits;
+  const uint64_t shift = (uint64_t{1} << (width_of(x) - 1)) - least_normal;
+  return less(constant_bits(type, bits_of_number(x, infinity) - 1 + shift),
+              bitcast(type, to_bits(x) + bits_like(to_bits(x), shift)));
 }
 
-Expr log2(const Expr& x) { return log_to_base(2, x); }
-Expr log10(const Expr& x) { return log_to_base(10, x); }
+Expr usual_log(Op op, const Expr& x) {
+  return op == Op::Log ? natural_log(x, false) : log_to_base(op == Op::Log2 ? 2 : 10, x, false);
+}
 
 Expr log1p(const Expr& x) {
   const Expr one = like(x, 1), rounded = x + one;

@@ -6,13 +6,17 @@
 namespace kc::math {
 
 [[nodiscard]] Expr exp(const Expr& x);
-/// The same bits from fewer operations, of which one is an Op::Scale.
-[[nodiscard]] Expr exp_by_scaling(const Expr& x);
+/// The same from fewer operations, for a machine that rounds to nearest. An Op::Scale saves more, and changes no bit.
+[[nodiscard]] Expr exp_by_shifting(const Expr& x, bool has_scale);
 [[nodiscard]] Expr exp2(const Expr& x);
 [[nodiscard]] Expr expm1(const Expr& x);
 [[nodiscard]] Expr log(const Expr& x);
 [[nodiscard]] Expr log2(const Expr& x);
 [[nodiscard]] Expr log10(const Expr& x);
+/// Whether x is no positive normal number.
+[[nodiscard]] Expr is_unusual_for_log(const Expr& x);
+/// The bits of Log, Log2 or Log10 from fewer operations, unless `is_unusual_for_log`.
+[[nodiscard]] Expr usual_log(Op op, const Expr& x);
 [[nodiscard]] Expr log1p(const Expr& x);
 [[nodiscard]] Expr sinh(const Expr& x);
 [[nodiscard]] Expr cosh(const Expr& x);

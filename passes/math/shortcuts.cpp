@@ -1,6 +1,5 @@
 #include "passes/math/shortcuts.h"
 
-#include <numbers>
 #include <utility>
 #include <vector>
 
@@ -17,28 +16,31 @@ struct ErfPieces {
   int count;
   double width;
   int degree;
-  double end;  ///< From here on it is 1, or rounds to that.
+  double end;  ///< From here on it rounds to 1, which the last piece is scaled to reach.
   std::vector<TensorRef> tables;
 };
 
-/// Of Taylor's series. The derivatives of erf are Hermite's polynomials times the bell curve.
-double erf_coefficient(int power, double centre) {
-  if (power == 0) return std::erf(centre);
-  double before = 0;
-  double hermite = 1;
-  for (int n = 0; n + 1 < power; ++n) before = std::exchange(hermite, -2 * (centre * hermite + n * before));
-  return 2 * std::numbers::inv_sqrtpi * std::exp(-centre * centre) * hermite *
-         static_cast<double>(inverse_factorial(power));
+/// Of the offset from the centre. It is exact there, so that the first piece has the relative error of its slope.
+Polynomial erf_around(long double centre, double reach, int degree) {
+  const auto slope = [&](long double offset) { return (std::erf(centre + offset) - std::erf(centre)) / offset; };
+  const auto weight = [&](long double offset) { return std::abs(offset) / std::erf(centre + offset); };
+  Polynomial terms = fit(slope, weight, centre == 0 ? 0 : -reach, reach, degree - 1);
+  terms.insert(terms.begin(), static_cast<double>(std::erf(centre)));
+  return terms;
 }
 
 ErfPieces with_tables(ErfPieces pieces) {
+  std::vector<Polynomial> polynomials;
+  polynomials.reserve(pieces.count);
+  for (int piece = 0; piece < pieces.count; ++piece) {
+    polynomials.push_back(erf_around(piece * pieces.width, pieces.width / 2, pieces.degree));
+  }
+  for (double& term : polynomials.back()) term /= std::erf(pieces.end);
   for (int power = 0; power <= pieces.degree; ++power) {
     Tensor table{.name = "erf", .shape = {pieces.count}, .role = Role::Table};
     table.data.resize(table.bytes());
     for (int piece = 0; piece < pieces.count; ++piece) {
-      const double centre = piece * pieces.width;
-      const double value = centre < pieces.end ? erf_coefficient(power, centre) : power == 0 ? 1 : 0;
-      store_bits(Scalar::F32, table.data.data(), piece, from_double(Scalar::F32, value));
+      store_bits(Scalar::F32, table.data.data(), piece, from_double(Scalar::F32, polynomials[piece][power]));
     }
     pieces.tables.push_back(make_tensor(std::move(table)));
   }
@@ -47,8 +49,8 @@ ErfPieces with_tables(ErfPieces pieces) {
 
 /// For the permutes of AVX-512 and of AVX2. Null for narrower vectors.
 const ErfPieces* erf_pieces_for(const Machine& machine) {
-  static const ErfPieces fine = with_tables({.count = 32, .width = 0.125, .degree = 5, .end = 3.875});
-  static const ErfPieces coarse = with_tables({.count = 8, .width = 0.53125, .degree = 9, .end = 3.96875});
+  static const ErfPieces fine = with_tables({.count = 32, .width = 0.125, .degree = 5, .end = 3.90625});
+  static const ErfPieces coarse = with_tables({.count = 4, .width = 1.125, .degree = 8, .end = 3.921875});
   return machine.vector_bytes >= 64 ? &fine : machine.vector_bytes == 32 ? &coarse : nullptr;
 }
 
@@ -68,8 +70,8 @@ Function take_math_shortcuts(Function function, const Machine& machine) {
   const ErfPieces* pieces = erf_pieces_for(machine);
   transform_expressions(function.body, [&](const std::vector<Expr>& roots) {
     return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
-      if (old->type.lanes == 1) return Expr();
-      if (old->op == Op::Exp && machine.special.scale) return exp_by_scaling(args[0]);
+      if (old->type == Scalar::F32) return Expr();
+      if (old->op == Op::Exp) return exp_by_shifting(args[0], machine.special.scale && old->type.lanes > 1);
       return old->op == Op::Erf && old->type.scalar == Scalar::F32 && pieces ? erf_in_pieces(args[0], *pieces) : Expr();
     });
   });

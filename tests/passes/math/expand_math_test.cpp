@@ -88,7 +88,10 @@ std::pair<std::vector<T>, std::vector<T>> arguments(Op op, size_t count) {
                             1 + within(0.01),
                             within(7),
                             std::ldexp(within(1), static_cast<int>(within(30)) - 30)};
+    // Whole vectors without a pole take a shorter way to their logarithms.
+    const bool is_log = op == Op::Log || op == Op::Log2 || op == Op::Log10;
     x.push_back(kinds[i % std::size(kinds)]);
+    if (is_log && i / 64 % 2 == 0) x.back() = std::abs(x.back());
     const double in_range = within(std::log(Limits::max())) / std::log(std::abs(x.back()));
     const double powers[] = {in_range, std::round(in_range), within(4)};
     const size_t turn = i / std::size(kinds) % 3;
@@ -168,6 +171,25 @@ TEST_CASE("math functions need no fused multiply and add", "[math]") {
 TEST_CASE("erf keeps its stated error with the tables of narrower vectors", "[math]") {
   const MathFunction& erf = *std::ranges::find(math_functions, Op::Erf, &MathFunction::op);
   check_accuracy<float>(erf, 8, MathPrecision::Keep, cpu::find_processor(test::narrower_processor()));
+}
+
+TEST_CASE("erf reaches 1 and never passes it, with the tables of any vector", "[math]") {
+  constexpr int count = 4096;
+  for (const int vector_bytes : {32, 64}) {
+    const Function pieces =
+        take_math_shortcuts(mapping(Op::Erf, {Scalar::F32, 8}, count), {.vector_bytes = vector_bytes});
+    std::vector<float> x(count), z(count);
+    for (int i = 0; i < count; ++i) x[i] = static_cast<float>(i) / 1000;
+    x.back() = INFINITY;
+    void* const buffers[] = {x.data(), nullptr, z.data()};
+    NativeFunctions({expand_math(pieces)}, cpu::host_processor())[0](buffers, nullptr);
+    CHECK(z.back() == 1);
+    CHECK(std::ranges::max(z) == 1);
+    double worst = 0;
+    for (int i = 0; i < count; ++i)
+      worst = std::max(worst, ulps_between(z[i], std::erf(static_cast<long double>(x[i]))));
+    CHECK(worst <= 3);
+  }
 }
 
 TEST_CASE("small constant powers are multiplied out", "[math]") {

@@ -1,0 +1,82 @@
+#include "passes/math/arrange_calls.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace kc {
+namespace {
+
+/// So many chains keep the pipes busy.
+constexpr int64_t most_joined_calls = 4;
+
+/// Rsqrt is no chain, and waits only for the divider.
+int64_t calls_in(const Stmt& stmt) {
+  if (!std::holds_alternative<Assign>(stmt)) return 0;
+  return std::ranges::count_if(postorder(expressions(stmt)), [](const Expr& e) {
+    return is_transcendental(e->op) && e->op != Op::Rsqrt && e->type.lanes > 1;
+  });
+}
+
+bool may_join(const Stmt& first, const Stmt& second) {
+  const int64_t earlier = calls_in(first);
+  const int64_t later = earlier > 0 ? calls_in(second) : 0;
+  if (later == 0 || earlier + later > most_joined_calls || !std::get<Assign>(first).stores.empty()) return false;
+  const std::vector<Expr> used = find_all(expressions(second), Op::Var);
+  return std::ranges::none_of(std::get<Assign>(first).sets, [&](const Set& set) {
+    return std::ranges::count(used, set.variable) > 0 ||
+           std::ranges::count(std::get<Assign>(second).sets, set.variable, &Set::variable) > 0;
+  });
+}
+
+/// The statement where a vector's condition is known.
+Block given(const Stmt& stmt, const Expr& condition, bool holds) {
+  Block block{stmt};
+  transform_expressions(block, [&](const std::vector<Expr>& roots) {
+    return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
+      return old->op == Op::Select && old[0] == condition ? args[holds ? 1 : 2] : Expr();
+    });
+  });
+  return block;
+}
+
+Stmt with_idle_calls_skipped(Stmt stmt) {
+  const int64_t calls = calls_in(stmt);
+  if (calls == 0) return stmt;
+  for (const Expr& choice : find_all(expressions(stmt), Op::Select)) {
+    if (choice[0]->op != Op::Broadcast) continue;
+    If branch{choice[0][0], given(stmt, choice[0], true), given(stmt, choice[0], false)};
+    // Otherwise the code would grow, and take longer to compile.
+    if (calls_in(branch.then[0]) + calls_in(branch.otherwise[0]) <= calls) return branch;
+  }
+  return stmt;
+}
+
+/// A register must have been set before a branch to be seen after it.
+void arrange(Block& block, std::unordered_set<Expr> registers) {
+  Block result;
+  for (Stmt& stmt : block) {
+    for (Block* inner : blocks_of(stmt)) arrange(*inner, registers);
+    if (const auto* assign = std::get_if<Assign>(&stmt)) {
+      bool declares = false;
+      for (const Set& set : assign->sets) declares = registers.insert(set.variable).second || declares;
+      if (!declares) stmt = with_idle_calls_skipped(std::move(stmt));
+    }
+    if (result.empty() || !may_join(result.back(), stmt)) {
+      result.push_back(std::move(stmt));
+      continue;
+    }
+    auto& joined = std::get<Assign>(result.back());
+    std::ranges::copy(std::get<Assign>(stmt).sets, std::back_inserter(joined.sets));
+    joined.stores = std::move(std::get<Assign>(stmt).stores);
+  }
+  block = std::move(result);
+}
+
+}  // namespace
+
+Function arrange_calls(Function function) {
+  arrange(function.body, {});
+  return function;
+}
+
+}  // namespace kc
