@@ -98,7 +98,7 @@ Machine with_costs(Machine machine, bool is_arm) {
       .pass = 3,
       .reserved_registers = 2,  // For a twiddle.
       .spill = machine.vector_registers > 16 ? 12.0 : 6.0,
-      .partial_vector_speed = machine.has_masked_access ? 1 : 0.7,
+      .partial_vector_speed = machine.has_masked_access ? 1 : (machine.vector_bytes > 16 ? 0.9 : 0.7),
       .direct_sum = 6,
       .folds_twiddles = machine.has_fma && !core.has_adder_pipes,
       .pads_rows = true,

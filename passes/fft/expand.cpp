@@ -35,10 +35,17 @@ Array spectrum_of(const Array& sequence) {
   return std::move(interpret(graph, {sequence})[0]);
 }
 
+/// An argument of a transform, in which the parts of a complex number lie side by side.
+ComplexArray array_of(const TensorRef& tensor) {
+  return {tensor, tensor->complex ? std::optional(tensor->rank() - 1) : std::nullopt};
+}
+
 class Expansion {
  public:
   Expansion(const Transform& transform, const Machine& machine)
       : transform_(transform),
+        input_(array_of(transform.input)),
+        output_(array_of(transform.output)),
         type_(transform.input->element),
         has_caches_(machine.has_caches),
         stages_(machine, type_, transform.output->name, transform.location) {
@@ -52,12 +59,10 @@ class Expansion {
   std::vector<Step> run(Remarks& remarks) {
     const bool from_spectrum = transform_.kind == TransformKind::RealInverse;
     const int64_t length = (from_spectrum ? transform_.output : transform_.input)->shape[transform_.dimension];
-    const Source source = [&](const Indices& b, const Expr& n) { return Twiddled{input(b, n)}; };
-    switch (transform_.kind) {
-      case TransformKind::Forward: forward(length, source, output()); break;
-      case TransformKind::Inverse: inverse(length, source, scaled(output(), 1.0 / length)); break;
-      case TransformKind::RealForward: length % 2 == 0 ? even_real_forward(length) : odd_real_forward(length); break;
-      case TransformKind::RealInverse: length % 2 == 0 ? even_real_inverse(length) : odd_real_inverse(length); break;
+    if (turns_batch(length)) {
+      expand_in_lanes(length);
+    } else {
+      expand(length);
     }
     remarks.push_back(
         {transform_.location, fmt::format("transform of {} points: {}{}", length, method_, stages_.description())});
@@ -65,6 +70,36 @@ class Expansion {
   }
 
  private:
+  void expand(int64_t length) {
+    const Source source = [&](const Indices& b, const Expr& n) { return Twiddled{input(b, n)}; };
+    switch (transform_.kind) {
+      case TransformKind::Forward: forward(length, source, output()); break;
+      case TransformKind::Inverse: inverse(length, source, scaled(output(), 1.0 / length)); break;
+      case TransformKind::RealForward: length % 2 == 0 ? even_real_forward(length) : odd_real_forward(length); break;
+      case TransformKind::RealInverse: length % 2 == 0 ? even_real_inverse(length) : odd_real_inverse(length); break;
+    }
+  }
+
+  [[nodiscard]] bool turns_batch(int64_t length) const {
+    const size_t rank = batch_.extents.size();
+    if (rank == 0 || transform_.dimension != rank) return false;
+    const bool is_real = !input_.parts || !output_.parts;
+    return std::min(input_.tensor->shape[rank], output_.tensor->shape[rank]) >= stages_.planner().lanes() &&
+           stages_.planner().turns_batch(is_real && length % 2 == 0 ? length / 2 : length, batch_.extents.back().usual,
+                                         is_real);
+  }
+
+  /// Between temporaries that hold a transform in each lane.
+  void expand_in_lanes(int64_t length) {
+    const Extents rows = std::exchange(batch_, stages_.in_lanes(batch_.extents)).extents;
+    input_ = stages_.turned_like(input_, rows);
+    stages_.turn(array_of(transform_.input), input_, rows, StageBuilder::Towards::Columns);
+    output_ = stages_.turned_like(output_, rows);
+    expand(length);
+    stages_.turn(array_of(transform_.output), output_, rows, StageBuilder::Towards::Rows);
+    method_ = "rows turned into columns, " + method_;
+  }
+
   [[nodiscard]] Indices place(Indices batch, const Expr& n) const {
     batch.insert(batch.begin() + transform_.dimension, n);
     return batch;
@@ -72,24 +107,16 @@ class Expansion {
 
   /// Zero past the input's end, as NumPy pads it.
   [[nodiscard]] Complex input(const Indices& batch, const Expr& n) const {
-    const TensorRef& tensor = transform_.input;
-    const int64_t count = tensor->shape[transform_.dimension];
+    const int64_t count = input_.tensor->shape[transform_.dimension];
     const bool inside = n->range.hi < count;
-    const Indices indices = place(batch, inside ? n : minimum(n, integer(count - 1)));
-    const Complex value =
-        tensor->complex ? ComplexArray{tensor, tensor->rank() - 1}.at(indices) : Complex{{read(tensor, indices)}};
+    const Complex value = input_.at(place(batch, inside ? n : minimum(n, integer(count - 1))));
     return inside ? value : where(less(n, integer(count)), value, type_);
   }
 
   /// A real output takes the real part.
   [[nodiscard]] Sink output() const {
     return [this](Node& node, const Indices& batch, const Expr& k, const Complex& value) {
-      const TensorRef& tensor = transform_.output;
-      if (tensor->complex) {
-        ComplexArray{tensor, tensor->rank() - 1}.write(node, place(batch, k), value);
-      } else {
-        node.writes.push_back({tensor, place(batch, k), value.re.expr(type_)});
-      }
+      output_.write(node, place(batch, k), value);
     };
   }
 
@@ -273,6 +300,8 @@ class Expansion {
   }
 
   const Transform& transform_;
+  ComplexArray input_;
+  ComplexArray output_;
   Scalar type_;
   bool has_caches_;
   StageBuilder stages_;

@@ -6,19 +6,12 @@
 #include "passes/fft/stages.h"
 
 namespace kc::fft {
-namespace {
-
-/// A table of more values than this is worth factoring once more, even at the price of a further product.
-constexpr int64_t most_whole_factors = 1 << 21;
-
-}  // namespace
 
 /// A table of them all is as large as the data, so a long transform takes each as a product from smaller tables.
 StageBuilder::Crossing StageBuilder::crossing_factors(int radix, int64_t middle, int64_t count, LaneOrder order) const {
   const int64_t height = radix * middle;
   const int64_t length = height * count;
-  const double room = machine_.transform_costs.table_share * static_cast<double>(machine_.far_bytes);
-  const bool large = static_cast<double>(length * bytes_of(type_) * 2) > room;
+  const bool large = is_large_table(length);
   if (large && middle > 1) {
     const ComplexArray by_lane = twiddles(count, radix, length, order);
     const bool vast = count * middle > most_whole_factors;
@@ -62,11 +55,15 @@ void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const S
   const int64_t blocks = ceil_div(count, width);
   const int64_t rows = rows_in_block(radix, middle, count);
 
-  const ComplexArray crossing = temporary(batch + Extents{height / rows, count, rows}, 1);
+  // Where a vector is half a line, its two parts lie together: stores that go around the caches must fill lines.
+  const bool joins_parts = machine_.has_caches && 2 * machine_.vector_bytes == machine_.line_bytes;
+  const int64_t run = joins_parts && rows % planner_.lanes() == 0 ? planner_.lanes() : rows;
+  const Extents runs = run < rows ? Extents{rows / run, run} : Extents{rows};
+  const ComplexArray crossing = temporary(batch + Extents{height / rows, count} + runs, 1);
   const LaneOrder order = lane_order(radix, batch.size(), sink);
   const Crossing twiddled = crossing_factors(radix, middle, count, order);
   const auto cross = [&](Node& node, const Indices& b, const Expr& column, const Expr& k, const Complex& value) {
-    crossing.write(node, b + Indices{k / rows, column, k % rows}, twiddled(column, k, value));
+    crossing.write(node, b + Indices{k / rows, column} + digits_of(k % rows, runs), twiddled(column, k, value));
   };
 
   Node first = start_node(fmt::format("radix{}", radix));
@@ -94,7 +91,9 @@ void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const S
   }
   columns(
       plan.tail, batch + Extents{height / rows, rows},
-      [&](const Indices& b, const Expr& n) { return Twiddled{crossing.at(drop_last(b) + Indices{n, b.back()})}; },
+      [&](const Indices& b, const Expr& n) {
+        return Twiddled{crossing.at(drop_last(b) + Indices{n} + digits_of(b.back(), runs))};
+      },
       [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
         sink(node, drop_last(b, 2), k * height + b[batch.size()] * rows + order.column_at(b.back()), value);
       });

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/bounds.h"
+#include "ir/simplify.h"
 
 // The axes, shapes and indices of a transform's nodes.
 namespace kc::fft {
@@ -73,6 +74,11 @@ inline Indices digits_of(const Expr& n, const Extents& radices) {
     digits[d] = d == 0 ? rest : rest % radices[d].count;
   }
   return digits;
+}
+
+/// How many blocks of this width hold so many elements.
+inline Extent blocks_of(const Extent& count, int64_t width) {
+  return {simplify((count.count + (width - 1)) / width), ceil_div(count.usual, width)};
 }
 
 /// The first element of a block. The last block of a count that is no multiple overlaps the one before it.

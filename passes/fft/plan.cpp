@@ -7,9 +7,13 @@
 #include <limits>
 
 #include "ir/type.h"
+#include "passes/vector/blocks.h"
+#include "passes/vector/shuffles.h"
 
 namespace kc::fft {
 namespace {
+
+using Form = RowPlan::Form;
 
 constexpr int max_radix = 32;
 constexpr double never = std::numeric_limits<double>::infinity();
@@ -19,8 +23,16 @@ constexpr double rounding = 1e-9;
 /// A transpose takes log2(lanes) rounds, each of one shuffle for the real parts and one for the imaginary.
 constexpr double shuffle_round_cost = 2;
 
-/// Every input of a butterfly but the first is multiplied by a twiddle, in four instructions.
-double twiddle_cost(int radix) { return 4.0 * (radix - 1) / radix; }
+/// A real transform pairs each point of a row with its mirror image. That reverses vectors, and the first and the last
+/// of each row are irregular. Both figures are fitted to rows of 16 to 1,024 points.
+constexpr double reversal_cost = 8;
+constexpr double mirror_ends_cost = 150;
+
+/// Of two complex numbers.
+constexpr double product_cost = 4;
+
+/// Every input of a butterfly but the first is multiplied by a twiddle.
+double twiddle_cost(int radix) { return product_cost * (radix - 1) / radix; }
 
 /// Roughly what butterfly.cpp makes, with FMAs. Each prime factor of the radix is a layer of small butterflies.
 double butterfly_cost(int radix) {
@@ -52,6 +64,11 @@ std::vector<int64_t> divisors(int64_t n) {
 bool is_power_of_two(int64_t n) { return std::has_single_bit(static_cast<uint64_t>(n)); }
 double ratio(int64_t a, int64_t b) { return static_cast<double>(a) / static_cast<double>(b); }
 
+/// A square matrix keeps the blocks of both halves small.
+double skew(int64_t height, int64_t width) {
+  return std::log2(ratio(std::max(height, width), std::min(height, width)));
+}
+
 }  // namespace
 
 bool is_smooth(int64_t length) {
@@ -80,6 +97,17 @@ double Planner::stages_cost(const std::vector<int>& radices) const {
   return cost;
 }
 
+/// Of a whole transform of columns, whose first stage has no twiddles.
+double Planner::columns_cost(const std::vector<int>& radices) const {
+  return stages_cost(radices) - twiddle_cost(radices[0]);
+}
+
+/// Of a pass that transposes.
+double Planner::turn_cost() const { return costs_.pass + shuffle_round_cost * std::log2(lanes_); }
+
+/// The work on so many elements in whole vectors, of which the last moves back, against that on the elements alone.
+double Planner::overlap(int64_t width) const { return ratio(round_up(width, lanes_), width); }
+
 /// The speed of a loop over so many elements, against one that only has full vectors.
 double Planner::lane_use(int64_t width) const {
   const double speed = width % lanes_ == 0 ? 1 : costs_.partial_vector_speed;
@@ -90,6 +118,13 @@ int64_t Planner::padded(int64_t width) const {
   return costs_.pads_rows ? std::min<int64_t>(round_up(width, lanes_), std::bit_ceil<uint64_t>(width)) : width;
 }
 
+/// Whether a shuffle takes several instructions if it crosses the blocks of a vector and moves lanes within them too.
+bool Planner::has_dear_crossings() const { return machine_.has_caches && simd::shuffles_within_blocks(machine_); }
+
+bool Planner::pairs_lanes(const std::vector<int>& head, int64_t length) const {
+  return has_dear_crossings() && head.size() == 2 && product_of(head) >= lanes_ && length / head[1] % lanes_ == 0;
+}
+
 /// Each stage also transposes its results, unless it ends the transform. The first has no twiddles.
 double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
   double cost = 0;
@@ -97,7 +132,9 @@ double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
   for (const int radix : head) {
     const int64_t butterflies = length / radix;
     const double padding = head.size() == 1 ? ratio(padded(radix), radix) : 1;
-    const double rounds = std::ceil(std::log2(std::min<int64_t>({radix, lanes_, butterflies})));
+    // With paired lanes, a stage moves only those that earlier ones have not filled.
+    const int64_t lanes_left = pairs_lanes(head, length) ? lanes_ / width : lanes_;
+    const double rounds = std::ceil(std::log2(std::min<int64_t>({radix, lanes_left, butterflies})));
     const double shuffles = width * radix == length ? 0 : shuffle_round_cost * padding * rounds;
     cost += (stage_cost(radix) + shuffles - (width == 1 ? twiddle_cost(radix) : 0)) / lane_use(butterflies);
     width *= radix;
@@ -110,7 +147,7 @@ double Planner::tail_cost(const std::vector<int>& radices, int64_t width) const 
   const double cost = stages_cost(radices);
   if (width % lanes_ == 0) return cost;
   // Columns that divide a vector share it with a digit of another stage. Shuffles take back about half of the gain.
-  const bool shares_vectors = lanes_ % width == 0 && width > 2 && radices.size() > 1;
+  const bool shares_vectors = lanes_ % width == 0 && width > 2 && radices.size() > 1 && !has_dear_crossings();
   // Otherwise the last, partial vector of each row is as dear as one more pass.
   return shares_vectors ? cost / std::sqrt(lane_use(width)) : (cost + costs_.pass) / lane_use(width);
 }
@@ -121,13 +158,10 @@ double Planner::four_step_cost(const RowPlan& plan, int64_t batch) const {
   const double first_half = head_cost(plan.head, height * width) / lane_use(width) +
                             (plan.middle.empty() ? 0 : tail_cost(plan.middle, plan.head[0]));
   const double second_half = stages_cost(plan.tail) / lane_use(height);
-  // A square matrix keeps the blocks of both halves small.
-  const auto [shorter, longer] = std::minmax(height, width);
-  const double skew = std::log2(ratio(longer, shorter));
   // Each half needs a vector of columns for every worker.
   const int workers = workers_on_each(batch);
-  const double idle_workers = std::max(0.0, ratio(int64_t{workers} * lanes_, shorter) - 1);
-  return first_half + second_half + skew + costs_.idle_worker * idle_workers -
+  const double idle_workers = std::max(0.0, ratio(int64_t{workers} * lanes_, std::min(height, width)) - 1);
+  return first_half + second_half + skew(height, width) + costs_.idle_worker * idle_workers -
          (gains_by_third_stage(plan, workers) ? costs_.three_stage_gain : 0);
 }
 
@@ -188,7 +222,9 @@ std::vector<std::vector<int>> Planner::heads(int64_t length) const {
     }
   }
   // In other lengths, several stages need irregular shuffles. Those pay only for equal radices that fill the vector.
-  if (!costs_.has_any_shuffle && !is_power_of_two(length)) {
+  if (has_dear_crossings()) {
+    std::erase_if(found, [&](const std::vector<int>& head) { return head.size() > 1 && !pairs_lanes(head, length); });
+  } else if (!costs_.has_any_shuffle && !is_power_of_two(length)) {
     std::erase_if(found, [&](const std::vector<int>& head) {
       return head.size() > 1 && (product_of(head) != lanes_ || head[0] != head[1]);
     });
@@ -202,7 +238,7 @@ void Planner::add_single_stage_plans(int radix, int64_t batch, std::vector<RowPl
   plans.push_back({.head = {radix}, .cost = (stage_cost(radix) - twiddle_cost(radix) + transposes) / lane_use(batch)});
   if (!costs_.direct_sum) return;
   const double products = 2.0 * radix;  // Each input gives the real and the imaginary part one FMA.
-  plans.push_back({.direct = true, .cost = products / lane_use(radix) + *costs_.direct_sum * lanes_});
+  plans.push_back({.form = Form::Direct, .cost = products / lane_use(radix) + *costs_.direct_sum * lanes_});
 }
 
 /// Each shape of the matrix whose head is this radix.
@@ -210,26 +246,57 @@ void Planner::add_four_step_plans(int radix, int64_t length, int64_t batch, std:
   for (const int64_t middle : divisors(length / radix)) {
     const int64_t width = length / radix / middle;
     if (width == 1) continue;
-    RowPlan plan{.head = {radix}, .middle = columns(middle), .tail = columns(width), .four_step = true};
+    RowPlan plan{.head = {radix}, .middle = columns(middle), .tail = columns(width), .form = Form::FourSteps};
     plan.cost = four_step_cost(plan, batch);
     plans.push_back(std::move(plan));
   }
+}
+
+/// Masks make part of a vector cheap, most radices fill vectors of one block well enough, and a machine without caches
+/// moves its data in tiles, which must not overlap.
+bool Planner::turns() const {
+  return machine_.has_caches && !machine_.has_masked_access && machine_.vector_bytes > simd::block_bytes;
+}
+
+void Planner::add_turned_plans(int64_t length, int64_t batch, std::vector<RowPlan>& plans) const {
+  for (const int64_t height : divisors(length)) {
+    const int64_t width = length / height;
+    if (std::min(height, width) < lanes_) continue;
+    RowPlan plan{.head = columns(height), .tail = columns(width), .form = Form::TurnedMatrix};
+    plan.cost = columns_cost(plan.head) * overlap(width) + columns_cost(plan.tail) * overlap(height) +
+                (turn_cost() + product_cost) * overlap(width) * overlap(height) +
+                (needs_four_steps(length, batch) ? skew(height, width) : 0);
+    plans.push_back(std::move(plan));
+  }
+}
+
+bool Planner::turns_batch(int64_t length, int64_t batch, bool is_mirrored) const {
+  if (!turns() || length < lanes_ || !is_smooth(length) || length * lanes_ * point_bytes_ > machine_.near_bytes / 2) {
+    return false;
+  }
+  // The statements around it can no longer advance with it row by row, so a large batch is fetched twice more.
+  const double apart = batch * length * point_bytes_ > machine_.far_bytes ? 2 * costs_.pass : 0;
+  const double cost = (2 * turn_cost() * overlap(length) + columns_cost(columns(length)) + apart) * overlap(batch);
+  const double mirror = is_mirrored ? reversal_cost + mirror_ends_cost * ratio(lanes_, length) : 0;
+  return cost < rows(length, batch).cost + mirror;
 }
 
 RowPlan Planner::rows(int64_t length, int64_t batch) const {
   // With no vectors to fill, every stage is a Stockham stage.
   if (lanes_ == 1 && length > 1) return {.head = columns(length), .cost = stages_cost(columns(length))};
   std::vector<RowPlan> plans;
+  const bool may_turn = turns() && length / lanes_ <= most_whole_factors;  // Each of its vectors takes one.
   if (length <= max_radix) add_single_stage_plans(static_cast<int>(length), batch, plans);
   for (const std::vector<int>& head : heads(length)) {
     if (!needs_four_steps(length, batch)) {
       const int64_t width = product_of(head);
       const std::vector<int> tail = columns(length / width);
       plans.push_back({.head = head, .tail = tail, .cost = head_cost(head, length) + tail_cost(tail, width)});
-    } else if (head.size() == 1) {
+    } else if (head.size() == 1 && (head[0] % lanes_ == 0 || !may_turn)) {
       add_four_step_plans(head[0], length, batch, plans);
     }
   }
+  if (may_turn) add_turned_plans(length, batch, plans);
   return *std::ranges::min_element(plans, {}, &RowPlan::cost);
 }
 
@@ -240,6 +307,8 @@ int64_t Planner::quickest_from(int64_t least, int64_t batch) const {
   double best_cost = never;
   for (int64_t length : odd_parts) {
     while (length < least) length *= 2;
+    // The zeros that pad the data would make gathers of a vector that moves back.
+    while (turns() && length % (2 * lanes_) != 0) length *= 2;
     if (const double cost = rows(length, batch).cost * static_cast<double>(length); cost < best_cost) {
       best = length;
       best_cost = cost;
@@ -261,7 +330,22 @@ int64_t Planner::block_width(int64_t length, int64_t count) const {
   };
   int64_t width = std::max<int64_t>(lanes_, costs_.block_row_bytes / point_bytes_);
   while (width > lanes_ && !suits(width)) width /= 2;
+  // Each row of a block that comes from memory is a wait for a page's address. So it is better to outgrow far memory.
+  if (machine_.shared_bytes > 0 && count * column_bytes > machine_.shared_bytes) {
+    width = std::max(width, costs_.block_row_bytes / point_bytes_ / 2);
+  }
   return count < 2 * width ? count : width;
+}
+
+int64_t Planner::strip_width(int64_t length, int64_t count) const {
+  constexpr double most_spare_share = 0.03;
+  const int64_t vectors = ceil_div(count, lanes_);
+  const int64_t widest = costs_.block_row_bytes / point_bytes_;
+  // Neighbouring strips share a line of each row that starts within one, and a far one is fetched for both.
+  const bool shares_lines = count % lanes_ != 0 && count * length * point_bytes_ > machine_.far_bytes;
+  int64_t each = ceil_div(shares_lines ? widest : block_width(length, round_up(count, widest)), lanes_);
+  while (ratio(round_up(vectors, each), vectors) > 1 + most_spare_share) --each;
+  return each * lanes_;
 }
 
 }  // namespace kc::fft

@@ -5,12 +5,24 @@
 #include "ir/diagnostic.h"
 #include "ir/simplify.h"
 #include "ir/text.h"
+#include "ir/traverse.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::fft {
 namespace {
 
 constexpr int64_t most_table_bytes = int64_t{1} << 30;
+
+std::string described(const RowPlan& plan) {
+  const std::string tail = radix_list(plan.tail);
+  switch (plan.form) {
+    case RowPlan::Form::HeadAndTail: return "radices " + radix_list(plan.head + plan.tail);
+    case RowPlan::Form::FourSteps: return "radices " + radix_list(plan.head + plan.middle) + ", then across, " + tail;
+    case RowPlan::Form::TurnedMatrix: return "radices " + radix_list(plan.head) + ", then transposed, " + tail;
+    case RowPlan::Form::Direct: break;
+  }
+  return "each output summed in a lane of its own";
+}
 
 }  // namespace
 
@@ -19,17 +31,18 @@ std::string radix_list(const std::vector<int>& radices) {
 }
 
 Complex ComplexArray::at(const Indices& indices) const {
+  if (!parts) return {{read(tensor, indices)}};
   Indices full = indices;
-  full.insert(full.begin() + parts, integer(0));
+  full.insert(full.begin() + *parts, integer(0));
   const Expr re = read(tensor, full);
-  full[parts] = integer(1);
+  full[*parts] = integer(1);
   return {{re}, {read(tensor, full)}};
 }
 
 void ComplexArray::write(Node& node, const Indices& indices, const Complex& value) const {
   const Complex place = at(indices);
   node.writes.push_back({tensor, place.re.value->args, value.re.expr(tensor->element)});
-  node.writes.push_back({tensor, place.im.value->args, value.im.expr(tensor->element)});
+  if (parts) node.writes.push_back({tensor, place.im.value->args, value.im.expr(tensor->element)});
 }
 
 StageBuilder::StageBuilder(const Machine& machine, Scalar type, std::string name, Location location)
@@ -38,9 +51,12 @@ StageBuilder::StageBuilder(const Machine& machine, Scalar type, std::string name
 ComplexArray StageBuilder::temporary(Extents shape, int inner) {
   const int parts = static_cast<int>(shape.size()) - inner;
   shape.insert(shape.begin() + parts, 2);
-  return {
-      shaped({.name = fmt::format("{}.{}", name_, steps_.size() + 1), .element = type_, .location = location_}, shape),
-      parts};
+  return {real_temporary(shape), parts};
+}
+
+TensorRef StageBuilder::real_temporary(const Extents& shape) {
+  const std::string name = fmt::format("{}.{}", name_, steps_.size() + 1);
+  return shaped({.name = name, .element = type_, .location = location_}, shape);
 }
 
 ComplexArray StageBuilder::table(int64_t rows, int64_t columns,
@@ -71,9 +87,25 @@ StageBuilder::LaneOrder StageBuilder::lane_order(int64_t width, size_t batch_ran
   if (width % planner_.lanes() != 0) return {};
   Node probe;
   sink(probe, Indices(batch_rank, integer(0)), integer(0), {});
+  if (probe.writes.size() < 2) return {};
   const auto offset = [&](int part) { return flat_offset(*probe.writes[part].tensor, probe.writes[part].indices); };
   return simplify(offset(1) - offset(0))->range.within({-1, 1}) ? LaneOrder{planner_.lanes(), bytes_of(type_)}
                                                                 : LaneOrder{};
+}
+
+StageBuilder::LaneOrder StageBuilder::lane_order(size_t batch_rank, const Source& source) const {
+  const Complex first = source(Indices(batch_rank, integer(0)), integer(0)).value;
+  const std::vector<Expr> reads = find_all({first.re.expr(type_), first.im.expr(type_)}, Op::Read);
+  const bool are_neighbours =
+      reads.size() == 2 && reads[0]->tensor == reads[1]->tensor &&
+      simplify(flat_offset(*reads[0]->tensor, reads[1]->args) - flat_offset(*reads[0]->tensor, reads[0]->args))
+          ->range.within({-1, 1});
+  return are_neighbours ? LaneOrder{planner_.lanes(), bytes_of(type_)} : LaneOrder{};
+}
+
+bool StageBuilder::is_large_table(int64_t values) const {
+  const double room = machine_.transform_costs.table_share * static_cast<double>(machine_.far_bytes);
+  return static_cast<double>(values * bytes_of(type_) * 2) > room;
 }
 
 ComplexArray StageBuilder::twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes) const {
@@ -129,15 +161,22 @@ Sink StageBuilder::Signal::sink() const {
 }
 
 void StageBuilder::transform(int64_t length, const Batch& batch, const Source& source, const Sink& sink) {
-  const int64_t width = batch.across ? planner_.block_width(length, batch.extents.back().usual) : 0;
   const bool fits = machine_.has_caches || length * planner_.lanes() * bytes_of(type_) <= machine_.near_bytes / 8;
   if (!batch.across || !fits) {
     rows(length, batch.extents, source, sink);
     return;
   }
   const std::vector<int> radices = planner_.columns(length);
+  const Extent& count = batch.extents.back();
+  const bool in_strips = planner_.turns() && count.is_fixed() && count.usual >= planner_.lanes() && radices.size() > 1;
+  const int64_t width =
+      in_strips ? planner_.strip_width(length, count.usual) : planner_.block_width(length, count.usual);
   description_ = fmt::format("radices {}, with {} columns at a time", radix_list(radices), width);
-  blocked_columns(radices, batch.extents, width, source, sink);
+  if (in_strips) {
+    columns_in_strips(radices, batch.extents, width, source, sink);
+  } else {
+    blocked_columns(radices, batch.extents, width, source, sink);
+  }
 }
 
 /// Transforms that lie side by side along the last batch extent. Each stage turns one digit of the input's index into
@@ -194,7 +233,7 @@ void StageBuilder::blocked_columns(const std::vector<int>& radices, Extents batc
     columns(radices, batch, source, sink);
     return;
   }
-  batch.back() = {simplify((count.count + (width - 1)) / width), ceil_div(count.usual, width)};
+  batch.back() = blocks_of(count, width);
   batch.emplace_back(simplify(minimum(count.count, integer(width))), width);
   const auto unblocked = [&](const Indices& indices) {
     return drop_last(indices, 2) + Indices{block_start(indices[indices.size() - 2], width, count) + indices.back()};
@@ -210,6 +249,8 @@ void StageBuilder::blocked_columns(const std::vector<int>& radices, Extents batc
 /// column `rest`, which still needs its twiddle.
 void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, const Extents& batch,
                                const Source& source, const Sink& sink) {
+  const bool is_paired = planner_.pairs_lanes(radices, length);
+  const LaneOrder pairs{planner_.lanes(), bytes_of(type_)};
   ComplexArray previous;
   int64_t done = 1;
   for (size_t stage = 0; stage < radices.size(); done *= radices[stage++]) {
@@ -218,20 +259,24 @@ void StageBuilder::head_stages(const std::vector<int>& radices, int64_t length, 
     const bool last = stage + 1 == radices.size();
     Node node = start_node(fmt::format("radix{}", radix));
     const Indices outer = add_axes(node, "b", batch);
-    const Expr n = add_axis(node, "n", remaining);
-    const Expr k = add_axis(node, "k", done);
+    const Expr place = is_paired && stage > 0 ? add_axis(node, "place", remaining * done) : Expr();
+    const Expr n = place ? pairs.column_at(place) / done : add_axis(node, "n", remaining);
+    const Expr k = place ? pairs.column_at(place) % done : add_axis(node, "k", done);
     const ComplexArray factors = twiddles(radix, done, done * radix);
-    const ComplexArray next = last ? ComplexArray{} : temporary(batch + Extents{remaining, done * radix}, 2);
+    const Extents shape = is_paired ? Extents{length} : Extents{remaining, done * radix};
+    const ComplexArray next = last ? ComplexArray{} : temporary(batch + shape, static_cast<int>(shape.size()));
     add_butterflies(
         node, radix,
         [&](int digit) -> Twiddled {
           if (stage == 0) return source(outer, n + digit * remaining);
-          const Complex value = previous.at(outer + Indices{n + digit * remaining, k});
+          const Indices at = place ? Indices{place + digit * remaining * done} : Indices{n + digit * remaining, k};
+          const Complex value = previous.at(outer + at);
           return digit == 0 ? Twiddled{value} : Twiddled{value, factors.at({integer(digit), k})};
         },
         [&](int digit, const Complex& value) {
-          if (last) return sink(node, outer, n * (done * radix) + k + digit * done, value);
-          next.write(node, outer + Indices{n, k + digit * done}, value);
+          const Expr i = n * (done * radix) + k + digit * done;
+          if (last) return sink(node, outer, i, value);
+          next.write(node, outer + (is_paired ? Indices{pairs.lane_of(i)} : Indices{n, k + digit * done}), value);
         });
     previous = next;
   }
@@ -249,18 +294,18 @@ void StageBuilder::rows(int64_t length, const Extents& batch, const Source& sour
     return;
   }
   const RowPlan plan = planner_.rows(length, usual_product(batch));
-  if (plan.direct) {
-    direct(length, batch, source, sink);
-    return;
+  description_ = described(plan);
+  switch (plan.form) {
+    case RowPlan::Form::HeadAndTail: head_and_tail(plan, batch, source, sink); break;
+    case RowPlan::Form::FourSteps: four_steps(plan, batch, source, sink); break;
+    case RowPlan::Form::Direct: direct(length, batch, source, sink); break;
+    case RowPlan::Form::TurnedMatrix: turned_matrix(plan, batch, source, sink); break;
   }
+}
+
+void StageBuilder::head_and_tail(const RowPlan& plan, const Extents& batch, const Source& source, const Sink& sink) {
   const int64_t width = product_of(plan.head);
-  description_ = "radices " + radix_list(plan.head);
-  if (!plan.middle.empty()) description_ += " x " + radix_list(plan.middle);
-  if (!plan.tail.empty()) description_ += (plan.four_step ? ", then across, " : " x ") + radix_list(plan.tail);
-  if (plan.four_step) {
-    four_steps(plan, batch, source, sink);
-    return;
-  }
+  const int64_t length = width * product_of(plan.tail);
   if (plan.tail.empty()) {
     head_stages(plan.head, length, batch, source, sink);
     return;
@@ -285,7 +330,6 @@ void StageBuilder::rows(int64_t length, const Extents& batch, const Source& sour
 
 /// Inputs n and length - n share their cosine and sine, so their sum and difference are the terms.
 void StageBuilder::direct(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
-  description_ = "each output summed in a lane of its own";
   const ComplexArray roots = twiddles(length / 2 + 1, length, length);
   each_element("direct", length, {batch}, [&](Node& node, const Indices& b, const Expr& k) {
     Complex cosines = source(b, integer(0)).product();

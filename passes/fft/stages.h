@@ -21,10 +21,11 @@ struct Batch {
   bool across = false;
 };
 
-/// An array of complex numbers with the two parts at one of its dimensions.
+/// An array of complex numbers with the two parts at one of its dimensions. With no such dimension it holds
+/// only the real parts.
 struct ComplexArray {
   TensorRef tensor;
-  int parts;
+  std::optional<int> parts;
 
   [[nodiscard]] Complex at(const Indices& indices) const;
   void write(Node& node, const Indices& indices, const Complex& value) const;
@@ -58,12 +59,21 @@ class StageBuilder {
   [[nodiscard]] ComplexArray table(int64_t rows, int64_t columns,
                                    const std::function<std::complex<double>(int64_t, int64_t)>& value) const;
 
+  // In turned.cpp: a batch of rows as columns, with a transform in each lane.
+  [[nodiscard]] Batch in_lanes(const Extents& batch) const;
+  /// A temporary for the columns of these rows.
+  [[nodiscard]] ComplexArray turned_like(const ComplexArray& rows, const Extents& batch);
+  enum class Towards : uint8_t { Columns, Rows };
+  /// Adds the node that copies one to the other.
+  void turn(const ComplexArray& rows, const ComplexArray& columns, const Extents& batch, Towards towards);
+
   [[nodiscard]] const Planner& planner() const { return planner_; }
   [[nodiscard]] const std::string& description() const { return description_; }
   [[nodiscard]] std::vector<Step> take_steps() { return std::move(steps_); }
 
  private:
   void rows(int64_t length, const Extents& batch, const Source& source, const Sink& sink);
+  void head_and_tail(const RowPlan& plan, const Extents& batch, const Source& source, const Sink& sink);
   void head_stages(const std::vector<int>& radices, int64_t length, const Extents& batch, const Source& source,
                    const Sink& sink);
   /// In rolled.cpp. Adds nothing, and returns false, if the loop would be short or the transform outgrows near memory.
@@ -83,6 +93,7 @@ class StageBuilder {
 
   /// A temporary whose parts lie before its last `inner` dimensions.
   [[nodiscard]] ComplexArray temporary(Extents shape, int inner);
+  [[nodiscard]] TensorRef real_temporary(const Extents& shape);
   [[nodiscard]] Extents in_place_shape(const std::vector<int>& radices) const;
   [[nodiscard]] Node start_node(const std::string& role) const;
   void add_butterflies(Node& node, int radix, const std::function<Twiddled(int)>& input,
@@ -97,6 +108,9 @@ class StageBuilder {
     [[nodiscard]] Expr lane_of(const Expr& column) const;
   };
   [[nodiscard]] LaneOrder lane_order(int64_t width, size_t batch_rank, const Sink& sink) const;
+  /// The same, so that the first stage can split them cheaply.
+  [[nodiscard]] LaneOrder lane_order(size_t batch_rank, const Source& source) const;
+  [[nodiscard]] bool is_large_table(int64_t values) const;
   /// root_of_unity(row * column, order).
   [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes) const;
   [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order) const {
@@ -111,6 +125,26 @@ class StageBuilder {
   using Crossing = std::function<Complex(const Expr& column, const Expr& k, const Complex& value)>;
   [[nodiscard]] Crossing crossing_factors(int radix, int64_t middle, int64_t count, LaneOrder order) const;
   [[nodiscard]] int64_t rows_in_block(int radix, int64_t middle, int64_t count) const;
+
+  // In turned.cpp.
+  /// Columns in strips of whole vectors. A vector that would pass the last column moves back.
+  struct Strips {
+    int64_t count;
+    int64_t width;
+    int lanes;
+    LaneOrder order;
+
+    [[nodiscard]] int64_t strips() const { return ceil_div(count, width); }
+    /// The column at a place in a strip.
+    [[nodiscard]] Expr at(const Expr& strip, const Expr& place) const;
+    /// The same, where places run on through all the strips.
+    [[nodiscard]] int64_t at(int64_t place) const;
+  };
+  void columns_in_strips(const std::vector<int>& radices, const Extents& batch, int64_t width, const Source& source,
+                         const Sink& sink);
+  /// Its column is a place that runs on through all the strips.
+  [[nodiscard]] Crossing turning_factors(const Strips& across, int64_t height) const;
+  void turned_matrix(const RowPlan& plan, const Extents& batch, const Source& source, const Sink& sink);
 
   Machine machine_;
   Scalar type_;

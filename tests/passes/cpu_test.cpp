@@ -6,6 +6,7 @@
 
 #include "frontend/kernel/build_kernel.h"
 #include "passes/vector/shuffles.h"
+#include "tests/support/kernels.h"
 #include "tests/support/random_kernel.h"
 #include "tests/support/runners.h"
 
@@ -51,6 +52,24 @@ TEST_CASE("transforms of every kind, length and axis are right", "[passes][fft]"
     INFO(fault);
     CHECK(fault.empty());
   }
+}
+
+TEST_CASE("transforms that no radix fits are turned, and do an update's work once", "[passes][fft]") {
+  const auto [shape, call, plan] = GENERATE(table<std::string, std::string, std::string>({
+      {"[945]", "fft(x)", "then transposed"},
+      {"[3, 625]", "ifft(x)", "then transposed"},
+      {"[59049]", "fft(x)", "then transposed"},
+      {"[2, 30, 100]", "ifft(x)", "rows turned into columns"},
+      {"[23, 50]", "c64(irfft(rfft(re(x)), 50))", "rows turned into columns"},
+      {"[31, 45]", "c64(irfft(x, 45))", "rows turned into columns"},
+      {"[60, 77]", "fft(x, axis = 0)", "columns at a time"},
+  }));
+  const std::string source = GENERATE(false, true)
+                                 ? fmt::format("kernel k(x: c64{0}, inout y: c64{0}) {{ y = y + {1}; }}", shape, call)
+                                 : fmt::format("kernel k(inout x: c64{0}) {{ x = {1}; }}", shape, call);
+  INFO(source);
+  CHECK_THAT(test::kc_on("compile", source, {"--cpu", "x86-64-v3"}).out, Catch::Contains(plan));
+  CHECK(test::disagreement(source, {"--cpu", test::narrower_processor()}) == "");
 }
 
 TEST_CASE("a transpose takes n log n shuffles", "[passes]") {

@@ -157,6 +157,12 @@ TEST_CASE("A transform's batch may be any size, along or across memory", "[dynam
   for (const int64_t b : {1, 5, 16, 101, 300}) CHECK(kernel.disagreement({{"A", 1 + b % 3}, {"B", b}}) == "");
 }
 
+TEST_CASE("A batch of transforms that is turned into columns may end within a vector", "[dynamic][fft]") {
+  const SizedKernel kernel("const B = 64; kernel k(x: f32[B, 40]) -> (y: c64[B, 21]) { y = rfft(x); }",
+                           {.dynamic = {"B"}}, small_machine(1));
+  for (const int64_t b : {1, 7, 8, 9, 101}) CHECK(kernel.disagreement({{"B", b}}) == "");
+}
+
 TEST_CASE("A stencil on pixels of several channels needs no gather at its borders", "[dynamic]") {
   const std::string source = R"(const H = 40; const W = 640;
     kernel k(x: u8[H, W, 3]) -> (y: u8[H, W, 3]) {
