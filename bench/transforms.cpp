@@ -1,5 +1,6 @@
 #include <fftw3.h>
 
+#include <chrono>
 #include <cstdio>
 #include <memory>
 
@@ -40,20 +41,28 @@ Problem problem_of(const Array& input, int rank) {
   return problem;
 }
 
-/// Keeps FFTW's patient plans between runs.
+/// Keeps FFTW's patient plans between runs. Of a search that runs out of time FFTW records only that it failed, and
+/// would next time guess a plan without searching. So nothing of such a search is kept.
 class Wisdom {
  public:
-  explicit Wisdom(double seconds) {
-    fftwf_import_wisdom_from_filename(kept_file("wisdom.f32").c_str());
-    fftw_import_wisdom_from_filename(kept_file("wisdom.f64").c_str());
+  explicit Wisdom(double seconds) : limit_(seconds) {
+    fftwf_forget_wisdom();
+    fftw_forget_wisdom();
+    fftwf_import_wisdom_from_filename(kept_file("finished_plans.f32").c_str());
+    fftw_import_wisdom_from_filename(kept_file("finished_plans.f64").c_str());
     fftwf_set_timelimit(seconds);
     fftw_set_timelimit(seconds);
   }
   Wisdom(const Wisdom&) = delete;
   ~Wisdom() {
-    fftwf_export_wisdom_to_filename(kept_file("wisdom.f32").c_str());
-    fftw_export_wisdom_to_filename(kept_file("wisdom.f64").c_str());
+    if (std::chrono::steady_clock::now() - start_ >= limit_) return;
+    fftwf_export_wisdom_to_filename(kept_file("finished_plans.f32").c_str());
+    fftw_export_wisdom_to_filename(kept_file("finished_plans.f64").c_str());
   }
+
+ private:
+  std::chrono::duration<double> limit_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
 void add_fftw(Trial& trial, const Problem& p) {
