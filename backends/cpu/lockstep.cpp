@@ -39,6 +39,7 @@ class Lockstep {
       for (const Expr& arg : e->args) depth = std::max(depth, depths.at(arg) + 1);
       deepest_ = std::max(deepest_, depths[e] = e->type.lanes > 1 ? depth : 0);
       constants_ += e->op == Op::Const && e->type.lanes > 1 && is_float(e->type.scalar) ? 1 : 0;
+      adds_constants_ |= e->op == Op::Fma && e[2]->op == Op::Const;
       if (is_operation(e)) likes_[shapes_[e]].push_back(e);
     }
   }
@@ -47,7 +48,8 @@ class Lockstep {
     int64_t balance = 0;
     for (const auto& [shape, likes] : likes_)
       balance += std::ssize(likes) * (std::ssize(likes) >= least_chains ? 1 : -1);
-    return deepest_ >= least_depth && deepest_ <= most_depth && constants_ >= least_constants && balance > 0;
+    return deepest_ >= least_depth && deepest_ <= most_depth && constants_ >= least_constants && adds_constants_ &&
+           balance > 0;
   }
 
   std::vector<Expr> ordered(const std::vector<Expr>& order) && {
@@ -86,6 +88,7 @@ class Lockstep {
   std::unordered_map<int64_t, std::vector<Expr>> likes_;  ///< The operations of each shape.
   int deepest_ = 0;
   int constants_ = 0;
+  bool adds_constants_ = false;  ///< As a polynomial does. Those of a butterfly are all factors.
   std::unordered_set<Expr> placed_;
   std::vector<Expr> result_;
 };
