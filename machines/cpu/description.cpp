@@ -102,7 +102,8 @@ Machine with_costs(Machine machine, bool is_arm) {
       .direct_sum = 6,
       .folds_twiddles = machine.has_fma && !core.has_adder_pipes,
       .pads_rows = true,
-      .data_share = 2,  // Somewhat past the first cache, the second still keeps up.
+      // Somewhat past the first cache, the second still keeps up, and with shorter vectors for longer.
+      .data_share = machine.vector_bytes == 32 && machine.far_bytes >= 16 * machine.near_bytes ? 4.0 : 2.0,
       .table_share = 0.5,
       .block_row_bytes = 512,
   };

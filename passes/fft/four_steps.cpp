@@ -82,8 +82,7 @@ void StageBuilder::four_steps(const RowPlan& plan, const Extents& batch, const S
         turned.write(first, outer + Indices{block, lane} + digits_of(row, digits) + Indices{place}, value);
       });
   if (middle > 1) {
-    columns(plan.middle, batch + Extents{blocks, width, radix},
-            after_head(turned, digits, twiddles(middle, radix, height, order)),
+    columns(plan.middle, batch + Extents{blocks, width, radix}, after_head(turned, digits, radix, height, order),
             [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
               const Expr at = block_start(b[batch.size()], width, count) + b[batch.size() + 1];
               cross(node, drop_last(b, 3), at, k * radix + b.back(), value);

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "ir/type.h"
+#include "machines/cpu/products.h"
 #include "passes/vector/blocks.h"
 #include "passes/vector/shuffles.h"
 
@@ -27,6 +28,11 @@ constexpr double shuffle_round_cost = 2;
 /// of each row are irregular. Both figures are fitted to rows of 16 to 1,024 points.
 constexpr double reversal_cost = 8;
 constexpr double mirror_ends_cost = 150;
+
+/// A head of two small stages mixes its shuffles with more arithmetic than one large stage does, and so keeps more
+/// pipes busy. It takes a further buffer, though, so it gains only if so many arrays would fit the first cache.
+constexpr double split_head_gain = 2;
+constexpr int64_t arrays_of_split_head = 8;
 
 /// Of two complex numbers.
 constexpr double product_cost = 4;
@@ -121,6 +127,11 @@ int64_t Planner::padded(int64_t width) const {
 /// Whether a shuffle takes several instructions if it crosses the blocks of a vector and moves lanes within them too.
 bool Planner::has_dear_crossings() const { return machine_.has_caches && simd::shuffles_within_blocks(machine_); }
 
+bool Planner::has_few_ways() const {
+  constexpr int usual_radix = 8;
+  return machine_.has_caches && machine_.near_bytes <= usual_radix * cpu::cache_way_bytes;
+}
+
 bool Planner::pairs_lanes(const std::vector<int>& head, int64_t length) const {
   return has_dear_crossings() && head.size() == 2 && product_of(head) >= lanes_ && length / head[1] % lanes_ == 0;
 }
@@ -139,7 +150,9 @@ double Planner::head_cost(const std::vector<int>& head, int64_t length) const {
     cost += (stage_cost(radix) + shuffles - (width == 1 ? twiddle_cost(radix) : 0)) / lane_use(butterflies);
     width *= radix;
   }
-  return cost;
+  const bool stays_near = length * point_bytes_ * arrays_of_split_head <= machine_.near_bytes;
+  const bool is_split = pairs_lanes(head, length) && head[0] < lanes_ && head[1] < lanes_;
+  return cost - (is_split && stays_near ? split_head_gain : 0);
 }
 
 /// Of stages over `width` columns.

@@ -54,6 +54,8 @@ class Planner {
   [[nodiscard]] int lanes() const { return lanes_; }
   /// Whether rows that end within a vector get one that moves back, and may be transposed in a pass of their own.
   [[nodiscard]] bool turns() const;
+  /// Whether the inputs of one butterfly can take all the ways of a set in the first cache.
+  [[nodiscard]] bool has_few_ways() const;
   /// The radices for columns. Lengths are smooth.
   [[nodiscard]] std::vector<int> columns(int64_t length) const;
   /// The lanes that so many columns take up in a temporary.

@@ -108,18 +108,26 @@ bool StageBuilder::is_large_table(int64_t values) const {
   return static_cast<double>(values * bytes_of(type_) * 2) > room;
 }
 
-ComplexArray StageBuilder::twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes) const {
+ComplexArray StageBuilder::twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes,
+                                    const std::function<int64_t(int64_t)>& row_at) const {
   std::vector<int64_t> within(lanes.lanes);
   for (int lane = 0; lane < lanes.lanes; ++lane) within[lane] = *as_integer(simplify(lanes.column_at(integer(lane))));
   return table(rows, columns, [&](int64_t row, int64_t lane) {
-    return root_of_unity(row * (lane - lane % lanes.lanes + within[lane % lanes.lanes]), order);
+    return root_of_unity(row_at(row) * (lane - lane % lanes.lanes + within[lane % lanes.lanes]), order);
   });
 }
 
-Source StageBuilder::after_head(const ComplexArray& array, Extents digits, const ComplexArray& factors) {
-  return [array, digits = std::move(digits), factors](const Indices& b, const Expr& n) {
+Source StageBuilder::after_head(const ComplexArray& array, const Extents& digits, int64_t columns, int64_t order,
+                                LaneOrder lanes) const {
+  // The twiddles of one butterfly lie together, where rows that lay as far apart as its inputs would evict those.
+  const int64_t radix = planner_.has_few_ways() ? digits[0].usual : 1;
+  const int64_t butterflies = usual_product(digits) / radix;
+  const ComplexArray factors = twiddles(radix * butterflies, columns, order, lanes,
+                                        [&](int64_t row) { return row / radix + row % radix * butterflies; });
+  return [=](const Indices& b, const Expr& n) {
     const Complex value = array.at(drop_last(b) + digits_of(n, digits) + Indices{b.back()});
-    return simplify(n) == integer(0) ? Twiddled{value} : Twiddled{value, factors.at({n, b.back()})};
+    const Expr row = radix == 1 ? n : n % butterflies * radix + n / butterflies;
+    return simplify(n) == integer(0) ? Twiddled{value} : Twiddled{value, factors.at({row, b.back()})};
   };
 }
 
@@ -182,7 +190,7 @@ void StageBuilder::transform(int64_t length, const Batch& batch, const Source& s
 /// Transforms that lie side by side along the last batch extent. Each stage turns one digit of the input's index into
 /// one of the output's, in the same place, so that the stages can share a buffer.
 void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch, const Source& source,
-                           const Sink& sink, int64_t spare_lanes) {
+                           const Sink& sink, int64_t spare_lanes, Ends ends) {
   const std::vector<int> digits = radices.empty() ? std::vector{1} : radices;
   ComplexArray previous;
   int64_t done = 1;
@@ -201,6 +209,7 @@ void StageBuilder::columns(const std::vector<int>& radices, const Extents& batch
       if (d > stage) n = n * digits[d] + place[d];
       if (d > stage) remaining *= digits[d];
     }
+    if (last && ends == Ends::InOutputOrder) std::reverse(node.axes.end() - static_cast<int>(stage), node.axes.end());
     const Indices lane{
         add_axis(node, "lane", last && spare_lanes > 0 ? Extent(batch.back().usual - spare_lanes) : batch.back())};
     const auto element = [&](int digit) {
@@ -321,11 +330,11 @@ void StageBuilder::head_and_tail(const RowPlan& plan, const Extents& batch, cons
     for (int64_t spare = width; spare < lanes; ++spare) turned.write(node, row + Indices{integer(spare)}, {});
   });
   columns(
-      plan.tail, batch + Extents{lanes}, after_head(turned, digits, twiddles(length / width, lanes, length, order)),
+      plan.tail, batch + Extents{lanes}, after_head(turned, digits, lanes, length, order),
       [&](Node& node, const Indices& b, const Expr& k, const Complex& value) {
         sink(node, drop_last(b), k * width + order.column_at(b.back()), value);
       },
-      lanes - width);
+      lanes - width, planner_.has_few_ways() ? Ends::InOutputOrder : Ends::InBufferOrder);
 }
 
 /// Inputs n and length - n share their cosine and sine, so their sum and difference are the terms.

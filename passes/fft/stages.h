@@ -86,8 +86,10 @@ class StageBuilder {
                   const Sink& sink);
 
   void direct(int64_t length, const Extents& batch, const Source& source, const Sink& sink);
+  /// Which of its two arrays the last stage goes through from start to end.
+  enum class Ends : uint8_t { InBufferOrder, InOutputOrder };
   void columns(const std::vector<int>& radices, const Extents& batch, const Source& source, const Sink& sink,
-               int64_t spare_lanes = 0);
+               int64_t spare_lanes = 0, Ends ends = Ends::InBufferOrder);
   void blocked_columns(const std::vector<int>& radices, Extents batch, int64_t width, const Source& source,
                        const Sink& sink);
 
@@ -111,13 +113,15 @@ class StageBuilder {
   /// The same, so that the first stage can split them cheaply.
   [[nodiscard]] LaneOrder lane_order(size_t batch_rank, const Source& source) const;
   [[nodiscard]] bool is_large_table(int64_t values) const;
-  /// root_of_unity(row * column, order).
-  [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes) const;
+  /// root_of_unity(row_at(row) * column, order).
+  [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order, LaneOrder lanes,
+                                      const std::function<int64_t(int64_t)>& row_at = std::identity()) const;
   [[nodiscard]] ComplexArray twiddles(int64_t rows, int64_t columns, int64_t order) const {
     return twiddles(rows, columns, order, {});
   }
   /// The first stage's results, where `array` holds them, with their twiddles.
-  [[nodiscard]] static Source after_head(const ComplexArray& array, Extents digits, const ComplexArray& factors);
+  [[nodiscard]] Source after_head(const ComplexArray& array, const Extents& digits, int64_t columns, int64_t order,
+                                  LaneOrder lanes) const;
 
   // In four_steps.cpp.
   void four_steps(const RowPlan& plan, const Extents& batch, const Source& source, const Sink& sink);
