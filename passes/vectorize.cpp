@@ -5,10 +5,23 @@
 #include "passes/rewrite/split_axis.h"
 #include "passes/vector/blocks.h"
 #include "passes/vector/choose.h"
+#include "passes/vector/modest_sizes.h"
 #include "passes/vector/widened_loads.h"
 
 namespace kc {
 namespace {
+
+simd::Choice form_for_any_sizes(const Node& tile, const Machine& machine) {
+  simd::Choice general = simd::best_vector_form(tile, machine);
+  const int64_t wide = machine.has_caches ? simd::wide_positions_in(general.loops) : 0;
+  const std::optional<simd::ModestTile> modest = wide > 0 ? simd::with_modest_sizes(tile) : std::nullopt;
+  if (!modest) return general;
+  simd::Choice quick = simd::best_vector_form(modest->tile, machine);
+  quick.loops.insert(quick.loops.begin(), modest->sizes);
+  if (simd::wide_positions_in(quick.loops) >= wide) return general;
+  return {{If{modest->fits, std::move(quick.loops), std::move(general.loops)}},
+          quick.description + ", with positions of 32 bits at the sizes that allow it"};
+}
 
 void vectorize_block(Block& block, const Machine& machine, Remarks& remarks) {
   Block result;
@@ -21,7 +34,7 @@ void vectorize_block(Block& block, const Machine& machine, Remarks& remarks) {
     }
     if (tile->points() == 0) continue;
     for (const Node& part : split_at_restarts(*tile)) {
-      simd::Choice choice = simd::best_vector_form(part, machine);
+      simd::Choice choice = form_for_any_sizes(part, machine);
       if (simd::shuffles_within_blocks(machine)) {
         transform_expressions(choice.loops, [&](const std::vector<Expr>& roots) {
           return simd::with_widened_loads(roots, machine.vector_bytes);

@@ -77,8 +77,10 @@ class Gatherer {
   Value run(Value offsets) {
     if (lanes_ == 1) return load(1, {resized(offsets, 8)});
     if (const Permute* permute = span_ ? nullptr : best_permute()) return look_up(*permute, offsets);
-    if (last_ * size_ <= INT32_MAX) return from_memory(resized(offsets, 4));
-    if (!span_ || !emitter_.processor.machine.has_masked_access) return from_memory(resized(offsets, 8));
+    // Only a gather of whole words counts in bytes.
+    const bool has_gathers = emitter_.processor.machine.has_masked_access;
+    if (last_ * (has_gathers && size_ < 4 ? size_ : 1) <= INT32_MAX) return from_memory(resized(offsets, 4));
+    if (!span_ || !has_gathers) return from_memory(resized(offsets, 8));
     // Nearly every array is small enough for offsets of 32 bits, which halve the work.
     return either(
         ir_.CreateICmpULE(span_, ir_.getInt64(INT32_MAX / size_)), [&] { return from_memory(resized(offsets, 4)); },

@@ -11,6 +11,7 @@
 #include "ir/print.h"
 #include "ir/simplify.h"
 #include "ir/text.h"
+#include "passes/vector/runs.h"
 
 namespace kc::cpu {
 namespace {
@@ -28,12 +29,13 @@ bool only_sets_indices(const Assign& assign) {
   return assign.stores.empty() && std::ranges::all_of(assign.sets, is_index);
 }
 
-/// Whether it has no loop and no store, as the code has that shares out tasks or gathers the blocks of a long sum.
+/// Whether it changes no array of the kernel, as the code that shares out tasks or keeps a long sum accurate does not.
 bool only_keeps_books(const Block& block) {
+  const auto is_book = [](const TensorRef& buffer) { return buffer->name == simd::runs_buffer_name; };
   bool works = false;
   for_each_statement(block, [&](const Stmt& stmt) {
     const auto* assign = std::get_if<Assign>(&stmt);
-    works = works || (assign != nullptr ? !assign->stores.empty() : !std::holds_alternative<If>(stmt));
+    works = works || (assign != nullptr && !std::ranges::all_of(assign->stores, is_book, &Store::buffer));
   });
   return !works;
 }
@@ -86,10 +88,10 @@ class Outline {
         add(branch->otherwise, depth + 1);
       } else if (const auto* allocate = std::get_if<Allocate>(&stmt)) {
         const Tensor& buffer = *allocate->buffer;
-        line(depth,
-             fmt::format("buffer {}: {}, {}", buffer.name, type_string(buffer),
-                         bytes_text(static_cast<double>(buffer.bytes()))),
-             buffer.location);
+        const std::string size = bytes_text(static_cast<double>(buffer.bytes()));
+        if (buffer.name != simd::runs_buffer_name) {
+          line(depth, fmt::format("buffer {}: {}, {}", buffer.name, type_string(buffer), size), buffer.location);
+        }
         add(allocate->body, depth);
       } else if (const auto* assign = std::get_if<Assign>(&stmt); assign && !only_sets_indices(*assign)) {
         const std::vector<Location> lines = source_lines(*assign);

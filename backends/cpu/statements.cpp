@@ -4,6 +4,7 @@
 #include <deque>
 #include <unordered_set>
 
+#include "backends/cpu/addresses.h"
 #include "backends/cpu/emitter.h"
 #include "backends/cpu/order.h"
 #include "backends/cpu/parts.h"
@@ -11,6 +12,7 @@
 #include "ir/origins.h"
 #include "ir/simplify.h"
 #include "ir/verify/flat.h"
+#include "passes/cpu/stream.h"
 
 namespace kc::cpu {
 namespace {
@@ -32,6 +34,15 @@ std::pair<Expr, int64_t> split_offset(const Expr& offset) {
     if (const auto fixed = as_integer(offset[1])) return {offset[0], static_cast<int64_t>(*fixed)};
   }
   return {offset, 0};
+}
+
+/// LLVM moves loads of neighbouring vectors together, unless they are volatile. Where the steps of a register tile are
+/// written out, no register is free for a later step's.
+void keep_in_place(const Buffer& buffer, Value loaded) {
+  auto* load = llvm::dyn_cast<llvm::LoadInst>(loaded);
+  if (load == nullptr || buffer.on_stack || !load->getType()->isVectorTy()) return;
+  load->setVolatile(true);
+  load->setMetadata(llvm::LLVMContext::MD_invariant_load, nullptr);
 }
 
 /// Emits one LLVM function: a kc function, a part of one, or the body of a parallel loop.
@@ -155,25 +166,11 @@ class Frame {
     return indices_[e] = capture(type, [this, e] { return outer_->variable(e); });
   }
 
-  /// Rows that lie no constant apart each get a pointer, which leaves the loop one index for them all.
-  std::optional<Offset> by_row(const Expr& offset, const std::unordered_map<Expr, Value>& values) {
-    if (!innermost_ || !depends_on(offset, innermost_)) return std::nullopt;
-    const Linear form = linear_form(offset);
-    const auto is_row = [&](const auto& term) {
-      return term.first->op != Op::Var && !depends_on(term.first, innermost_);
-    };
-    if (std::ranges::none_of(form.terms, is_row)) return std::nullopt;
-    Offset parts{nullptr, form.offset, offset->range};
-    for (const auto& [atom, coefficient] : form.terms) {
-      const Value term = coefficient == 1 ? values.at(atom) : ir_.CreateMul(values.at(atom), ir_.getInt64(coefficient));
-      Value& sum = depends_on(atom, innermost_) ? parts.variable : parts.row;
-      sum = sum ? ir_.CreateAdd(sum, term) : term;
-    }
-    return parts;
-  }
-
   Offset offset_of(const Expr& offset, const std::unordered_map<Expr, Value>& values) {
-    if (const std::optional<Offset> parts = by_row(offset, values)) return *parts;
+    if (const auto found = addresses_.find(offset); found != addresses_.end()) {
+      const auto& [row, index, fixed] = found->second;
+      return {evaluate(index, values), fixed, offset->range, evaluate(row, values)};
+    }
     const auto [varying, fixed] = split_offset(offset);
     return {varying ? values.at(varying) : nullptr, fixed, offset->range};
   }
@@ -201,8 +198,16 @@ class Frame {
 
   Value evaluate(const Expr& root) { return evaluate_all(root).at(root); }
 
-  /// A streaming store needs an aligned buffer, and a caller's may not be: the code is emitted for both cases.
-  void for_any_alignment(const Block& block, const std::function<void()>& emit_code) {
+  /// Arithmetic on values that are known.
+  Value evaluate(const Expr& e, const std::unordered_map<Expr, Value>& known) {
+    if (const auto found = known.find(e); found != known.end()) return found->second;
+    llvm::SmallVector<Value, 3> args;
+    for (const Expr& arg : e->args) args.push_back(evaluate(arg, known));
+    return emit_operation(emitter_, e, args);
+  }
+
+  /// Whether the callers' buffers that the block streams to are aligned, as they must be. Null if that is not in doubt.
+  Value streams_are_aligned(const Block& block) {
     Value addresses = nullptr;
     for_each_statement(block, [&](const Stmt& stmt) {
       const auto* assign = std::get_if<Assign>(&stmt);
@@ -213,19 +218,26 @@ class Frame {
         addresses = addresses ? ir_.CreateOr(addresses, address) : address;
       }
     });
-    if (!addresses) {
-      emit_code();
-      return;
-    }
-    emit_branches(ir_.CreateIsNull(ir_.CreateAnd(addresses, line_bytes - 1)), [&](bool aligned) {
+    return addresses ? ir_.CreateIsNull(ir_.CreateAnd(addresses, line_bytes - 1)) : nullptr;
+  }
+
+  void for_both_alignments(Value condition, const std::function<void(bool)>& emit_code) {
+    emit_branches(condition, [&](bool aligned) {
       aligned_ = aligned;
-      emit_code();
+      emit_code(aligned);
     });
     aligned_.reset();
   }
 
+  void for_any_alignment(const Block& block, const std::function<void()>& emit_code) {
+    const Value aligned = streams_are_aligned(block);
+    aligned ? for_both_alignments(aligned, [&](bool) { emit_code(); }) : emit_code();
+  }
+
   void emit(const Assign& assign) {
+    addresses_ = loops_.addresses_in(assign);
     for_any_alignment({assign}, [&] { emit_in_order(assign); });
+    addresses_.clear();
   }
 
   /// Each store goes as early as its buffer's loads allow, so that its value holds no register meanwhile.
@@ -253,6 +265,8 @@ class Frame {
     };
     for (const Expr& e : order) count_load(e, 1);
 
+    const bool is_tile_step =
+        assign.stores.empty() && 2 * std::ssize(assign.sets) > emitter_.processor.machine.vector_registers;
     std::unordered_map<Expr, Value> values(order.size());
     const auto ready = [&](const Store* store) {
       return values.contains(store->value) && values.contains(store->offset) &&
@@ -260,6 +274,7 @@ class Frame {
     };
     for (const Expr& e : order) {
       const Value value = values[e] = emit(e, values);
+      if (is_tile_step && e->op == Op::Load && loops_.moves(e)) keep_in_place(buffer(e->tensor), value);
       if (llvm::isa<llvm::Instruction>(value) && e->op != Op::Var) {
         value->setName("line" + llvm::Twine(origin_of(e, assign.location).line) + ".");
       }
@@ -282,11 +297,14 @@ class Frame {
       Value& slot = registers_[set.variable];
       if (!slot) slot = stack_slot(emitter_.type_of(set.variable->type));
       ir_.CreateStore(values.at(set.value), slot);
+      loops_.set(set.variable);
     }
   }
 
   void emit(const Prefetch& prefetch) {
+    addresses_ = loops_.addresses_in(prefetch);
     emit_prefetch(emitter_, buffer(prefetch.buffer), offset_of(prefetch.offset, evaluate_all(prefetch.offset)));
+    addresses_.clear();
   }
 
   void emit_branches(Value condition, const std::function<void(bool)>& emit_side) {
@@ -303,7 +321,11 @@ class Frame {
   }
 
   void emit(const If& branch) {
-    emit_branches(evaluate(branch.condition), [&](bool holds) { emit(holds ? branch.then : branch.otherwise); });
+    const Value condition = evaluate(branch.condition);
+    const auto emit_side = [&](bool holds) { emit(holds ? branch.then : branch.otherwise); };
+    // The loop that does not stream serves buffers that are not aligned too.
+    const Value aligned = chooses_whether_to_stream(branch) ? streams_are_aligned(branch.then) : nullptr;
+    aligned ? for_both_alignments(ir_.CreateAnd(condition, aligned), emit_side) : emit_branches(condition, emit_side);
   }
 
   void emit(const Allocate& allocate) {
@@ -365,9 +387,9 @@ class Frame {
       ir_.CreateCondBr(evaluate(loop.condition), body, after);
       ir_.SetInsertPoint(body);
     }
-    const Expr around = std::exchange(innermost_, loop.index);
+    loops_.enter(loop);
     emit(loop.body);
-    innermost_ = around;
+    loops_.leave();
     indices_.erase(loop.index);
     const Value next = ir_.CreateNSWAdd(index, ir_.getInt64(1));
     index->addIncoming(first, before);
@@ -450,9 +472,10 @@ class Frame {
   Expr scratch_needed_ = integer(0);
   llvm::Instruction* scratch_ = nullptr;
   llvm::BasicBlock* failed_ = nullptr;  ///< Where it goes when a function that it calls has too little memory.
-  Expr innermost_;                      ///< The index of the loop that is being emitted.
+  LoopStack loops_;
+  std::unordered_map<Expr, Address> addresses_;  ///< Of the statement that is being emitted.
   bool streams_ = false;
-  std::optional<bool> aligned_;  ///< Known inside code that for_any_alignment emits twice.
+  std::optional<bool> aligned_;  ///< Known inside code that is emitted for both cases.
 };
 
 }  // namespace

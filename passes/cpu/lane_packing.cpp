@@ -97,8 +97,8 @@ bool is_reread_across(const Node& node, const Axis& axis, const std::vector<Expr
 /// layer whose channels come last. `bytes` are those for one point of the last axis.
 bool is_reread_from_afar(const Node& node, int64_t bytes, const Machine& machine) {
   const int64_t columns = node.axes.back().extent;
-  return find_all(expressions(node), Op::Reduce).size() > 1 && !has_bounded_axis(node) &&
-         bytes * columns > machine.far_bytes / 2 && node.points() >= least_rows_to_repack * columns &&
+  return find_all(expressions(node), Op::Reduce).size() > 1 && bytes * columns > machine.far_bytes / 2 &&
+         node.points() >= least_rows_to_repack * columns &&
          point_cost(node) >= static_cast<double>(bytes) / sizeof(float);
 }
 
@@ -108,7 +108,7 @@ bool fills_idle_lanes(const Node& node, const Axis& axis, int64_t lanes) {
     return static_cast<double>(round_up(one.extent, lanes)) / static_cast<double>(one.extent);
   };
   const double uses = static_cast<double>(node.points()) / static_cast<double>(axis.extent);
-  return !is_bounded(axis) && point_cost(node) >= 4 * least_terms &&
+  return point_cost(node) >= 4 * least_terms &&
          lanes_spent(axis) * (least_gain + packing_cost / uses) < lanes_spent(node.axes.back());
 }
 

@@ -63,14 +63,14 @@ Blocking streamed_blocks(const Product& product, const Machine& machine) {
 Expr packing_pays(const Product& product, const Machine& machine) {
   const Expr columns = length_of(product.column);
   const Expr has_many_rows = exceeds(product.rows, few_rows);
+  const Expr fills_half_a_vector = exceeds(columns * 2, machine.vector_bytes / product.element_bytes - 1);
   if (product.contiguous) {
     const Expr reads_well = equal(columns * product.element_bytes % machine.vector_bytes, integer(0)) &
                             !exceeds(product.shared_bytes(), machine.far_bytes / 2);
-    return has_many_rows & exceeds(product.shared_bytes(), machine.near_bytes) &
+    return has_many_rows & fills_half_a_vector & exceeds(product.shared_bytes(), machine.near_bytes) &
            ((!reads_well) | exceeds(product.rows, least_rows_to_repack - 1));
   }
   // Otherwise the choice is between a transposed copy and dot products.
-  const Expr fills_half_a_vector = exceeds(columns * 2, machine.vector_bytes / product.element_bytes - 1);
   const Expr has_long_dots =
       (!has_many_rows) & less(product.rows * dot_product_terms_per_row, length_of(product.depth));
   return exceeds(product.rows, least_rows_to_transpose - 1) & fills_half_a_vector & !has_long_dots;

@@ -40,6 +40,11 @@ int64_t trips_of(const For& loop) {
   return has_usual_value(loop.end) ? usual_value(loop.end - loop.first) : static_cast<int64_t>(range.hi - range.lo + 1);
 }
 
+/// How far an offset moves with each step of an index, at the usual sizes.
+int64_t usual_stride(const Expr& offset, const Expr& index) {
+  return linear_form(as_usual({offset}, index)[0]).coefficient(index);
+}
+
 bool hides_a_fetch(const For& loop) {
   return expected_count(loop.end) >= least_hiding_terms && !loop.end->reads_memory;
 }
@@ -106,6 +111,11 @@ class Streamer {
     }
     const auto is_dynamic = [](const Store& store) { return has_dynamic_layout(*store.buffer); };
     if (std::ranges::none_of(std::get<Assign>(loop.body.back()).stores, is_dynamic)) return loop;
+    // Neither a loop that seldom runs nor one that waits for its gathers gains enough to be compiled twice.
+    const auto is_seldom_run = [](const For* outer) { return trips_of(*outer) <= 0; };
+    if (std::ranges::any_of(loops_, is_seldom_run) || !find_all(expressions(loop.body.back()), Op::Gather).empty()) {
+      return loop;
+    }
     For streaming = loop;
     auto& assign = std::get<Assign>(streaming.body.back());
     Expr condition;
@@ -127,11 +137,10 @@ class Streamer {
     for (auto loop = loops_.rbegin(); loop != loops_.rend(); ++loop) {
       const Expr& index = (*loop)->index;
       if (!depends_on(access[0], index)) return {};
-      const int64_t stride = linear_form(access[0]).coefficient(index) * size;
+      const int64_t stride = usual_stride(access[0], index) * size;
       const int64_t trips = trips_of(**loop);
       if (stride == 0 || std::abs(stride) > std::max<int64_t>(run, 4 * line_bytes)) {
-        const int64_t iterations = run == 0 ? 2 : 1;
-        return stride == 0 ? Expr() : simplify(access[0] + iterations * stride / size);
+        return stride == 0 ? Expr() : simplify(access[0], {{index, index + (run == 0 ? 2 : 1)}});
       }
       run = std::abs(stride) * trips;
       if (run >= long_run_bytes) break;
@@ -222,6 +231,13 @@ class Streamer {
 };
 
 }  // namespace
+
+bool chooses_whether_to_stream(const If& branch) {
+  const auto loop_in = [](const Block& block) { return block.size() == 1 ? std::get_if<For>(block.data()) : nullptr; };
+  const For* streaming = loop_in(branch.then);
+  const For* plain = loop_in(branch.otherwise);
+  return streaming != nullptr && plain != nullptr && streaming->index == plain->index;
+}
 
 Function stream(Function function, const Machine& machine) {
   Streamer(function, machine).visit(function.body);

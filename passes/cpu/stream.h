@@ -9,4 +9,7 @@ namespace kc {
 /// nothing reads soon go straight to memory. Needs: vector loops. Keeps: every result.
 [[nodiscard]] Function stream(Function function, const Machine& machine);
 
+/// Whether `stream` made the branch, whose sides then are one loop with and without stores around the caches.
+[[nodiscard]] bool chooses_whether_to_stream(const If& branch);
+
 }  // namespace kc

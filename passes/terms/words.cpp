@@ -41,6 +41,15 @@ Expr as_one_load(const Expr& word) {
   return is_whole ? load(first->tensor, word->type, first[0]) : Expr();
 }
 
+bool is_multiple(const Expr& e, int64_t unit) {
+  const Linear form = linear_form(e);
+  return form.offset % unit == 0 && std::ranges::all_of(form.terms, [&](const auto& term) {
+           const Expr& atom = term.first;
+           return term.second % unit == 0 ||
+                  (atom->op == Op::Mul && (is_multiple(atom[0], unit) || is_multiple(atom[1], unit)));
+         });
+}
+
 Expr as_field(const Expr& widened, const Expr& index) {
   if (widened->op != Op::Cast || widened[0]->op != Op::Load) return {};
   const Expr& element = widened[0];
@@ -49,11 +58,11 @@ Expr as_field(const Expr& widened, const Expr& index) {
   const int64_t fields = place.coefficient(index);
   const int bits = bits_of(tensor.element);
   const auto keeps_to_words = [&](const auto& term) {
-    return term.first == index || (term.second % fields == 0 && !depends_on(term.first, index));
+    return term.first == index || (is_multiple(term.first * term.second, fields) && !depends_on(term.first, index));
   };
   if (!is_integer(tensor.element) || element->args.size() > 1 || is_word_load(element) ||
       (fields != 2 && fields != 4) || fields * bits > std::min(bits_of(widened->type.scalar), 32) ||
-      tensor.role == Role::Table || tensor.values || has_dynamic_layout(tensor) || tensor.elements() % fields != 0 ||
+      tensor.role == Role::Table || tensor.values || tensor.strides || !is_multiple(elements_of(tensor), fields) ||
       !std::ranges::all_of(place.terms, keeps_to_words)) {
     return {};
   }

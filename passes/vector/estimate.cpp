@@ -31,8 +31,12 @@ bool crosses_blocks(const Expr& shuffle) {
   return false;
 }
 
-double operation_cost(const Expr& e, const Machine& machine) {
-  if (e->type == Scalar::I64 && !e->reads_memory) return machine.vector_costs.address;
+double operation_cost(const Expr& e, const For* loop, const Machine& machine) {
+  constexpr double division_cost = 32;
+  if (e->type == Scalar::I64 && !e->reads_memory) {
+    const bool divides = (e->op == Op::Div || e->op == Op::Mod) && e[1]->op != Op::Const;
+    return divides && loop != nullptr && depends_on(e, loop->index) ? division_cost : machine.vector_costs.address;
+  }
   const double width = std::max(registers_for(e->type, machine), registers_for(e->args.back()->type, machine));
   const bool crosses = e->op == Op::Shuffle && crosses_blocks(e);
   return std::max(cost_of(e), 1.0) * width * (crosses ? std::max(machine.vector_costs.crossing_shuffle, width) : 1);
@@ -92,7 +96,7 @@ double assign_cycles(const Stmt& stmt, const For* loop, const Machine& machine) 
       loads +=
           std::min(e->type.lanes * costs.gathered_lane, permutes ? permuted_lanes * costs.permuted_lane : INFINITY);
     } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty() && !is_hoisted(e, loop)) {
-      arithmetic += operation_cost(e, machine);
+      arithmetic += operation_cost(e, loop, machine);
     }
   }
   for (const Store& store : assign.stores) {
@@ -108,6 +112,7 @@ double cycles_within(const Block& block, const For* around, const Machine& machi
   double cycles = 0;
   for (const Stmt& stmt : block) {
     if (std::holds_alternative<Assign>(stmt)) cycles += assign_cycles(stmt, around, machine);
+    if (const auto* allocate = std::get_if<Allocate>(&stmt)) cycles += cycles_within(allocate->body, around, machine);
     if (const auto* loop = std::get_if<For>(&stmt)) {
       const bool recurs = std::ranges::any_of(loop->body, [](const Stmt& inner) {
         return std::holds_alternative<Assign>(inner) && !std::get<Assign>(inner).sets.empty();

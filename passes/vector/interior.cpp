@@ -209,6 +209,31 @@ Expr among_lanes(const Expr& e, const Axis& axis, const Expr& origin, int lanes)
 
 Interior interior_of(const Node& tile, size_t position) { return InteriorFinder(tile, position).take(); }
 
+AxisEnd at_end(const Node& tile, const Axis& axis, const Expr& origin, int64_t points) {
+  const Expr place = index_variable("place", points);
+  const Linear end = linear_form(axis.end);
+  const auto is_local = [&](const Expr& e) { return find_all({e}, Op::Var) == std::vector{place}; };
+  AxisEnd result;
+  const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
+    if (old == axis.index) return origin + place;
+    if (!depends_on(old, axis.index) || !is_decision(with_args(old, args))) return Expr();
+    const Linear gap = linear_form(simplify(args[0] - args[1]));
+    const int64_t ends = gap.coefficient(end.terms[0].first) / end.terms[0].second;
+    const Expr rest = to_expr(add(gap, end, -ends));
+    if (!is_local(rest)) return Expr();
+    if (ends == 0) {
+      const Expr local = make(old->op, {rest, integer(0)});
+      return is_comparison(old->op) ? local : args[1] + local;
+    }
+    const Wide shortfall = 1 + (ends > 0 ? -rest->range.lo : rest->range.hi);
+    result.least_end = std::max(result.least_end, ceil_div(static_cast<int64_t>(shortfall), std::abs(ends)));
+    return outcome(with_args(old, args), ends > 0).first;
+  };
+  const std::vector<Expr> roots = rewrite(expressions(tile), rule);
+  result.tile = with_expressions(tile, substitute(roots, {{place, axis.index - origin}}));
+  return result;
+}
+
 Node at_border(const Node& tile, const Axis& axis, const Expr& origin, int lanes) {
   const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
     if (old->op != Op::Load) return among_lanes(with_args(old, args), axis, origin, lanes);

@@ -24,4 +24,13 @@ struct Interior {
 /// point of the axis.
 [[nodiscard]] Node at_border(const Node& tile, const Axis& axis, const Expr& origin, int lanes);
 
+struct AxisEnd {
+  Node tile;
+  int64_t least_end = 0;  ///< The tile holds only where the axis reaches so far.
+};
+
+/// The flat tile for a few points from `origin`, which lies a constant from one end of an axis. The decisions of that
+/// border follow from a point's place among them, as in fixed code, and those of the other border all go one way.
+[[nodiscard]] AxisEnd at_end(const Node& tile, const Axis& axis, const Expr& origin, int64_t points);
+
 }  // namespace kc::simd

@@ -18,6 +18,9 @@ namespace {
 /// An axis of so many possible points is planned for at least `least_planned_extent`, whatever it usually has.
 constexpr int64_t open_extent = 1 << 20;
 constexpr int64_t least_planned_extent = 256;
+/// But in a tile of so many points, an axis that usually fills a vector is planned for as it is.
+constexpr int64_t large_tile_points = 1 << 16;
+constexpr int64_t least_trusted_extent = 16;
 
 /// What the pieces around some code have made of the tile.
 struct Form {
@@ -196,14 +199,15 @@ class NestBuilder {
 
 /// An axis with a constant number of points as a fixed one, wherever it starts. Any other gets an extent to plan for.
 Node with_planned_axes(Node tile) {
+  const int64_t trusted = tile.points() >= large_tile_points ? least_trusted_extent : least_planned_extent;
   for (size_t a = 0; a < tile.axes.size(); ++a) {
     const Axis axis = tile.axes[a];
     if (!is_bounded(axis)) continue;
     if (const std::optional<Wide> count = as_integer(length_of(axis)); count > 0) {
       tile.axes[a] = make_axis(axis.index->name, static_cast<int64_t>(*count), axis.kind);
       tile = simplify(tile, {{axis.index, axis.first + tile.axes[a].index}});
-    } else if (most_points(axis) >= open_extent && !axis.end->reads_memory) {
-      tile.axes[a].extent = std::max(axis.extent, least_planned_extent);
+    } else if (most_points(axis) >= open_extent && !axis.end->reads_memory && axis.extent < trusted) {
+      tile.axes[a].extent = least_planned_extent;
     }
   }
   return tile;

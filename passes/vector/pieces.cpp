@@ -9,6 +9,7 @@
 #include "passes/vector/borders.h"
 #include "passes/vector/guards.h"
 #include "passes/vector/interior.h"
+#include "passes/vector/reduction_groups.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::simd {
@@ -20,6 +21,8 @@ constexpr int least_halved_unroll = 4;
 constexpr int64_t least_sketched_steps = 2;
 /// With so many, the rows that a last step repeats are a small share of the work.
 constexpr int64_t least_clamped_steps = 4;
+/// A wider border goes one point at a time, since each of its vectors has code of its own.
+constexpr int64_t most_border_vectors = 2;
 /// In expressions. A larger tile hardly notices how its addresses are found.
 constexpr size_t most_peeled_size = 200;
 
@@ -77,6 +80,9 @@ class BoundedCutter {
     if (stride_.is_sketch && axis_.extent >= least_sketched_steps * size) return {sketch(inner, size)};
     const bool is_all_interior = interior.firsts.size() + interior.ends.size() == 2;
     if (is_all_interior && repeats_last_point()) return clamped_steps();
+    if (const std::optional<Borders> borders = is_all_interior ? std::nullopt : constant_borders(interior)) {
+      return with_vectors_at_ends(*borders, inner);
+    }
     guards_steps_ = interior.ends.size() == 1 && may_guard_steps();
     const Expr first = keep_unless_linear("first", over_copies(Op::Min, {axis_.first}));
     const Expr end = keep("end", maximum(over_copies(Op::Max, {axis_.end}), first), axis_.extent);
@@ -119,6 +125,57 @@ class BoundedCutter {
     return {tile_, {axis_.first}, {axis_.end}};
   }
 
+  /// The points before and after the interior.
+  struct Borders {
+    int64_t before = 0;
+    int64_t after = 0;
+  };
+
+  /// Nothing unless whole vectors at the two ends of the axis can take them, for want of masks.
+  [[nodiscard]] std::optional<Borders> constant_borders(const Interior& interior) const {
+    if (lanes_ == 1 || is_aligned_ || unit_ > 1 || stride_.unroll > 1 || axis_.first != integer(0) ||
+        !is_of_sizes(axis_.end) || as_integer(axis_.end) || has_reduction(tile_) || !is_repeatable(tile_, axis_) ||
+        splits_index(tile_, axis_.index)) {
+      return std::nullopt;
+    }
+    const Range before = tight_range(over_copies(Op::Max, interior.firsts));
+    const Range after = tight_range(simplify(axis_.end - over_copies(Op::Min, interior.ends)));
+    if (before.lo < 0 || after.lo < 0 || std::max(before.hi, after.hi) > most_border_vectors * lanes_) {
+      return std::nullopt;
+    }
+    return Borders{static_cast<int64_t>(before.hi), static_cast<int64_t>(after.hi)};
+  }
+
+  /// An axis that is too short for that goes one point at a time.
+  std::vector<Piece> with_vectors_at_ends(Borders borders, const std::shared_ptr<const Node>& inner) {
+    const int64_t head = round_up(borders.before, lanes_);
+    const int64_t tail = round_up(std::max<int64_t>(borders.after, 1), lanes_);
+    const Expr& end = axis_.end;
+    AxisEnd ends[] = {at_end(tile_, axis_, integer(0), std::max<int64_t>(head, 1)),
+                      at_end(tile_, axis_, end - tail, tail)};
+    const int64_t least =
+        std::max({ends[0].least_end, ends[1].least_end, head, tail, borders.before + lanes_ + borders.after});
+    const Expr fits = less(integer(least - 1), end);
+    const auto add_end = [&](AxisEnd& own, const Expr& origin, int64_t points) {
+      Piece piece{loop_of(select(fits, integer(1), integer(0)), points > 0 ? 1 : 0, 1)};
+      piece.tile = std::make_shared<const Node>(std::move(own.tile));
+      piece.values = step_from(origin, points);
+      if (piece.loop) pieces_.push_back(std::move(piece));
+    };
+    add_end(ends[0], integer(0), head);
+    const Expr vectors = select(fits, maximum(end - head - tail + (lanes_ - 1), integer(0)) / lanes_, integer(0));
+    if (tail - borders.after >= lanes_ - 1) {
+      add_whole_steps(inner, integer(head), vectors, 1, {});
+    } else {
+      const Expr points = minimum(vectors * lanes_, maximum(end - borders.after - head, integer(0)));
+      add_overlapping_steps(inner, integer(head), keep("taken", points, axis_.extent), 1);
+    }
+    add_end(ends[1], end - tail, tail);
+    add_edge(pieces_.size(), select(fits, integer(0), minimum(end, integer(least))), 0, std::identity());
+    pieces_.front().before = std::move(registers_);
+    return std::move(pieces_);
+  }
+
   /// Whole steps over about the usual extent.
   Piece sketch(const std::shared_ptr<const Node>& tile, int64_t size) {
     const Expr step = variable(axis_.index->name, Scalar::I64, Range{1, axis_.extent});
@@ -148,9 +205,13 @@ class BoundedCutter {
   /// The rows of a register tile need no code for a remainder: the last step computes the last row several times, which
   /// stores the same values again.
   [[nodiscard]] bool repeats_last_point() const {
-    // Rows that lie at known distances can share the terms of a reduction that moves with them.
+    // Rows that lie at known distances can share their loads, and the terms of a reduction that moves with them.
+    return has_many_steps_of_rows() && !moves_a_reduction() && !steps_share_loads(expressions(tile_), axis_.index);
+  }
+
+  [[nodiscard]] bool has_many_steps_of_rows() const {
     return lanes_ == 1 && unit_ == 1 && stride_.unroll > 1 && has_reduction(tile_) && tile_.carries.empty() &&
-           !moves_a_reduction() && axis_.extent >= least_clamped_steps * stride_.unroll;
+           axis_.extent >= least_clamped_steps * stride_.unroll;
   }
 
   std::vector<Piece> clamped_steps() {
@@ -198,6 +259,7 @@ class BoundedCutter {
 
   [[nodiscard]] std::vector<int> unrollings() const {
     std::vector<int> factors{stride_.unroll};
+    if (has_many_steps_of_rows() && is_repeatable(tile_, axis_)) return factors;
     while (factors.back() >= least_halved_unroll && has_reduction(tile_) && unit_ <= lanes_) {
       factors.push_back(factors.back() / 2);
     }

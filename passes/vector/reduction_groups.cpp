@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/footprint.h"
+#include "ir/simplify.h"
 #include "passes/cost.h"
 
 namespace kc::simd {
@@ -67,6 +68,13 @@ std::vector<Group> ready_groups(const std::vector<Expr>& roots) {
     open[e] = std::move(free);
   }
   return groups;
+}
+
+bool steps_share_loads(const std::vector<Expr>& roots, const Expr& index) {
+  std::vector<Expr> loads = find_all(roots, Op::Load);
+  std::erase_if(loads, [&](const Expr& e) { return !depends_on(e, index); });
+  const std::unordered_set<Expr> own(loads.begin(), loads.end());
+  return std::ranges::any_of(simplify(loads, {{index, index + 1}}), [&](const Expr& e) { return own.contains(e); });
 }
 
 }  // namespace kc::simd

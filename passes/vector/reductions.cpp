@@ -16,6 +16,7 @@
 #include "passes/vector/common_terms.h"
 #include "passes/vector/guards.h"
 #include "passes/vector/reduction_groups.h"
+#include "passes/vector/runs.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::simd {
@@ -56,9 +57,10 @@ class ReductionLoops {
     while (std::ranges::any_of(roots, [](const Expr& e) { return e->reduces; })) {
       ExprMap results;
       for (const Group& group : ready_groups(roots)) {
-        const std::vector<Expr> values = is_over_unknown_blocks(group) ? run_blocks(group, block)
-                                         : block_size(group) > 0       ? in_blocks(group)
-                                                                       : run(group, block);
+        const std::optional<Nest> counted = nest_in_runs(group);
+        const std::vector<Expr> values = counted                 ? run(group, *counted, block)
+                                         : block_size(group) > 0 ? in_blocks(group)
+                                                                 : run(group, shared_nest(group), block);
         for (size_t i = 0; i < group.size(); ++i) results[group[i]] = values[i];
       }
       roots = substitute(roots, results);
@@ -72,6 +74,15 @@ class ReductionLoops {
   struct State {
     Expr reduction;
     std::vector<Expr> registers;
+  };
+
+  /// The loops that share a group's accumulators.
+  struct Nest {
+    int depth = 0;              ///< Those inside the group's own.
+    Spread spread;              ///< Of the innermost.
+    Expr counted;               ///< If set, the index of the loop that counts the terms for `runs`.
+    int64_t terms_in_step = 1;  ///< That one of its steps gives an accumulator.
+    const Runs* runs = nullptr;
   };
 
   void emit(std::vector<Set> sets, Block& block) const {
@@ -153,54 +164,36 @@ class ReductionLoops {
     return sums;
   }
 
-  [[nodiscard]] bool is_over_unknown_blocks(const Group& group) const {
-    const Expr& loop = group[0];
-    return over_blocks_.contains(loop[0]) && !constant_trips(loop) && has_uniform_bounds(loop) && machine_.has_caches;
+  /// For float sums that some call may make too long. The innermost loop of unknown length counts their terms.
+  [[nodiscard]] std::optional<Nest> nest_in_runs(const Group& group) const {
+    if (!machine_.has_caches || !std::ranges::all_of(group, is_simple) || std::ranges::none_of(group, is_float_sum)) {
+      return std::nullopt;
+    }
+    std::vector<Group> loops{group};
+    while (const std::optional<Group> inner = nested(loops.back())) loops.push_back(*inner);
+    const auto counted = std::find_if(loops.rbegin(), loops.rend(), [&](const Group& one) {
+      return !constant_trips(one[0]) && has_uniform_bounds(one[0]);
+    });
+    if (counted == loops.rend() || blocked_.contains(counted->front()[0])) return std::nullopt;
+    Nest nest{.counted = counted->front()[0]};
+    const double inside = counted == loops.rbegin() ? 1 : terms_in_a_row(*std::prev(counted));
+    if (inside <= block_terms) nest.terms_in_step = std::max<int64_t>(static_cast<int64_t>(inside), 1);
+    double terms = static_cast<double>(nest.terms_in_step);
+    for (auto loop = counted; loop != loops.rend(); ++loop) terms *= static_cast<double>(most_trips(loop->front()));
+    // Long inner loops have accumulators of their own.
+    if (inside > block_terms) loops.erase(counted.base(), loops.end());
+    nest.depth = static_cast<int>(loops.size()) - 1;
+    nest.spread = spread_for(loops.back());
+    const bool is_long =
+        nest.depth > 0 ? terms > tolerated_terms : terms > static_cast<double>(accurate_terms * stride_of(nest.spread));
+    return is_long ? std::optional(nest) : std::nullopt;
   }
 
-  /// Most sums that could be long have one block, whose own result is then the total. So only a second block touches
-  /// the registers that gather the blocks, which would otherwise crowd a register tile into memory.
-  std::vector<Expr> run_blocks(const Group& group, Block& block) {
-    const Expr count = simplify(maximum(count_of(group[0]), integer(1)));
-    For loop{counter_for(group[0], count), integer(0), count};
-    const std::vector<Expr> terms = lower(terms_at(group, group[0][1] + loop.index), loop.body);
-    const bool has_runs = count->range.hi > tolerated_terms;
-    std::vector<Expr> results;
-    std::vector<Set> take, clear, add, close_run, total;
-    for (size_t i = 0; i < group.size(); ++i) {
-      const Expr& e = group[i];
-      const auto fresh = [&](const char* name) {
-        return widener_.make_register(name, e->type.scalar, widener_.active_lanes(e));
-      };
-      const auto both_of = [&](const Expr& a, const Expr& b) { return make(combiner(reduction_of(e)), {a, b}); };
-      const Expr result = results.emplace_back(fresh("part"));
-      const Expr run = fresh("run");
-      const Expr runs = has_runs ? fresh("runs") : Expr();
-      take.push_back({result, terms[i]});
-      clear.push_back({run, identity_of(e)});
-      add.push_back({run, both_of(run, result)});
-      total.push_back({result, has_runs ? both_of(runs, run) : run});
-      if (!has_runs) continue;
-      clear.push_back({runs, identity_of(e)});
-      close_run.insert(close_run.end(), {{runs, both_of(runs, run)}, {run, identity_of(e)}});
-    }
-    const auto when = [&](const Expr& condition, std::vector<Set> sets) {
-      If branch{simplify(condition)};
-      emit(std::move(sets), branch.then);
-      return branch;
-    };
-    emit(std::move(take), loop.body);
-    Block several{when(equal(loop.index, integer(0)), std::move(clear))};
-    if (has_runs) several.emplace_back(when(equal(loop.index % tolerated_terms, integer(0)), std::move(close_run)));
-    emit(std::move(add), several);
-    emit(std::move(total), several);
-    loop.body.emplace_back(If{simplify(less(integer(1), count)), std::move(several)});
-    block.emplace_back(std::move(loop));
-    for (size_t i = 0; i < group.size(); ++i) {
-      const Expr& e = group[i];
-      results[i] = combined(combiner(reduction_of(e)), {results[i]}, {}, widener_.active_lanes(e), e->range, block);
-    }
-    return results;
+  [[nodiscard]] Nest shared_nest(Group group) const {
+    const bool shares = std::ranges::none_of(group, is_float_sum) || terms_in_a_row(group) <= tolerated_terms;
+    int depth = 0;
+    for (std::optional<Group> inner; shares && (inner = nested(group)); ++depth) group = *inner;
+    return {depth, spread_for(group)};
   }
 
   /// Where the bounds differ between lanes, a lane that is done goes on with any index that is safe.
@@ -208,22 +201,55 @@ class ReductionLoops {
     return has_uniform_bounds(loop) ? k : minimum(k, constant(k->type, loop[0]->range.hi));
   }
 
-  std::vector<Expr> run(const Group& group, Block& block) {
-    const bool shares_accumulators =
-        std::ranges::none_of(group, is_float_sum) || terms_in_a_row(group) <= tolerated_terms;
-    int depth = 0;
-    Group innermost = group;
-    for (std::optional<Group> inner; shares_accumulators && (inner = nested(innermost)); ++depth) innermost = *inner;
-    const Spread spread = spread_for(innermost);
+  std::vector<Expr> run(const Group& group, Nest loops, Block& block) {
     std::vector<State> states;
     std::vector<Set> initial;
-    for (const Expr& e : group) states.push_back(start(e, spread, initial));
+    for (const Expr& e : group) states.push_back(start(e, loops.spread, initial));
     emit(std::move(initial), block);
-    nest(group, depth, spread, states, block);
+    if (loops.counted) {
+      const Runs runs(float_sums_of(states, loops.spread), location_);
+      loops.runs = &runs;
+      Block code;
+      nest(group, loops, states, code);
+      append(block, runs.around(std::move(code)));
+    } else {
+      nest(group, loops, states, block);
+    }
     std::vector<Expr> results;
     results.reserve(states.size());
-    for (const State& state : states) results.push_back(finish(state, spread, block));
+    for (const State& state : states) results.push_back(finish(state, loops.spread, block));
     return results;
+  }
+
+  [[nodiscard]] std::vector<std::vector<Expr>> float_sums_of(const std::vector<State>& states, Spread spread) const {
+    std::vector<std::vector<Expr>> sums;
+    for (const State& state : states) {
+      if (!is_float_sum(state.reduction)) continue;
+      std::vector<Expr>& ways = sums.emplace_back();
+      for (int way = 0; way < spread.ways; ++way) ways.push_back(widener_.storage(state.registers[way]));
+      if (spread.across_lanes) sums.push_back({state.registers.back()});
+    }
+    return sums;
+  }
+
+  /// The loop that counts terms, in parts that are each no longer than a run.
+  void counted_loop(const Group& group, Nest loops, const std::vector<State>& states, Block& block) {
+    const Expr& loop = group[0];
+    const Runs& runs = *std::exchange(loops.runs, nullptr);
+    const int64_t stride = loops.depth == 0 ? stride_of(loops.spread) : 1;
+    const auto take = [&](const Group& part, Block& body) {
+      const Expr count = count_of(part[0]);
+      append(body, runs.make_room((count / stride + count % stride) * loops.terms_in_step));
+      nest(part, loops, states, body);
+    };
+    const int64_t size = run_terms / loops.terms_in_step * stride;
+    if (most_trips(loop) <= size) return take(group, block);
+    const ReductionSplit split(loop, size, LastTerms::ShortPart);
+    For parts{split.part.index, integer(0), simplify((count_of(loop) + (size - 1)) / size)};
+    Group part;
+    for (const Expr& e : group) part.push_back(split.partial(e));
+    take(part, parts.body);
+    block.emplace_back(std::move(parts));
   }
 
   State start(const Expr& e, Spread spread, std::vector<Set>& initial) {
@@ -327,26 +353,31 @@ class ReductionLoops {
     return open;
   }
 
-  void nest(const Group& group, int depth, Spread spread, const std::vector<State>& states, Block& block) {
+  void nest(const Group& group, Nest loops, const std::vector<State>& states, Block& block) {
     const Expr& loop = group[0];
+    if (loops.runs != nullptr && loop[0] == loops.counted) return counted_loop(group, loops, states, block);
     const bool is_inner = loop[0] != states[0].reduction[0];
     // Written out, a full register tile would spill what its steps share. Borders, though, need their positions known.
-    const bool roomy = 2 * states.size() <= machine_.vector_registers || decides_on(loop[3], loop[0]);
-    const bool write_out = is_inner && constant_trips(loop).value_or(least_loop_terms) < least_loop_terms && roomy;
-    if (depth > 0) {
-      repeat(loop, count_of(loop), write_out && depth == 1, states, block, [&](const Expr& i, Block& body) {
-        Group inner;
-        for (const Expr& e : group) {
-          const Expr& term = e[3];
-          const std::vector<Expr> args = simplify({term->args.begin() + 1, term->args.end()}, {{loop[0], loop[1] + i}});
-          inner.push_back(reduce(reduction_of(term), term[0], args[0], args[1], {args[2]}));
-        }
-        nest(inner, depth - 1, spread, states, body);
-      });
+    const bool write_out =
+        is_inner && constant_trips(loop).value_or(least_loop_terms) < least_loop_terms &&
+        (2 * states.size() <= machine_.vector_registers || decides_on(loop[3], loop[0]) ||
+         (machine_.has_caches && loops.depth == 0 && !loop[3]->reduces && !steps_share_loads(group, loop[0])));
+    if (loops.depth-- > 0) {
+      repeat(loop, count_of(loop), write_out && loops.depth == 0 && loops.runs == nullptr, states, block,
+             [&](const Expr& i, Block& body) {
+               Group inner;
+               for (const Expr& e : group) {
+                 const Expr& term = e[3];
+                 const std::vector<Expr> args =
+                     simplify({term->args.begin() + 1, term->args.end()}, {{loop[0], loop[1] + i}});
+                 inner.push_back(reduce(reduction_of(term), term[0], args[0], args[1], {args[2]}));
+               }
+               nest(inner, loops, states, body);
+             });
     } else if (const int together = has_uniform_bounds(loop) ? terms_together(group, machine_) : 1; together > 1) {
       jammed_loop(group, together, states, block);
     } else if (has_uniform_bounds(loop)) {
-      uniform_loop(constant_trips(loop) ? group : without_idle_clamps(group), spread, write_out, states, block);
+      uniform_loop(constant_trips(loop) ? group : without_idle_clamps(group), loops.spread, write_out, states, block);
     } else {
       ragged_loop(group, states, block);
     }

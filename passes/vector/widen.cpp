@@ -378,8 +378,27 @@ class Widening {
     return guarded_gather(e, broadcast(pattern.base, lanes_) + steps);
   }
 
-  [[nodiscard]] std::vector<Expr> load_together(const std::vector<Expr>& loads,
-                                                const std::vector<int64_t>& starts) const {
+  /// The first and the last element that the statement is sure to load from the same base, so that those between them
+  /// are there too. Nothing if that does not follow, or if the tensor's own size tells more.
+  [[nodiscard]] std::optional<Range> loaded_around(const Expr& e) const {
+    const Pattern& pattern = patterns_.at(e);
+    if (pattern.guard || pattern.pitch || !has_dynamic_layout(*e->tensor) || e->tensor->values) return std::nullopt;
+    std::vector<int64_t> elements;
+    for (const auto* groups : {&compact_, &scattered_}) {
+      const auto group = groups->find(key_of(e->tensor, pattern));
+      if (group != groups->end()) std::ranges::copy(elements_of(group->second), std::back_inserter(elements));
+    }
+    return Range{std::ranges::min(elements), std::ranges::max(elements)};
+  }
+
+  [[nodiscard]] std::vector<Expr> load_together(const std::vector<Expr>& loads, std::vector<int64_t> starts) const {
+    // Without masks a part of a vector takes several loads, so the last vector moves back to where it is whole.
+    const std::optional<Range> loaded = loaded_around(loads[0]);
+    if (loaded && !machine_.has_masked_access && !loads[0]->tensor->padded) {
+      const auto moved = static_cast<int64_t>(loaded->hi + 1 - lanes_);
+      const int64_t least = starts.size() > 1 ? starts[starts.size() - 2] + 1 : static_cast<int64_t>(loaded->lo);
+      if (moved >= least) starts.back() = std::min(starts.back(), moved);
+    }
     std::map<int, Users> needed;  // For each window in use, up to its last lane that is.
     for (const Expr& e : loads) {
       const std::vector<int64_t>& steps = patterns_.at(e).steps;
@@ -398,7 +417,8 @@ class Widening {
     for (auto& [window, users] : needed) {
       source_of[window] = static_cast<int>(windows.size());
       const Expr offset = pattern.at(starts[window]);
-      const int count = static_cast<int>(users.size());
+      const bool is_there = loaded && Range{starts[window], starts[window] + lanes_ - 1}.within(*loaded);
+      const int count = is_there ? lanes_ : static_cast<int>(users.size());
       users.resize(lanes_);
       windows.push_back(pattern.guard ? guarded_load(tensor, Type(tensor->element, lanes_),
                                                      near_tensor(offset, pattern.guard, users),

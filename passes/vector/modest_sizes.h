@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "ir/loops.h"
+
+// Where the sizes come with the call, a position that is computed in each lane needs 64 bits, which doubles the work.
+// Nearly every call is small enough for 32. So such a tile gets a second form, in which each size has a narrow range.
+namespace kc::simd {
+
+struct ModestTile {
+  Expr fits;     ///< Whether the sizes of this call are within those ranges.
+  Assign sizes;  ///< Goes before the tile, if they are.
+  Node tile;
+};
+
+/// How many operations of vector code are on lanes of 64-bit integers.
+[[nodiscard]] int64_t wide_positions_in(const Block& loops);
+
+/// For sizes up to the greatest multiple of their usual values that leaves each array under 2^31 elements. Nothing if
+/// the tile has no sizes, or if the usual ones are too large.
+[[nodiscard]] std::optional<ModestTile> with_modest_sizes(const Node& tile);
+
+}  // namespace kc::simd

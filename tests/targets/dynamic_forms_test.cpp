@@ -1,0 +1,95 @@
+// The forms that make code for any size quick, each at the sizes where it gives way to another.
+#include <fmt/core.h>
+
+#include <catch2/catch.hpp>
+
+#include "tests/support/kernels.h"
+#include "tests/support/sized_kernel.h"
+
+namespace kc::test {
+namespace {
+
+/// Vectors of 32 bytes, and no masks.
+const uint64_t like_avx2 = 1;
+
+std::string plan_of(const std::string& source, const std::string& dynamic) {
+  return kc_on("compile", source, {"--dynamic", dynamic, "--cpu", "haswell"}).out;
+}
+
+TEST_CASE("Whole vectors take the borders of rows of any length", "[dynamic]") {
+  const auto [type, left, right] = GENERATE(table<std::string, int, int>(
+      {{"u8", 1, 1}, {"u8", 0, 15}, {"u8", 33, 0}, {"f32", 2, 3}, {"f32", 9, 16}, {"f32", 1, 17}}));
+  const std::string source = fmt::format(R"(const H = 40; const W = 640;
+    kernel k(x: {0}[H, W]) -> (y: {0}[H, W]) {{
+      y[i, j] = j > 0 && j < W - 1 ? max(x[i, max(j - {1}, 0)], x[i, clamp(j + {2}, 0, W - 1)]) : x[i, j];
+    }})",
+                                         type, left, right);
+  INFO(source);
+  const SizedKernel kernel(source, {.dynamic = {"H", "W"}}, small_machine(like_avx2));
+  for (int64_t w = 1; w < 140; w += w < 72 ? 1 : 7) REQUIRE(kernel.disagreement({{"H", 2}, {"W", w}}) == "");
+}
+
+TEST_CASE("Strided taps read nothing past a row of any length", "[dynamic]") {
+  const std::string body = GENERATE("u8((u16(x[i, 2 * j]) + u16(x[i, 2 * j + 1])) / 2)", "x[i, 2 * j]",
+                                    "x[i, j / 2 * 2] - x[i, j / 2 * 2 + 1]");
+  const SizedKernel kernel(
+      "const H = 9; const W = 320; kernel k(x: u8[H, 2 * W]) -> (y: u8[H, W]) { y[i, j] = " + body + "; }",
+      {.dynamic = {"H", "W"}}, small_machine(like_avx2));
+  for (const int64_t w : {1, 31, 32, 33, 64, 97}) CHECK(kernel.disagreement({{"H", 3}, {"W", w}}) == "");
+}
+
+TEST_CASE("Positions take 32 bits at modest sizes, and 64 at any others", "[dynamic]") {
+  const std::string source = R"(const H = 600; const W = 800;
+    kernel k(x: f32[H, W], at: i32[H, W]) -> (y: f32[H, W], best: i64[H]) {
+      y[i, j] = x[clamp(at[i, j], 0, H - 1), clamp(at[i, j] >> 8, 0, W - 1)] + f32(i * W + j);
+      best[i] = argmax[j < W](x[i, j]);
+    })";
+  CHECK_THAT(plan_of(source, "H,W"), Catch::Contains("positions of 32 bits"));
+  const SizedKernel kernel(source, {.dynamic = {"H", "W"}}, small_machine(GENERATE(0, 1)));
+  for (const auto& [h, w] : {std::pair{1, 1}, {33, 70}, {2, 100'001}, {100'001, 2}}) {
+    CHECK(kernel.disagreement({{"H", h}, {"W", w}}) == "");
+  }
+}
+
+TEST_CASE("An index that is divided by a size becomes two axes", "[dynamic]") {
+  const std::string source = R"(const N = 700000; const M = 24;
+    kernel k(a: f32[N], b: f32[M]) -> (c: f32[N]) { c[j] = a[j / M] * b[j % M]; })";
+  CHECK_THAT(plan_of(source, "N,M"), Catch::Contains("lanes along j0") && !Catch::Contains("gather"));
+  const SizedKernel kernel(source, {.dynamic = {"N", "M"}});
+  for (const auto& [n, m] : {std::pair{1, 1}, {5, 9}, {100, 1}, {100, 7}, {700'001, 33}}) {
+    CHECK(kernel.disagreement({{"N", n}, {"M", m}}) == "");
+  }
+}
+
+TEST_CASE("A nest of sums stays accurate, whichever of its loops is long", "[dynamic][long-sums]") {
+  const Kernel kernel(R"(const A = 8; const B = 28; const C = 28;
+    kernel k(x: f32[4]) -> (y: f32[4]) {
+      y[i] = sum[a < A, b < B, c < C, d < 3](x[(i + a + b + c + d) % 4]);
+    })",
+                      {.dynamic = {"A", "B", "C"}});
+  constexpr float term = 0.1F;
+  constexpr double epsilons = 512;
+  const std::vector<float> x(4, term);
+  for (const auto& [a, b, c] :
+       {std::tuple{1, 1, 1}, {3, 57, 3}, {1 << 21, 1, 1}, {1, 1 << 21, 2}, {2, 1, 1 << 21}, {131, 129, 171}}) {
+    std::vector<float> y(4);
+    kernel({a, b, c}, x.data(), y.data());
+    const double exact = 3.0 * a * b * c * term;
+    for (const float sum : y) CHECK(std::abs(sum - exact) <= epsilons * std::numeric_limits<float>::epsilon() * exact);
+  }
+}
+
+TEST_CASE("The filters of a layer are packed at any size", "[dynamic]") {
+  const std::string source = R"(const C = 24; const M = 48; const H = 28; const W = 28;
+    kernel k(x: f32[C, H + 2, W + 2], dy: f32[M, H, W]) -> (dw: f32[M, C, 3, 3]) {
+      dw[m, c, u, v] = sum[y < H, z < W](dy[m, y, z] * x[c, y + u, z + v]);
+    })";
+  CHECK_THAT(plan_of(source, "C,M,H,W"), Catch::Contains("packed along m"));
+  const SizedKernel kernel(source, {.dynamic = {"C", "M", "H", "W"}});
+  for (const auto& [c, m, h] : {std::tuple{1, 1, 1}, {2, 7, 3}, {3, 17, 25}, {5, 33, 9}}) {
+    CHECK(kernel.disagreement({{"C", c}, {"M", m}, {"H", h}, {"W", h + m}}) == "");
+  }
+}
+
+}  // namespace
+}  // namespace kc::test
