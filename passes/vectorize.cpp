@@ -5,20 +5,25 @@
 #include "passes/rewrite/split_axis.h"
 #include "passes/vector/blocks.h"
 #include "passes/vector/choose.h"
+#include "passes/vector/estimate.h"
 #include "passes/vector/modest_sizes.h"
 #include "passes/vector/widened_loads.h"
 
 namespace kc {
 namespace {
 
+/// Fewer operations on 64-bit lanes do not pay for the time that a second form takes to compile.
+constexpr double least_wide_per_cycle = 0.03;
+
 simd::Choice form_for_any_sizes(const Node& tile, const Machine& machine) {
   simd::Choice general = simd::best_vector_form(tile, machine);
-  const int64_t wide = machine.has_caches ? simd::wide_positions_in(general.loops) : 0;
-  const std::optional<simd::ModestTile> modest = wide > 0 ? simd::with_modest_sizes(tile) : std::nullopt;
+  const double wide = machine.has_caches ? simd::wide_positions_in(general.loops) : 0;
+  if (wide == 0 || wide < least_wide_per_cycle * simd::estimate_cycles(general.loops, machine)) return general;
+  const std::optional<simd::ModestTile> modest = simd::with_modest_sizes(tile);
   if (!modest) return general;
   simd::Choice quick = simd::best_vector_form(modest->tile, machine);
-  quick.loops.insert(quick.loops.begin(), modest->sizes);
   if (simd::wide_positions_in(quick.loops) >= wide) return general;
+  quick.loops.insert(quick.loops.begin(), modest->sizes);
   return {{If{modest->fits, std::move(quick.loops), std::move(general.loops)}},
           quick.description + ", with positions of 32 bits at the sizes that allow it"};
 }

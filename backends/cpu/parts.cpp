@@ -37,12 +37,23 @@ std::vector<const Block*> blocks_inside(const Stmt& stmt) {
   return {blocks.begin(), blocks.end()};
 }
 
+/// Whether the block allocates a large buffer, outside any branch or parallel loop.
+bool takes_scratch(const Block& block) {
+  return std::ranges::any_of(block, [](const Stmt& stmt) {
+    if (const auto* loop = std::get_if<For>(&stmt)) return !loop->parallel && takes_scratch(loop->body);
+    const auto* allocate = std::get_if<Allocate>(&stmt);
+    return allocate != nullptr &&
+           (allocate->buffer->extents || allocate->buffer->bytes() > stack_limit || takes_scratch(allocate->body));
+  });
+}
+
 class PartFinder {
  public:
   Parts run(const Block& body) && {
     int64_t number = 0;
     for_each_statement(body, [&](const Stmt& stmt) { note_mentions(stmt, number++); });
     if (summarise(body).size > longest_whole_body) divide(body);
+    set_buffers_apart(body);
     return std::move(parts_);
   }
 
@@ -94,6 +105,22 @@ class PartFinder {
         for (const Block* inner : blocks_inside(stmt)) divide(*inner);
       }
       next += std::max<size_t>(count, 1);
+    }
+  }
+
+  /// A function takes its scratch memory as it starts. So a side of a branch that needs some is a function of its own.
+  void set_buffers_apart(const Block& block) {
+    for (const Stmt& stmt : block) {
+      const auto* branch = std::get_if<If>(&stmt);
+      if (branch == nullptr) continue;
+      for (const Block* side : {&branch->then, &branch->otherwise}) {
+        set_buffers_apart(*side);
+        Summary whole;
+        for (const Stmt& inner : *side) whole.include(summaries_.at(&inner));
+        if (whole.reach == whole.own && takes_scratch(*side) && !parts_.contains(side->data())) {
+          parts_[side->data()] = side->size();
+        }
+      }
     }
   }
 

@@ -6,6 +6,9 @@
 
 namespace kc::cpu {
 
+/// Callers' threads may have small stacks, so buffers beyond this go into scratch memory.
+constexpr int64_t stack_limit = 48 << 10;
+
 /// For the first statement of each part, the number of statements in it.
 using Parts = std::unordered_map<const Stmt*, size_t>;
 

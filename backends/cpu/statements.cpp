@@ -17,9 +17,6 @@
 namespace kc::cpu {
 namespace {
 
-/// Callers' threads may have small stacks.
-constexpr int64_t stack_limit = 48 << 10;
-
 int64_t padded_bytes(const Tensor& tensor) { return round_up(tensor.bytes(), line_bytes) + line_bytes; }
 
 /// The same where it depends on the sizes.

@@ -35,6 +35,11 @@ constexpr int64_t least_ways_to_fetch_rows = 12;
 constexpr int64_t streamed_terms = 8;
 constexpr int64_t matrix_vector_rows = 2;
 
+/// A product of any size has code of its own for the calls within all of these.
+constexpr int64_t small_rows = 32;
+constexpr int64_t small_columns = 64;
+constexpr int64_t small_terms = 256;
+
 /// Instructions. A smaller product is left to the vectoriser, together with its batch.
 constexpr double least_blocked_product = 1e5;
 

@@ -211,6 +211,42 @@ class BlockLoops {
   std::vector<TensorRef> scratch_;
 };
 
+/// The node where no axis has more points than `limit` gives for it, and what that needs of the sizes.
+std::pair<Node, Expr> within_limits(Node node, const std::function<int64_t(const Axis&)>& limit) {
+  Expr fits = constant(Scalar::Bool, 1);
+  for (const Axis& axis : std::vector(node.axes)) {
+    const int64_t most = limit(axis);
+    if (most_points(axis) <= most) continue;
+    fits = make(Op::And, {fits, less(end_of(axis), integer(most + 1))});
+    node = part_of(node, axis.index, integer(0), integer(most), most / 2);
+  }
+  return {node, simplify(fits)};
+}
+
+/// The code, behind a form for the sizes at which deciding on threads, blocks and runs of terms would take longer than
+/// the product does.
+Block with_small_form(const Node& node, const Product& product, Block general) {
+  const Expr terms = product.sums[0][2];
+  if (node.axes.size() > (product.contiguous ? 2 : 1) || !product.is_whole_job || product.sums[0][1] != integer(0) ||
+      !is_of_sizes(terms)) {
+    return general;
+  }
+  auto [small, fits] = within_limits(
+      node, [&](const Axis& axis) { return axis.index == product.column.index ? small_columns : small_rows; });
+  fits = simplify(make(Op::And, {fits, less(terms, integer(small_terms + 1))}));
+  if (as_integer(fits)) return general;
+  ExprMap sums;
+  for (const Expr& e : product.sums) sums[e] = with_args(e, {e[0], e[1], minimum(terms, integer(small_terms)), e[3]});
+  return {If{fits, {simplify(small, sums)}, std::move(general)}};
+}
+
+/// Blocks that stream serve only a few rows, whatever their usual number.
+Node planned_for(const Node& node, const Product& product, const Blocking& blocking) {
+  if (blocking.packs || usual_value(product.rows) <= few_rows) return node;
+  const auto limit = [&](const Axis& axis) { return axis.index == product.column.index ? INT64_MAX : few_rows; };
+  return within_limits(node, limit).first;
+}
+
 }  // namespace
 
 std::optional<Node> as_batch_of_products(const Node& node) {
@@ -251,10 +287,11 @@ std::optional<Block> block_contraction(const Node& node, const Machine& machine,
                                       std::min(blocking.columns, most_points(product->column)), blocking.depth,
                                       blocking.packs ? ", each packed once for all rows" : "",
                                       always ? "" : ", at the sizes where that pays")});
-    Block blocked = BlockLoops(node, *product, blocking, machine, emit).write(parallel);
+    Block blocked =
+        BlockLoops(planned_for(node, *product, blocking), *product, blocking, machine, emit).write(parallel);
     block = always ? std::move(blocked) : Block{If{blocking.pays, std::move(blocked), std::move(block)}};
   }
-  return block;
+  return with_small_form(node, *product, std::move(block));
 }
 
 }  // namespace kc::cpu

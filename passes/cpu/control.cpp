@@ -73,6 +73,55 @@ bool is_better_in_copy(const Repeat& repeat, const TensorRef& buffer, const tile
              static_cast<double>(buffer->elements());
 }
 
+bool touches(const Node& tile, const std::vector<TensorRef>& tensors) {
+  const auto is_among = [&](const TensorRef& tensor) { return std::ranges::count(tensors, tensor) > 0; };
+  return std::ranges::any_of(inputs_of(tile), is_among) || std::ranges::any_of(outputs_of(tile), is_among);
+}
+
+/// One version of each tensor that takes turns, and the buffer that can stand in for it in one iteration.
+struct StandIns {
+  std::vector<TensorRef> versions;
+  std::vector<TensorRef> buffers;
+  Expr when;
+};
+
+/// Whether it pays, and is safe, for the first iteration to read the initial values where they lie and for the last to
+/// write the results. Each tile that touches either gets a second form.
+bool may_skip_copies(const Repeat& repeat, const Block& body, const StandIns& first, const StandIns& last,
+                     const Machine& machine) {
+  constexpr int most_second_forms = 4;
+  /// With more, the two copies are a small share of the loop.
+  constexpr int64_t most_iterations = 32;
+  bool is_safe = std::ranges::find_first_of(first.buffers, last.buffers) == first.buffers.end();
+  int forms = 0;
+  for_each_statement(body, [&](const Stmt& stmt) {
+    const auto* tile = std::get_if<Node>(&stmt);
+    if (tile == nullptr) {
+      is_safe = is_safe && find_all(expressions(stmt), Op::Read).empty();
+      return;
+    }
+    const int own = touches(*tile, first.versions) + touches(*tile, last.versions);
+    is_safe = is_safe && own < 2 && !touches(*tile, first.buffers) && !touches(*tile, last.buffers);
+    forms += own;
+  });
+  return is_safe && forms <= most_second_forms && !repeat.condition && repeat.counter.extent <= most_iterations &&
+         !first.when->reads_memory && !last.when->reads_memory && !tile::runs_at_most_once(repeat) &&
+         first.versions[0]->bytes() > machine.far_bytes;
+}
+
+void add_second_forms(Block& block, const StandIns& stand_ins) {
+  for (Stmt& stmt : block) {
+    for (Block* inner : blocks_of(stmt)) add_second_forms(*inner, stand_ins);
+    const auto* tile = std::get_if<Node>(&stmt);
+    if (tile == nullptr || !touches(*tile, stand_ins.versions)) continue;
+    Node second = *tile;
+    for (size_t i = 0; i < stand_ins.versions.size(); ++i) {
+      second = redirect(second, stand_ins.versions[i], stand_ins.buffers[i]);
+    }
+    stmt = If{stand_ins.when, {std::move(second)}, {*tile}};
+  }
+}
+
 Block taking_turns(const Repeat& repeat, Block body, const tile::Storage& storage, const Machine& machine,
                    const std::function<Block(const Node&)>& emit) {
   std::vector<Carried> turn_takers = repeat.carried;
@@ -87,6 +136,20 @@ Block taking_turns(const Repeat& repeat, Block body, const tile::Storage& storag
     before.emplace_back(Assign{{{turn, integer(0)}}});
     body.emplace_back(Assign{{{turn, integer(1) - turn}}});
   }
+  const Axis& counter = repeat.counter;
+  StandIns first{.when = simplify(equal(counter.index, first_of(counter)))};
+  StandIns last{.when = simplify(equal(counter.index, end_of(counter) - 1))};
+  for (const Carried& carried : turn_takers) {
+    first.versions.push_back(carried.current);
+    first.buffers.push_back(storage.buffer_of(carried.initial));
+    last.versions.push_back(carried.next);
+    last.buffers.push_back(storage.buffer_of(carried.result));
+  }
+  const bool skips_copies = may_skip_copies(repeat, body, first, last, machine);
+  if (skips_copies) {
+    add_second_forms(body, first);
+    add_second_forms(body, last);
+  }
   Block loop = {plain_loop(repeat, std::move(body), storage)};
   Phase phase;
   for (const Carried& carried : turn_takers) {
@@ -97,8 +160,13 @@ Block taking_turns(const Repeat& repeat, Block body, const tile::Storage& storag
         return indices;
       });
     };
-    append(before, emit(storage.placed(copy_node(carried.initial, carried.current))));
-    append(after, emit(storage.placed(copy_node(carried.current, carried.result))));
+    if (!skips_copies) {
+      append(before, emit(storage.placed(copy_node(carried.initial, carried.current))));
+      append(after, emit(storage.placed(copy_node(carried.current, carried.result))));
+    } else if (tile::may_not_run(repeat)) {
+      after.emplace_back(If{simplify(make(Op::Le, {end_of(counter), first_of(counter)})),
+                            {storage.placed(copy_node(carried.initial, carried.result))}});
+    }
     use_copy(before, carried.current, integer(0));
     use_copy(loop, carried.current, turn);
     use_copy(loop, carried.next, turn + 1);

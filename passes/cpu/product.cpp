@@ -50,7 +50,8 @@ Expr operator|(const Expr& a, const Expr& b) { return make(Op::Or, {a, b}); }
 /// For a few rows, which use the operand up as it goes by. It does not pay if that is in the cache or in order anyway.
 Blocking streamed_blocks(const Product& product, const Machine& machine) {
   const int64_t panel = product.panel_width(machine);
-  const int64_t rows = std::max<int64_t>(usual_value(product.rows), 1);
+  const int64_t usual_rows = usual_value(product.rows);
+  const int64_t rows = usual_rows > few_rows ? few_rows / 2 : std::max<int64_t>(usual_rows, 1);
   const int64_t room_for_sums = machine.near_bytes * 2 / 3;
   // Each block adds a term to the partial sums.
   const Expr pays =
@@ -117,6 +118,9 @@ std::optional<Product> as_product(const Node& node) {
   const Tile axes = spans_of(node.axes);
   product.column = is_bounded(*column) ? hull_of(column->index, column->first, column->end, axes) : *column;
   product.depth = hull_of(sum[0], sum[1], sum[2], axes);
+  product.is_whole_job = has_whole_axes(node) && std::ranges::all_of(find_all({sum}, Op::Var), [&](const Expr& var) {
+                           return is_size(var) || var == sum[0] || axes.contains(var);
+                         });
   product.rows = integer(1);
   for (const Axis& axis : node.axes) {
     if (axis.index != column->index) product.rows = simplify(product.rows * greatest_over(length_of(axis), axes));
@@ -133,7 +137,9 @@ std::optional<Product> as_product(const Node& node) {
 
 std::vector<Blocking> blockings_of(const Product& product, const Machine& machine) {
   std::vector<Blocking> all{packed_blocks(product, machine)};
-  if (product.contiguous && usual_value(product.rows) <= few_rows) all.push_back(streamed_blocks(product, machine));
+  // The rows of a batch, or the tokens of a text, are a size of their own, which is often far below its usual value.
+  const bool may_be_few = usual_value(product.rows) <= few_rows || (is_size(product.rows) && product.is_whole_job);
+  if (product.contiguous && may_be_few) all.push_back(streamed_blocks(product, machine));
   for (Blocking& blocking : all) blocking.pays = simplify(blocking.pays & exceeds(length_of(product.depth), 0));
   std::erase_if(all, [](const Blocking& blocking) { return blocking.pays->range.hi == 0; });
   return all;

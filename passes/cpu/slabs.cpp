@@ -29,25 +29,29 @@ Block over_bounded_slabs(const Axis& axis, int64_t size, bool parallel, const Sl
 Block in_tasks(const Expr& first, const Expr& end, const Expr& tasks,
                const std::function<Block(const Expr& first, const Expr& end)>& body) {
   Block block;
-  const auto keep = [](Block& into, const char* name, const Expr& value, Range range) {
-    const Expr kept = variable_around(name, range, usual_value(value));
-    into.emplace_back(Assign{{{kept, simplify(value)}}});
-    return kept;
-  };
   const Expr length = simplify(maximum(end - first, integer(0)));
-  const Expr count = keep(block, "tasks", minimum(tasks, length), {0, tasks->range.hi});
-  // Each task's share is in fixed point, so that only a call with several tasks divides.
+  // Each task's share is in fixed point. A small call takes neither that division nor the wait for its estimate of
+  // work.
   constexpr int64_t one = most_tasks;
+  const Expr wanted = minimum(tasks, length);
+  const Expr count = variable_around("tasks", {0, tasks->range.hi}, usual_value(wanted));
   const Expr share = variable_around("share", {0, (length * one)->range.hi},
                                      usual_value(length) * one / std::max<int64_t>(usual_value(count), 1));
   const Expr divided = (length * one + count - 1) / maximum(count, integer(1));
-  block.emplace_back(Assign{{{share, simplify(length * one)}}});
-  block.emplace_back(If{simplify(less(integer(1), count)), {Assign{{{share, simplify(divided)}}}}});
+  const bool has_threshold = tasks->op == Op::Select && as_integer(tasks[1]) == 1;
+  block.emplace_back(Assign{{{count, simplify(minimum(length, integer(1)))}, {share, simplify(length * one)}}});
+  block.emplace_back(If{simplify(has_threshold ? make(Op::Not, {tasks[0]}) : less(integer(1), tasks)),
+                        {Assign{{{count, simplify(wanted)}}}, Assign{{{share, simplify(divided)}}}}});
   const Expr task = variable_around("task", {0, tasks->range.hi - 1}, 0);
   Block inside;
   const Range all{first->range.lo, std::max(end->range.hi, first->range.lo)};
-  const Expr from = keep(inside, "from", first + task * share / one, all);
-  const Expr to = keep(inside, "to", first + (task + 1) * share / one, all);
+  const auto keep = [&](const char* name, const Expr& value) {
+    const Expr kept = variable_around(name, all, usual_value(value));
+    inside.emplace_back(Assign{{{kept, simplify(value)}}});
+    return kept;
+  };
+  const Expr from = keep("from", first + task * share / one);
+  const Expr to = keep("to", first + (task + 1) * share / one);
   append(inside, body(from, to));
   block.emplace_back(For{task, integer(0), count, std::move(inside), true});
   return block;

@@ -6,6 +6,7 @@
 #include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "ir/usual.h"
+#include "passes/cost.h"
 #include "passes/vector/guards.h"
 
 namespace kc::simd {
@@ -82,13 +83,20 @@ void narrow_index(const Expr& index, const std::vector<Expr>& bounds, ExprMap& n
 
 }  // namespace
 
-int64_t wide_positions_in(const Block& loops) {
+double wide_positions_in(const Block& loops) {
   const auto is_wide = [](const Expr& e) {
     return e->type.scalar == Scalar::I64 && e->type.lanes > 1 && is_lanewise(e->op) && e->op != Op::Cast;
   };
-  int64_t count = 0;
-  for_each_statement(loops,
-                     [&](const Stmt& stmt) { count += std::ranges::count_if(postorder(expressions(stmt)), is_wide); });
+  double count = 0;
+  for (const Stmt& stmt : loops) {
+    if (const auto* loop = std::get_if<For>(&stmt)) {
+      count += expected_count(loop->end - loop->first) * wide_positions_in(loop->body);
+    } else if (const auto* allocate = std::get_if<Allocate>(&stmt)) {
+      count += wide_positions_in(allocate->body);
+    } else {
+      count += static_cast<double>(std::ranges::count_if(postorder(expressions(stmt)), is_wide));
+    }
+  }
   return count;
 }
 

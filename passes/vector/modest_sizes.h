@@ -14,8 +14,8 @@ struct ModestTile {
   Node tile;
 };
 
-/// How many operations of vector code are on lanes of 64-bit integers.
-[[nodiscard]] int64_t wide_positions_in(const Block& loops);
+/// About how many operations on lanes of 64-bit integers the vector code of a tile runs.
+[[nodiscard]] double wide_positions_in(const Block& loops);
 
 /// For sizes up to the greatest multiple of their usual values that leaves each array under 2^31 elements. Nothing if
 /// the tile has no sizes, or if the usual ones are too large.

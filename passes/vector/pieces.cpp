@@ -6,6 +6,7 @@
 #include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "ir/usual.h"
+#include "passes/extents.h"
 #include "passes/vector/borders.h"
 #include "passes/vector/guards.h"
 #include "passes/vector/interior.h"
@@ -21,6 +22,8 @@ constexpr int least_halved_unroll = 4;
 constexpr int64_t least_sketched_steps = 2;
 /// With so many, the rows that a last step repeats are a small share of the work.
 constexpr int64_t least_clamped_steps = 4;
+/// An axis that is never longer is not worth the code for lower tiles.
+constexpr int64_t most_short_rows = 32;
 /// A wider border goes one point at a time, since each of its vectors has code of its own.
 constexpr int64_t most_border_vectors = 2;
 /// In expressions. A larger tile hardly notices how its addresses are found.
@@ -178,7 +181,9 @@ class BoundedCutter {
 
   /// Whole steps over about the usual extent.
   Piece sketch(const std::shared_ptr<const Node>& tile, int64_t size) {
-    const Expr step = variable(axis_.index->name, Scalar::I64, Range{1, axis_.extent});
+    // The terms of a triangle follow the index, which must therefore keep its usual value.
+    const int64_t usual = std::max<int64_t>(usual_value(axis_.index) / size, 1);
+    const Expr step = variable_around(axis_.index->name, {1, std::max(axis_.extent, usual)}, usual);
     Piece piece{For{step, integer(0), integer(ceil_div(axis_.extent, size))}};
     piece.tile = tile;
     piece.values = step_from(step * size, size);
@@ -211,7 +216,7 @@ class BoundedCutter {
 
   [[nodiscard]] bool has_many_steps_of_rows() const {
     return lanes_ == 1 && unit_ == 1 && stride_.unroll > 1 && has_reduction(tile_) && tile_.carries.empty() &&
-           axis_.extent >= least_clamped_steps * stride_.unroll;
+           ends_with_whole_tile(axis_, stride_.unroll);
   }
 
   std::vector<Piece> clamped_steps() {
@@ -433,6 +438,10 @@ std::vector<Piece> fixed_pieces(const Node& tile, const Stride& stride, Widener&
 std::vector<Piece> bounded_pieces(const Node& tile, const Stride& stride, const std::vector<ExprMap>& copies,
                                   Widener& widener, const Machine& machine) {
   return BoundedCutter(tile, stride, copies, widener, machine).run();
+}
+
+bool ends_with_whole_tile(const Axis& axis, int rows) {
+  return is_bounded(axis) && (axis.extent >= least_clamped_steps * rows || most_points(axis) <= most_short_rows);
 }
 
 bool may_step_together(const Node& tile, int position, int vector_axis, const Machine& machine) {

@@ -39,6 +39,9 @@ struct Stride {
                                                 const std::vector<ExprMap>& copies, Widener& widener,
                                                 const Machine& machine);
 
+/// Whether the last rows of an axis take a whole register tile of this height, which repeats some, and no lower one.
+[[nodiscard]] bool ends_with_whole_tile(const Axis& axis, int rows);
+
 /// Whether an iteration may take several points of this axis, given which is the vector axis. The bounds of another
 /// axis may depend on it, and would then differ between them.
 [[nodiscard]] bool may_step_together(const Node& tile, int position, int vector_axis, const Machine& machine);

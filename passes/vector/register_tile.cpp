@@ -79,7 +79,7 @@ struct Work {
 class RegisterTileSearch {
  public:
   RegisterTileSearch(const Node& tile, const Tiling& tiling, const Machine& machine)
-      : tiling_(tiling), machine_(machine), costs_(machine.vector_costs) {
+      : tile_(tile), tiling_(tiling), machine_(machine), costs_(machine.vector_costs) {
     choose_axes(tile);
     count_work(tile);
   }
@@ -209,8 +209,10 @@ class RegisterTileSearch {
       Unrolling shape = unrolling;
       double count = 1;
       for (size_t i = 0; i < unrolling.size(); ++i) {
-        if (contains(at_edge, i)) shape[i] = static_cast<int>(extents_[i] % unrolling[i]);
-        count *= static_cast<double>(contains(at_edge, i) ? std::min(shape[i], 1) : extents_[i] / unrolling[i]);
+        const auto left = static_cast<int>(extents_[i] % unrolling[i]);
+        const bool repeats = axes_[i] != tiling_.axis && ends_with_whole_tile(tile_.axes[axes_[i]], unrolling[i]);
+        if (contains(at_edge, i) && !repeats) shape[i] = left;
+        count *= static_cast<double>(contains(at_edge, i) ? std::min(left, 1) : extents_[i] / unrolling[i]);
       }
       time += count * step_time(shape);
     }
@@ -237,6 +239,7 @@ class RegisterTileSearch {
     }
   }
 
+  const Node& tile_;
   Tiling tiling_;
   const Machine& machine_;
   const VectorCosts& costs_;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "passes/cost.h"
+#include "passes/extents.h"
 #include "passes/rewrite/temporary.h"
 #include "passes/rewrite/unroll.h"
 
@@ -16,6 +18,8 @@ constexpr int64_t most_joined_taps = 4;
 constexpr double most_term_cost = 4;
 /// Fewer vectors of results have too few neighbours.
 constexpr int64_t least_vectors = 4;
+/// With fewer runs of joined taps, the taps that a call leaves over take most of the time.
+constexpr int64_t least_open_runs = 4;
 
 bool is_light(const Expr& reduction) {
   return reduction_of(reduction) <= Reduction::Max &&
@@ -37,6 +41,27 @@ int64_t period_of(const Expr& reduction, const Axis& axis, int64_t lanes) {
   return 0;
 }
 
+/// So many runs of taps from `first` on.
+Expr in_runs(const Expr& e, int64_t first, const Expr& runs, int64_t taps, int64_t period) {
+  const Range range{0, std::max<Wide>(runs->range.hi - 1, 0)};
+  const Expr run = as_integer(runs) ? variable(e[0]->name, Scalar::I64, range)
+                                    : variable_around(e[0]->name, range, usual_value(runs) / 2);
+  const Expr within = index_variable(e[0]->name, period);
+  const Expr tap = index_variable(e[0]->name, taps);
+  const Expr term = substitute(e[3], {{e[0], e[1] + first + (run * taps + tap) * period + within}});
+  return reduce(reduction_of(e), run, integer(0), runs, {over(e, within, unroll_reduction(over(e, tap, term)))});
+}
+
+/// Of a length that is known only at run time.
+Expr joined_open(const Expr& e, int64_t period) {
+  const int64_t size = most_joined_taps * period;
+  const Expr count = simplify(maximum(e[2] - e[1], integer(0)));
+  const Expr left = index_variable(e[0]->name, size);
+  const Expr rest = reduce(reduction_of(e), left, integer(0), simplify(count % size),
+                           {substitute(e[3], {{e[0], e[1] + count / size * size + left}})});
+  return make(combiner(reduction_of(e)), {in_runs(e, 0, simplify(count / size), most_joined_taps, period), rest});
+}
+
 /// The terms from `first` on.
 Expr joined(const Expr& e, int64_t first, int64_t period) {
   const Reduction kind = reduction_of(e);
@@ -44,11 +69,7 @@ Expr joined(const Expr& e, int64_t first, int64_t period) {
   const int64_t taps = std::min(left / period, most_joined_taps);
   if (taps < 2) return with_args(e, {e[0], simplify(e[1] + first), e[2], e[3]});
   const int64_t runs = left / (taps * period);
-  const Expr run = index_variable(e[0]->name, runs);
-  const Expr within = index_variable(e[0]->name, period);
-  const Expr tap = index_variable(e[0]->name, taps);
-  const Expr term = substitute(e[3], {{e[0], e[1] + first + (run * taps + tap) * period + within}});
-  const Expr most = over(e, run, over(e, within, unroll_reduction(over(e, tap, term))));
+  const Expr most = in_runs(e, first, integer(runs), taps, period);
   const int64_t done = first + runs * taps * period;
   return done == *constant_trips(e) ? most : make(combiner(kind), {most, joined(e, done, period)});
 }
@@ -97,11 +118,11 @@ Node with_taps_joined(const Node& tile, const Machine& machine) {
   const Axis& axis = tile.axes.back();
   const int64_t lanes = machine.vector_bytes / bytes_of(e->type.scalar);
   const int64_t period = period_of(e, axis, lanes);
-  if (!is_light(e) || period == 0 || constant_trips(e).value_or(0) < 2 * period ||
-      axis.extent < least_vectors * lanes) {
-    return tile;
-  }
-  return replaced(tile, {{e, joined(e, 0, period)}});
+  if (!is_light(e) || period == 0 || axis.extent < least_vectors * lanes) return tile;
+  if (constant_trips(e).value_or(0) >= 2 * period) return replaced(tile, {{e, joined(e, 0, period)}});
+  const bool is_long = machine.has_caches && is_open_ended(e) && !depends_on(e[2] - e[1], axis.index) &&
+                       expected_trips(e) >= static_cast<double>(least_open_runs * most_joined_taps * period);
+  return is_long ? replaced(tile, {{e, joined_open(e, period)}}) : tile;
 }
 
 }  // namespace kc::simd

@@ -91,5 +91,26 @@ TEST_CASE("The filters of a layer are packed at any size", "[dynamic]") {
   }
 }
 
+TEST_CASE("A product is right on both sides of the sizes where its plan changes", "[dynamic]") {
+  const SizedKernel kernel(read_file("examples/sgemm.k"), {.dynamic = {"M", "N", "K"}}, small_machine(GENERATE(0, 1)));
+  for (const auto& [m, n, k] :
+       {std::tuple{32, 64, 256}, {33, 64, 25}, {3, 65, 25}, {3, 9, 257}, {1, 200, 70}, {16, 131, 33}, {17, 131, 33}}) {
+    CHECK(kernel.disagreement({{"M", m}, {"N", n}, {"K", k}}) == "");
+  }
+}
+
+TEST_CASE("A loop that reads its input and writes its result where they lie may have any count", "[dynamic]") {
+  const std::string ends =
+      GENERATE("(a: i32[H, W]) -> (c: i32[H, W]) { var u = a;", "(inout c: i32[H, W]) { var u = c;");
+  const SizedKernel kernel("const H = 300; const W = 200; const STEPS = 20; kernel k" + ends + R"(
+      for s < STEPS - 1 { u[y, x] = u[max(y - 1, 0), x] + u[y, min(x + 1, W - 1)] + i32(s); }
+      c = u;
+    })",
+                           {.dynamic = {"H", "W", "STEPS"}}, small_machine(like_avx2));
+  for (int64_t steps = 1; steps < 13; ++steps) {
+    CHECK(kernel.disagreement({{"H", 9 + steps}, {"W", 5 * steps}, {"STEPS", steps}}) == "");
+  }
+}
+
 }  // namespace
 }  // namespace kc::test
