@@ -51,6 +51,34 @@ void require_room(const std::vector<kc::Step>& steps) {
   }
 }
 
+/// Adds the tensors of each step, also of those inside loops.
+void list_tensors(const std::vector<kc::Step>& steps, std::vector<TensorRef> (*of_step)(const kc::Step&),
+                  std::vector<TensorRef>& tensors) {
+  for (const kc::Step& step : steps) {
+    if (const auto* repeat = std::get_if<Repeat>(&step)) {
+      list_tensors(repeat->body, of_step, tensors);
+    } else {
+      std::ranges::move(of_step(step), std::back_inserter(tensors));
+    }
+  }
+}
+
+/// No cycles are counted for a statement that the shared passes have computed, so the report says which those are.
+void remark_on_tables(const Graph& source, const Graph& prepared, Remarks& remarks) {
+  std::vector<TensorRef> written, read;
+  list_tensors(source.steps, outputs_of, written);
+  list_tensors(prepared.steps, kc::inputs_of, read);
+  std::erase_if(read, [](const TensorRef& tensor) { return tensor->role != Role::Table; });
+  for (const TensorRef& result : written) {
+    const auto table = std::ranges::find_if(read, [&](const TensorRef& tensor) {
+      return tensor->name == result->name && tensor->location == result->location;
+    });
+    if (table == read.end()) continue;
+    remarks.push_back({result->location, fmt::format("'{}' reads no input, so kc computes its {} into a table",
+                                                     result->name, counted((*table)->elements(), "value"))});
+  }
+}
+
 /// The names in the lists after --resident.
 std::vector<std::string> resident_inputs(const Request& request, const Graph& graph) {
   std::vector<std::string> names;
@@ -95,6 +123,7 @@ class CompiledKernel final : public Program {
     options_.repack = false;
     options_.resident = resident_inputs(compilation.request, source_);
     forms_.graph = prepare(source_, shared_machine(options_), compilation);
+    remark_on_tables(source_, forms_.graph, compilation.remarks);
     require_room(forms_.graph.steps);
     run_pipeline(pipeline, forms_, compilation);
     if (compilation.diagnostics.has_errors()) return;
@@ -181,7 +210,7 @@ class CompiledKernel final : public Program {
     if (!blocks_.diagnostics.all().empty()) throw own_fault(blocks_.diagnostics.all().front());
     compilation.passes.insert(compilation.passes.end(), blocks_.passes.begin(), blocks_.passes.end());
     for (const auto& [mapping, launched] : forms_.code.launched) {
-      cite(mapping->node, blocks_.sources, placed_.reports[launched.block]);
+      if (mapping->phase == 0) cite(mapping->node, blocks_.sources, placed_.reports[launched.block]);
     }
   }
 

@@ -122,9 +122,12 @@ int64_t transfer_cycles(int64_t bytes, bool to_host) {
 
 int64_t window_check_cycles(int64_t windows) { return per_window_check * windows; }
 int64_t drain_scan_cycles(int depth) { return drain_scan_per_row * depth + cold::drain_scan; }
+int64_t configuration_cycles(int depth) { return configuration_per_row * depth; }
 int64_t next_configuration_cycles(int depth) { return (configuration_per_row + cold::words_per_row) * depth; }
 int64_t turn_cycles(int mapdist) { return cycles_per_row * mapdist + 4 + run_start; }
-int64_t register_cycles(int64_t writes) { return times(per_register, writes); }
+int64_t register_cycles(int64_t writes, int64_t addresses) {
+  return times(per_register, writes) + times(per_address, addresses);
+}
 int64_t range_cycles(int64_t writes) { return times(per_range, writes); }
 
 int64_t run_cycles(int64_t iterations, int rows, bool last_row_folds, int64_t overlapped_cycles) {
@@ -155,10 +158,10 @@ Cycles launch_cycles(const Executable& executable, const kc_state& state, int64_
   cycles.iterations = iterations;
   if (cycles[Phase::Drain] > 0 && warm.enter(WarmCode::write_back)) cycles[Phase::Drain] += cold::library_write_back;
   cycles[Phase::Drain] += launch_start + (state.configures ? 0 : window_check_cycles(chores.writers));
-  cycles[Phase::Conf] = state.configures ? configuration_per_row * depth
+  cycles[Phase::Conf] = state.configures ? configuration_cycles(depth)
                         : state.turns    ? turn_cycles(executable.block.mapdist)
                                          : 0;
-  cycles[Phase::Regv] = register_cycles(executable.register_writes) + times(per_address, executable.address_registers);
+  cycles[Phase::Regv] = register_cycles(executable.register_writes, executable.address_registers);
   cycles[Phase::Range] = range_start + range_cycles(chores.bounds - chores.later_bounds) +
                          times(per_range_of_later_chip, chores.later_bounds) + times(per_range_entry, chores.entries);
   cycles[Phase::Load] += window_check_cycles(chores.readers);

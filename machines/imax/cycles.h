@@ -34,11 +34,13 @@ struct Cycles {
 [[nodiscard]] int64_t window_check_cycles(int64_t windows);
 /// The search for results at a drain_dirty_lmm that runs for the first time.
 [[nodiscard]] int64_t drain_scan_cycles(int depth);
-/// Writing the words of a whole chip, in the first launch of any block but a program's first.
+/// Writing the words of a whole chip: for a block that has run before, and in the first launch of any block but a
+/// program's first.
+[[nodiscard]] int64_t configuration_cycles(int depth);
 [[nodiscard]] int64_t next_configuration_cycles(int depth);
 [[nodiscard]] int64_t turn_cycles(int mapdist);
 /// The host's writes of constants and addresses (REGV), or of the bounds of windows (RANGE).
-[[nodiscard]] int64_t register_cycles(int64_t writes);
+[[nodiscard]] int64_t register_cycles(int64_t writes, int64_t addresses = 0);
 [[nodiscard]] int64_t range_cycles(int64_t writes);
 /// EXEC. Prefetches and late drains overlap the array, and the slower of the two counts.
 [[nodiscard]] int64_t run_cycles(int64_t iterations, int rows, bool last_row_folds, int64_t overlapped_cycles = 0);

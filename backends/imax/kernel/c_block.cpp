@@ -8,11 +8,13 @@
 #include <numeric>
 
 #include "ir/simplify.h"
+#include "ir/text.h"
 
 namespace kc::imax::kernel {
 namespace {
 
 constexpr std::string_view citation = " // line ";
+constexpr std::string_view condition_variable = ", ex0";
 
 template <class Code>
 std::string_view spelled(Family family, Code code) {
@@ -26,6 +28,39 @@ std::string literal(uint64_t value) {
 /// What the first load of the instruction's unit gives.
 std::string first_slot(const Instruction& one) { return fmt::format("BR[{}][{}][1]", one.unit.row, one.unit.column); }
 
+/// The header of the inner loop gives every total the same start.
+struct Counts {
+  int chips = 1;
+  std::string outer;
+  std::string inner;
+  std::string initial_total;
+};
+
+/// In the function of a shared block, these are the first values of each phase.
+const Counts given_counts{1, "outer_count", "inner_count", "initial_total"};
+
+std::string declarations(const CStatements& statements, const Options& options) {
+  return fmt::format("  Ull CHIP, LOOP1, LOOP0, INIT1, INIT0, AR[{0}][4], BR[{0}][4][4];\n  Ull unused{1};\n",
+                     options.depth, statements.variables);
+}
+
+std::string block_text(const CStatements& statements, const Counts& counts, const std::string& name, int mapdist,
+                       const std::string& outer) {
+  std::vector<std::string> headers{fmt::format("for (CHIP=0; CHIP<{}; CHIP++) {{", counts.chips)};
+  if (statements.loops == 2) {
+    headers.push_back(fmt::format("for (INIT1=1,LOOP1={},unused=0; LOOP1--; INIT1=0) {{", counts.outer));
+  }
+  headers.push_back(fmt::format("for (INIT0=1,LOOP0={},{}; LOOP0--; INIT0=0) {{", counts.inner,
+                                statements.totals.empty() ? "unused=0" : statements.totals + counts.initial_total));
+  std::string code = fmt::format("//EMAX5A begin {} mapdist={}\n", name, mapdist), indent = outer;
+  for (const std::string& header : headers) {
+    code += indent + header + "\n";
+    indent += "  ";
+  }
+  for (const std::string& line : statements.lines) code += indent + line + "\n";
+  return code + c_close(indent, outer) + "//EMAX5A end\n";
+}
+
 class BlockWriter {
  public:
   BlockWriter(const Mapping& mapping, CNames& names)
@@ -33,6 +68,8 @@ class BlockWriter {
         launches_(mapping.launches),
         block_(mapping.block),
         names_(names),
+        phase_(mapping.phases > 1 ? mapping.phase + 1 : 0),
+        tag_(phase_ > 0 ? fmt::format("_{}", phase_) : ""),
         results_(block_.instructions.size()) {
     for (const Axis& loop : launches_.loops) names_.bind(loop.index, names_.fresh(loop.index->name, ""));
     names_.bind(launches_.chip.index, "chip");
@@ -46,11 +83,9 @@ class BlockWriter {
   }
 
   CBlock write(const std::string& name, const Options& options) && {
-    const std::vector<std::string> body = statements();
-    std::string code =
-        fmt::format("  Ull CHIP, LOOP1, LOOP0, INIT1, INIT0, AR[{0}][4], BR[{0}][4][4];\n  Ull unused{1};\n",
-                    options.depth, variables_);
-    code += c_clear(node_, names_);
+    text_.lines = statements();
+    text_.loops = block_.loops();
+    std::string code = (phase_ > 0 ? "" : declarations(text_, options)) + c_clear(node_, names_);
     std::string indent = "  ";
     for (const Axis& loop : launches_.loops) {
       code += indent + c_for(loop, names_);
@@ -62,8 +97,17 @@ class BlockWriter {
       for (const std::string& line : each_chip_) code += fmt::format("{}  {}\n", indent, line);
       code += indent + "}\n";
     }
-    code += fmt::format("//EMAX5A begin {} mapdist={}\n{}//EMAX5A end\n", name, block_.mapdist, loops(body, indent));
-    return {code + c_close(indent), std::move(windows_)};
+    const Counts counts{block_.chips, std::to_string(block_.outer_count), std::to_string(block_.inner_count),
+                        initial_total_};
+    if (phase_ == 0) {
+      code += block_text(text_, counts, name, block_.mapdist, indent);
+    } else {
+      code += fmt::format("{}kc_block_{}({}, (const Ull[]){{{}, {}, {}, {}}});\n", indent, name, phase_, counts.outer,
+                          counts.inner, counts.initial_total, join(text_.given, ", "));
+      windows_.push_back({given_counts.outer, nullptr, integer(block_.outer_count)});
+      windows_.push_back({given_counts.inner, nullptr, integer(block_.inner_count)});
+    }
+    return {code + c_close(indent), std::move(windows_), std::move(text_)};
   }
 
  private:
@@ -81,7 +125,7 @@ class BlockWriter {
   /// An address or a condition cannot come from AR, and a self-loop needs a variable for its seed. All else is pinned
   /// by its name.
   void name_results() {
-    if (std::ranges::any_of(block_.instructions, &Instruction::is_conditional)) variables_ += ", ex0";
+    if (std::ranges::any_of(block_.instructions, &Instruction::is_conditional)) text_.variables += condition_variable;
     std::vector<std::string_view> stems(results_.size());
     for (const Instruction& one : block_.instructions) {
       for (const int operand : {condition_operands, condition_operands + 1, offset_operand}) {
@@ -98,10 +142,11 @@ class BlockWriter {
         results_[i] = fmt::format("BR[{}][{}][{}]", row, column, one.unaligned || loads[{row, column}]++ > 0 ? 0 : 1);
       } else if (one.self_loop || !stems[i].empty()) {
         const std::string_view stem = one.restarts ? "sum" : one.self_loop ? "pos" : stems[i];
-        results_[i] = fmt::format("{}{}", stem, counts[stem]++);
+        results_[i] = fmt::format("{}{}{}", stem, counts[stem]++, tag_);
         // In C the chips run one after another, so each needs a counter of its own.
         const bool per_chip = one.self_loop && !one.restarts && launches_.chip.extent > 1;
-        variables_ += fmt::format(", {}{}", results_[i], per_chip ? fmt::format("[{}]", launches_.chip.extent) : "");
+        text_.variables +=
+            fmt::format(", {}{}", results_[i], per_chip ? fmt::format("[{}]", launches_.chip.extent) : "");
         if (per_chip) results_[i] += "[CHIP]";
       } else {
         results_[i] = fmt::format("AR[{}][{}]", row, column);
@@ -113,7 +158,8 @@ class BlockWriter {
   std::string host_variable(const std::string& stem, const std::string& value, bool per_chip) {
     std::string& name = hosts_[{stem, value}];
     if (!name.empty()) return name;
-    const std::string plain = stem + std::to_string(host_counts_[stem]++);
+    const std::string plain = stem + std::to_string(host_counts_[stem]++) + tag_;
+    text_.given.push_back(plain);
     if (per_chip) each_chip_.push_back(fmt::format("{}[chip] = {};", plain, value));
     shared_.push_back(per_chip ? fmt::format("Ull {}[{}];", plain, launches_.chip.extent)
                                : fmt::format("Ull {} = {};", plain, value));
@@ -173,13 +219,16 @@ class BlockWriter {
     for (size_t i = 0; i < s.size(); ++i) s[i] = operand(one.operands[i]);
     if (one.folded) s[0] = first_slot(one);
     if (one.restarts) {
-      totals_ += result + "=";
+      text_.totals += result + "=";
       initial_total_ = std::exchange(s[0], block_.loops() == 2 ? fmt::format("INIT0?{0}:{0}", result) : result);
     } else if (one.self_loop) {
       const std::string given = std::exchange(s[0], result), name = result.substr(0, result.find('['));
       const std::string seed = given.ends_with("[CHIP]") ? given.substr(0, given.find('[')) + "[chip]" : given;
       const bool per_chip = name != result;
-      (per_chip ? each_chip_ : shared_).push_back(fmt::format("{}{} = {};", name, per_chip ? "[chip]" : "", seed));
+      (per_chip     ? each_chip_
+       : phase_ > 0 ? text_.seeds
+                    : shared_)
+          .push_back(fmt::format("{}{} = {};", name, per_chip ? "[chip]" : "", seed));
     }
     if (one.gated) s[1] = fmt::format("INIT0?{}:0", s[1]);
     for (int i = 0; i < 3; ++i) {
@@ -245,30 +294,15 @@ class BlockWriter {
     return lines;
   }
 
-  [[nodiscard]] std::string loops(const std::vector<std::string>& body, const std::string& outer) const {
-    std::vector<std::string> headers{fmt::format("for (CHIP=0; CHIP<{}; CHIP++) {{", launches_.chip.extent)};
-    if (block_.loops() == 2) {
-      headers.push_back(fmt::format("for (INIT1=1,LOOP1={},unused=0; LOOP1--; INIT1=0) {{", block_.outer_count));
-    }
-    headers.push_back(fmt::format("for (INIT0=1,LOOP0={},{}; LOOP0--; INIT0=0) {{", block_.inner_count,
-                                  totals_.empty() ? "unused=0" : totals_ + initial_total_));
-    std::string code, indent = outer;
-    for (const std::string& header : headers) {
-      code += indent + header + "\n";
-      indent += "  ";
-    }
-    for (const std::string& line : body) code += indent + line + "\n";
-    return code + c_close(indent, outer);
-  }
-
   const Node& node_;
   const Launches& launches_;
   const Block& block_;
   CNames& names_;
+  int phase_;        ///< From 1, or 0 if the block is its own.
+  std::string tag_;  ///< What tells its variables from those of other phases.
   std::vector<std::string> results_;
-  std::string variables_;
-  std::string totals_;
-  std::string initial_total_;
+  CStatements text_;
+  std::string initial_total_ = "0";
   std::vector<std::string> shared_;
   std::vector<std::string> each_chip_;
   std::map<std::pair<std::string, std::string>, std::string> hosts_;
@@ -281,6 +315,30 @@ class BlockWriter {
 
 CBlock c_block(const Mapping& mapping, const std::string& name, CNames& names, const Options& options) {
   return BlockWriter(mapping, names).write(name, options);
+}
+
+std::string c_shared_block(const std::vector<CStatements>& phases, const std::string& name, const Options& options) {
+  const std::array common{given_counts.outer, given_counts.inner, given_counts.initial_total};
+  CStatements all;
+  std::string values;
+  for (size_t i = 0; i < common.size(); ++i) values += fmt::format("  Ull {} = values[{}];\n", common[i], i);
+  for (int phase = 1; const CStatements& one : phases) {
+    for (size_t i = common.size(); const std::string& given : one.given) {
+      values += fmt::format("  Ull {} = phase == {} ? values[{}] : 0;\n", given, phase, i++);
+    }
+    for (const std::string& seed : one.seeds) values += "  " + seed + "\n";
+    const bool repeats =
+        one.variables.starts_with(condition_variable) && all.variables.find(condition_variable) != std::string::npos;
+    all.variables += one.variables.substr(repeats ? condition_variable.size() : 0);
+    all.lines.insert(all.lines.end(), one.lines.begin(), one.lines.end());
+    all.totals += one.totals;
+    all.loops = std::max(all.loops, one.loops);
+    ++phase;
+  }
+  return fmt::format(
+      "\n/* One launch of one phase. The windows of the other phases are null. */\n"
+      "static void kc_block_{}(int phase, const Ull* values) {{\n{}{}{}}}\n",
+      name, declarations(all, options), values, block_text(all, given_counts, name, 0, "  "));
 }
 
 std::optional<int> cited_line(std::string_view statement) {

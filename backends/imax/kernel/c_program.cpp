@@ -252,7 +252,7 @@ class ProgramWriter {
     for (const Carried& carried : loop.carried) copy(carried.result, carried.current);
   }
 
-  /// conv-c2c drains as many chips as the block above has, so each drain stands in its block's function.
+  /// conv-c2c drains as many chips as the block above has, so each drain stands in or below its block's function.
   void write_call(const Stage& stage, const std::string& indent, bool drains_once) {
     CNames own;
     std::vector<std::string> parameters, arguments;
@@ -265,8 +265,11 @@ class ProgramWriter {
       arguments.push_back(names_.text(counter));
     }
     const auto* mapping = std::get_if<Mapping>(&stage);
-    const std::string name = fmt::format("{}_{}", plan_.name, mapping ? ++blocks_ : ++host_steps_),
-                      function = fmt::format("kc_{}_{}", mapping ? "launch" : "host", name);
+    const bool is_phase = mapping && mapping->phases > 1;
+    blocks_ += mapping && mapping->phase == 0;
+    const std::string name = fmt::format("{}_{}", plan_.name, mapping ? blocks_ : ++host_steps_),
+                      function = fmt::format("kc_{}_{}{}", mapping ? "launch" : "host", name,
+                                             is_phase ? fmt::format("_{}", mapping->phase + 1) : "");
     std::string code;
     if (mapping) {
       CBlock block = c_block(*mapping, name, own, options_);
@@ -274,11 +277,15 @@ class ProgramWriter {
                                                      counters_.back().extent - 1, drain)
                                        : std::string(drain));
       program_.launched[mapping] = {blocks_ - 1, std::move(block.windows)};
+      if (is_phase) phases_.push_back(std::move(block.statements));
     } else {
       code = c_loops(std::get<AssignedNode>(stage).node, own);
     }
-    functions_ += fmt::format("\n/* {} */\nstatic void {}({}) {{\n{}}}\n", describe(stage), function,
-                              join(parameters, ", "), code);
+    (is_phase ? phase_functions_ : functions_) += fmt::format("\n/* {} */\nstatic void {}({}) {{\n{}}}\n",
+                                                              describe(stage), function, join(parameters, ", "), code);
+    if (is_phase && mapping->phase + 1 == mapping->phases) {
+      functions_ += c_shared_block(std::exchange(phases_, {}), name, options_) + std::exchange(phase_functions_, "");
+    }
     body_ += fmt::format("{}{}({});\n", indent, function, join(arguments, ", "));
   }
 
@@ -309,6 +316,8 @@ class ProgramWriter {
   CProgram program_;
   CNames names_;
   std::string tables_, functions_, buffers_, body_;
+  std::vector<CStatements> phases_;  ///< Of the shared block that is still to be written,
+  std::string phase_functions_;      ///< and the functions that will stand below it.
   int buffer_count_ = 0, blocks_ = 0, host_steps_ = 0;
   std::unordered_map<TensorRef, std::string> places_;
   std::multimap<int64_t, std::string> spare_;  ///< Buffers whose tensors are dead, by size.

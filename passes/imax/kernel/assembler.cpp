@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/imax/kernel/halves.h"
+
 namespace kc::imax::kernel {
 namespace {
 
@@ -130,6 +132,36 @@ void rebuild(Block& block, Sharing sharing) {
   }
 }
 
+/// The self-loops that count from a constant, and whose low half is all that is read, by accesses alone.
+std::vector<int> plain_counters(const Block& block) {
+  std::vector<bool> is_plain;
+  for (const Instruction& one : block.instructions) {
+    const auto is_constant = [&](Value value) {
+      return !value || (value.host >= 0 && block.hosts[value.host].constant());
+    };
+    const bool adds = one.ops == AluOps{Op1::Add} || one.ops == AluOps{Op1::Add3};
+    is_plain.push_back(one.self_loop && !one.restarts && adds && std::ranges::all_of(one.operands, is_constant));
+    for (int i = 0; i < std::ssize(one.operands); ++i) {
+      const bool is_offset = one.kind != Kind::Alu && i == offset_operand && one.mask == Mask::W0 && !one.folded;
+      if (one.operands[i].flows() && !is_offset) is_plain[one.operands[i].instruction] = false;
+    }
+  }
+  std::vector<int> counters;
+  for (int i = 0; i < std::ssize(is_plain); ++i) {
+    if (is_plain[i]) counters.push_back(i);
+  }
+  return counters;
+}
+
+/// A counter's seed, what it adds at the start of an inner loop, and what it adds in every iteration.
+std::array<uint32_t, 3> steps_of(const Instruction& counter, const Block& block) {
+  const auto number = [&](int operand) {
+    const int host = counter.operands[operand].host;
+    return host < 0 ? 0 : static_cast<uint32_t>(*block.hosts[host].constant());
+  };
+  return {number(0), counter.gated ? number(1) : 0, number(counter.gated ? 2 : 1)};
+}
+
 /// A unit stores the result of its own ALU. The stores of a region share a row, so they should read few values.
 void give_stores_alus(Block& block) {
   const std::vector<int> readers = count_readers(block);
@@ -212,8 +244,30 @@ Value Assembler::plain(Value a) { return a.flows() && a.expand == Expand::H3210 
 
 void Assembler::finish() {
   Chainer(block_).run();
+  if (both_halves_) merge_halves(block_);
   give_stores_alus(block_);
   rebuild(block_, Sharing::All);
+  pair_counters();
+}
+
+void Assembler::pair_counters() {
+  const std::vector<int> counters = plain_counters(block_);
+  for (size_t i = 0; i + 1 < counters.size(); i += 2) {
+    Instruction& both = block_.instructions[counters[i]];
+    const Instruction& other = block_.instructions[counters[i + 1]];
+    const std::array<uint32_t, 3> low = steps_of(both, block_), high = steps_of(other, block_);
+    const auto halves = [&](int part) { return word(low[part] | uint64_t{high[part]} << 32); };
+    const bool steps = low[2] != 0 || high[2] != 0;
+    both.gated |= other.gated;
+    both.operands = {halves(0), halves(both.gated ? 1 : 2), both.gated && steps ? halves(2) : Value{}};
+    both.ops.first = both.operands[2] ? Op1::Add3 : Op1::Add;
+    for (Instruction& access : block_.instructions) {
+      if (access.operands[offset_operand].instruction != counters[i + 1]) continue;
+      access.operands[offset_operand].instruction = counters[i];
+      access.mask = Mask::W1;
+    }
+  }
+  if (counters.size() > 1) rebuild(block_, Sharing::All);
 }
 
 Block with_sharing(Block block, Sharing sharing) {

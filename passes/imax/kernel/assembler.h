@@ -58,6 +58,8 @@ class Assembler {
 
  private:
   [[nodiscard]] Value intern(const HostWord& word);
+  /// Two counters that only give offsets share one ALU and one slot, as the halves of its word.
+  void pair_counters();
 
   Block& block_;
   bool both_halves_;

@@ -103,8 +103,14 @@ bool gathers_results(const Region& region, const Launches& launches) {
   return region.has_gaps && launches.changes(region.top) < launches.count() && is_affine(region.top);
 }
 
+bool is_covered_in_place(const Region& region, const Launches& launches) {
+  return gathers_results(region, launches) &&
+         launches.changes(region.top) * region.covering_launches == launches.count();
+}
+
 Expr force_of(const Region& region, const Launches& launches, int mapdist) {
   const auto every = [&](int64_t period) { return simplify(equal(launches.number() % period, integer(0))); };
+  if (is_covered_in_place(region, launches)) return constant(Scalar::Bool, 0);
   if (gathers_results(region, launches)) return every(launches.count() / launches.changes(region.top));
   if (region.written) return constant(Scalar::Bool, region.has_gaps);
   // The vendor's library looks at one row of a window, where a turn could leave a match by chance.

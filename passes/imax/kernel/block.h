@@ -49,6 +49,8 @@ struct Region {
   int64_t room = 0;  ///< The least partition that it can have.
   bool written = false;
   bool has_gaps = false;  ///< The stores may leave part of it as it was, or add to it, so it is filled first.
+  int64_t covering_launches =
+      0;  ///< If it has gaps: so many launches that leave it in place write all of it, if any do.
 
   bool is_resident = false;  ///< It stays in its LMMs from call to call, where the caller says that it has not changed.
 
@@ -159,6 +161,9 @@ struct Launches {
 
 /// Whether a region with gaps is filled only when it moves, and gathers the results of several launches in between.
 [[nodiscard]] bool gathers_results(const Region& region, const Launches& launches);
+
+/// Whether those launches leave no gap, so that nothing is lost if it is not filled.
+[[nodiscard]] bool is_covered_in_place(const Region& region, const Launches& launches);
 
 /// Whether a launch fills the region even if an LMM seems to hold it.
 [[nodiscard]] Expr force_of(const Region& region, const Launches& launches, int mapdist);

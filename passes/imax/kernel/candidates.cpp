@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machines/imax/description.h"
+#include "passes/imax/kernel/beam.h"
 #include "passes/imax/kernel/byte_products.h"
 #include "passes/imax/kernel/chains.h"
 #include "passes/imax/kernel/overlap.h"
@@ -20,9 +21,13 @@ using Cause = Unmappable::Cause;
 /// A greater one leaves a row between a window and the next, for other windows.
 constexpr int most_mapdist = 2;
 
+/// Where not all tensors can be prefetched, so many of the largest may.
+constexpr size_t most_chosen_prefetches = 2;
+
 // The steps of a shape that is refused at once, and of the tiles of any other.
 constexpr int steps_of_a_look = 10;
 constexpr int steps_of_tiles = 50;
+constexpr int steps_of_a_searched_row = 200;
 
 /// Trip counts whose chains fill the rows in one, two or four columns, or less of them; exact divisors first.
 std::vector<int64_t> trip_choices(int64_t terms, int64_t most, int depth) {
@@ -68,6 +73,10 @@ Choices choices_for(const FlatNode& node, int64_t terms, const Options& options)
   choices.chip_axes.push_back(-1);
   for (const Axis& axis : node.axes) choices.copies.push_back(copy_choices(axis.extent, !stores[0].accumulates));
   if (choices.copies.empty()) choices.copies = {{1}};
+  for (int abreast = 2; abreast <= columns && node.axes.size() > 1 && !stores[0].accumulates; abreast *= 2) {
+    if (abreast * std::ssize(stores) <= columns && node.axes.back().extent >= abreast)
+      choices.abreast.push_back(abreast);
+  }
   for (const int64_t parts : {2, 1, 4, 8, 16}) {
     const int64_t part = options.lmm_bytes / parts;
     choices.region_bytes.insert(choices.region_bytes.end(), {part, part * 4 / 5});
@@ -75,16 +84,17 @@ Choices choices_for(const FlatNode& node, int64_t terms, const Options& options)
   return choices;
 }
 
-/// The tensor with the most bytes in prefetched regions, if there are several.
-TensorRef largest_of_prefetched(const Block& block) {
-  std::vector<std::pair<TensorRef, int64_t>> sizes;
+/// The tensors that have prefetched regions, from the one with the most bytes in those.
+std::vector<TensorRef> prefetched_by_size(const Block& block) {
+  std::vector<TensorRef> tensors;
+  std::unordered_map<TensorRef, int64_t> sizes;
   for (const Region& region : block.regions) {
     if (!region.is_prefetched()) continue;
-    if (sizes.empty() || sizes.back().first != region.tensor) sizes.emplace_back(region.tensor, 0);
-    sizes.back().second += region.bytes;
+    if (!sizes.contains(region.tensor)) tensors.push_back(region.tensor);
+    sizes[region.tensor] += region.bytes;
   }
-  const auto bytes = [](const auto& entry) { return entry.second; };
-  return sizes.size() < 2 ? nullptr : std::ranges::max(sizes, {}, bytes).first;
+  std::ranges::sort(tensors, {}, [&](const TensorRef& one) { return std::tuple(-sizes.at(one), one->name); });
+  return tensors;
 }
 
 }  // namespace
@@ -132,7 +142,11 @@ const Candidates::Tiled& Candidates::tiled(Shape shape) {
   steps_ += steps_of_a_look;
   require_plausible(shape, node);
   std::vector<Cut> cuts(node.axes.size());
-  if (!cuts.empty()) cuts[shape.copy_axis].copies = copies_of(shape);
+  if (!cuts.empty()) cuts[shape.copy_axis].copies = choices_.copies[shape.copy_axis][shape.copies];
+  if (shape.abreast > 0) {
+    if (shape.copy_axis + 1 == std::ssize(cuts)) throw Unmappable{Cause::Form};
+    cuts.back() = {.copies = choices_.abreast[shape.abreast], .take_turns = true};
+  }
   if (const int axis = choices_.chip_axes[shape.chip_axis]; axis >= 0) cuts[axis].chips = options_.chips;
   const int lanes = choices_.lanes[shape.lanes];
   const bool together = shape.arranged() == Arrangement::InOneWindow || shape.arranged() == Arrangement::Interleaved;
@@ -147,13 +161,14 @@ const Candidates::Tiled& Candidates::tiled(Shape shape) {
   return tiled_[shape] = {std::move(nest), std::move(regions)};
 }
 
-/// The ways to move a shape's regions, as mappings without instructions, whose cycles are lower bounds.
-std::vector<Mapping> Candidates::outlines(const Shape& shape, const Tiled& tiled) const {
-  const Nest& nest = tiled.nest;
+std::vector<Mapping> Candidates::outlines(const Shape& shape) {
+  const Tiled& tiles = tiled(shape);
+  steps_ += steps_of_a_look + std::ssize(tiles.regions.all);
+  const Nest& nest = tiles.nest;
   Mapping plain{.node = node_,
                 .shape = shape,
                 .launches = nest.launches,
-                .block = {.regions = tiled.regions.all,
+                .block = {.regions = tiles.regions.all,
                           .inner_count = nest.inner_count(),
                           .outer_count = nest.outer_count(),
                           .chips = static_cast<int>(nest.launches.chip.extent)},
@@ -177,29 +192,47 @@ std::vector<Mapping> Candidates::outlines(const Shape& shape, const Tiled& tiled
   };
   if (shape.overlap == no_prefetch) add(plain);
   if (Mapping each = plain; shape.overlap == prefetch_beside && prefetch(each.block.regions, each.launches, options_)) {
-    const TensorRef largest = largest_of_prefetched(each.block);
+    const std::vector<TensorRef> tensors = prefetched_by_size(each.block);
     add(std::move(each));
-    if (largest && prefetch(plain.block.regions, plain.launches, options_, largest)) add(std::move(plain));
+    for (size_t count = 1; count < tensors.size() && count <= most_chosen_prefetches; ++count) {
+      Mapping some = plain;
+      if (prefetch(some.block.regions, some.launches, options_, {tensors.data(), count})) add(std::move(some));
+    }
   }
-  for (Mapping& one : all) one.cycles = estimate_cycles(one.launches, one.block, options_);
+  for (Mapping& one : all)
+    one.cycles =
+        estimate_cycles(one.launches, one.block, options_) + cycles_of_sharing({.launches = one.launches.count()});
   std::ranges::sort(all, {}, [](const Mapping& one) { return std::pair(one.cycles, one.block.mapdist); });
   return all;
 }
 
+bool Candidates::complete(Mapping& outline, bool searches) {
+  const Tiled& tiles = tiled(outline.shape);
+  const Block block = select_instructions(tiles.nest, tiles.regions, outline.block, options_);
+  steps_ += 2 * std::ssize(block.instructions);
+  Options confined = options_;
+  confined.depth = rows();
+  std::optional<Block> placed = assign_rows(block, confined);
+  if (!placed && searches && is_worth_a_search(block, confined)) {
+    steps_ += steps_of_a_searched_row * rows();
+    placed = search_rows(block, confined);
+  }
+  if (!placed || could_lose_transfer(*placed, outline.launches)) return false;
+  outline.block = std::move(*placed);
+  outline.cycles = estimate_cycles(outline.launches, outline.block, options_);
+  const Fit& fit = fits_.emplace_back(fit_of(outline));
+  outline.cycles += cycles_of_sharing(fit);
+  return !share_ || (fit.may_share && fit.rows <= share_->rows);
+}
+
 int64_t Candidates::compete(const Shape& shape, std::optional<Mapping>& best) {
   if (const int64_t bound = least_cycles(shape); best && bound >= best->cycles) return bound + best->cycles;
-  const Tiled& tiles = tiled(shape);
-  steps_ += steps_of_a_look + std::ssize(tiles.regions.all);
-  std::vector<Mapping> ways = outlines(shape, tiles);
+  std::vector<Mapping> ways = outlines(shape);
   if (ways.empty()) throw Unmappable{Cause::Form};
   for (Mapping& mapping : ways) {
     if (best && mapping.cycles >= best->cycles) return mapping.cycles;
-    const Block block = select_instructions(tiles.nest, tiles.regions, mapping.block, options_);
-    steps_ += 2 * std::ssize(block.instructions);
-    std::optional<Block> placed = assign_rows(block, options_);
-    if (!placed || could_lose_transfer(*placed, mapping.launches)) continue;
-    mapping.block = std::move(*placed);
-    const int64_t cycles = mapping.cycles = estimate_cycles(mapping.launches, mapping.block, options_);
+    if (!complete(mapping, false)) continue;
+    const int64_t cycles = mapping.cycles;
     if (!best || cycles < best->cycles) best = std::move(mapping);
     return cycles;
   }

@@ -15,16 +15,17 @@ int64_t chips_of(const Launches& launches, const Expr& e) {
 }
 
 /// The host writes the slots of a unit, its addresses and the bounds of each partition at every launch. These are the
-/// cycles of all.
-int64_t setup_cycles(const Launches& launches, const Block& block) {
+/// cycles of so many warm launches, and of the first if that `is_cold`.
+int64_t setup_cycles(const Launches& launches, const Block& block, int64_t warm, bool is_cold) {
   std::set<std::pair<int, int>> addressed_units, constants;
   std::map<std::pair<int, int>, int64_t> ranges;
   // A register that differs between chips is written again for each.
-  int64_t registers = 1;
+  int64_t registers = 1, addresses = 0;
   for (const Instruction& one : block.instructions) {
     if (one.kind != Kind::Alu) {
       registers += addressed_units.emplace(one.unit.row, one.unit.column).second;
       registers += (chips_of(launches, one.base) - 1) * (one.unaligned ? 2 : 1);
+      addresses += (one.operands[offset_operand].flows() ? 1 : 2) * (one.unaligned ? 2 : 1);
       const Region& region = block.regions[one.region];
       ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.other_top ? 2 : 1);
     }
@@ -41,9 +42,19 @@ int64_t setup_cycles(const Launches& launches, const Block& block) {
   for (const Region& region : block.regions) {
     windows += chips_of(launches, region.top) * (region.has_gaps ? 2 : 1);
   }
-  const int64_t later = launches.count() - 1;
-  return (cold_register_factor + later) * register_cycles(registers) +
-         (cold_window_factor + later) * (range_cycles(bounds) + window_check_cycles(windows));
+  const int64_t of_windows = range_cycles(bounds) + window_check_cycles(windows);
+  return warm * (register_cycles(registers, addresses) + of_windows) +
+         (is_cold ? cold_register_factor * register_cycles(registers) + cold_window_factor * of_windows : 0);
+}
+
+/// Where the ring turns, each row that reads a region prefetches it by itself.
+int64_t overlapped_transfers(const Block& block, int region) {
+  if (block.mapdist == 0) return 1;
+  std::set<int> rows;
+  for (const Instruction& one : block.instructions) {
+    if (one.kind == Kind::Load && one.region == region) rows.insert(one.unit.row);
+  }
+  return std::max<int64_t>(1, std::ssize(rows));
 }
 
 }  // namespace
@@ -58,9 +69,13 @@ int64_t fixed_cycles(const Options& options) {
   return next_configuration_cycles(options.depth) + drain_scan_cycles(options.depth);
 }
 
+int64_t launch_setup_cycles(const Launches& launches, const Block& block) {
+  return setup_cycles(launches, block, 1, false);
+}
+
 int64_t estimate_cycles(const Launches& launches, const Block& block, const Options& options) {
   const int64_t count = launches.count(), iterations = block.inner_count * block.outer_count;
-  int64_t cycles = fixed_cycles(options) + setup_cycles(launches, block);
+  int64_t cycles = fixed_cycles(options) + setup_cycles(launches, block, count - 1, true);
   std::map<int64_t, int64_t, std::greater<>> overlapped{{0, 0}};  // By the number of launches that have them.
   for (const Region& region : block.regions) {
     const int64_t chips = chips_of(launches, region.top), moves = launches.changes(region.top);
@@ -69,11 +84,14 @@ int64_t estimate_cycles(const Launches& launches, const Block& block, const Opti
     if (region.has_gaps) {
       // What a forced launch has written goes home at the next, even if the window stays.
       const int64_t fill = chips * transfer_cycles(region.bytes, false);
-      cycles += gathers_results(region, launches) ? moves * (fill + 2 * each) : count * (fill + each);
+      cycles += is_covered_in_place(region, launches) ? moves * (fill + each)
+                : gathers_results(region, launches)   ? moves * (fill + 2 * each)
+                                                      : count * (fill + each);
     } else if (region.other_top) {
       cycles += region.waits * each;
-      overlapped[moves - region.waits] += each;
-      overlapped[count] += window_check_cycles(chips);
+      const int64_t transfers = overlapped_transfers(block, static_cast<int>(&region - block.regions.data()));
+      overlapped[moves - region.waits] += transfers * each;
+      overlapped[count] += window_check_cycles(transfers * chips);
     } else {
       cycles += each * (region.kept_from >= 0 ? region.waits : moves);
     }

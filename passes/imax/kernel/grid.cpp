@@ -74,8 +74,7 @@ void Grid::settle(int instruction, int row, int column) {
       set(last_reading_row_[source], std::max(last_reading_row_[source], one.stores(operand) ? row : reading_row));
       remove_reader(source);
     } else if (block_.takes_slot(one, i)) {
-      // Equal constants share a slot, but each self-loop's seed is a variable of its own.
-      add_constant(rows_[reading_row], i == 0 && one.self_loop ? -1 - instruction : operand.host);
+      add_constant(rows_[reading_row], constant_of(one, instruction, i));
     }
   }
 }
@@ -158,18 +157,25 @@ bool Grid::take_whole_lmm(int region, int row) {
   return true;
 }
 
-bool Grid::take_ports(const Instruction& access, int row, int column) {
-  Unit& unit = rows_[row].units[column];
+bool Grid::join_unit(Unit& unit, const Instruction& access) {
   const int ports = unit.ports + access.ports();
   const int offset = access.operands[offset_operand].instruction;
   const auto differ = [](int a, int b) { return a != none && b != none && a != b; };
   if (ports > 2 || differ(unit.region, access.region) || differ(unit.offset, offset)) return false;
+  unit = {unit.alu, access.region, ports, offset == none ? unit.offset : offset};
+  return true;
+}
+
+bool Grid::take_ports(const Instruction& access, int row, int column) {
+  Unit& unit = rows_[row].units[column];
+  Unit joined = unit;
+  if (!join_unit(joined, access)) return false;
   const size_t before = checkpoint();
   if (block_.mapdist == 0 || take_whole_lmm(access.region, row)) {
-    set(unit.ports, ports);
-    set(unit.region, access.region);
-    if (offset != none) set(unit.offset, offset);
-    if (partitions_suffice(rows_[row]) && leaves_ports_for_transfers(rows_[row])) return true;
+    set(unit.ports, joined.ports);
+    set(unit.region, joined.region);
+    set(unit.offset, joined.offset);
+    if (lmm_suffices(rows_[row])) return true;
   }
   undo(before);
   return false;

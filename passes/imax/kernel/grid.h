@@ -11,7 +11,38 @@ constexpr int none = -1;
 /// that a choice which leads nowhere can be taken back.
 class Grid {
  public:
+  enum AluUse { Idle, CountsLoop, Computes };
+
+  struct Unit {
+    int alu = Idle;
+    int region = none;
+    int ports = 0;      ///< In use, of its two.
+    int offset = none;  ///< The instruction that both ports take their offset from.
+  };
+
+  struct Row {
+    std::array<Unit, columns> units;
+    int live_values = 0;    ///< In the slots below the row.
+    int in_transit = none;  ///< The region that another row prefetches or drains through this LMM.
+    int constant_count = 0;
+    std::array<int, 4 * columns> constants{};  ///< The host words that it reads from the slots above.
+  };
+
   Grid(const Block& block, const Options& options);
+
+  // The rules of one row.
+  /// Adds an access to those of a unit, if their ports, regions and offsets allow it.
+  [[nodiscard]] static bool join_unit(Unit& unit, const Instruction& access);
+  /// Whether the row's regions have their partitions, and the ports for what moves during the run.
+  [[nodiscard]] bool lmm_suffices(const Row& row) const {
+    return partitions_suffice(row) && leaves_ports_for_transfers(row);
+  }
+  [[nodiscard]] bool prefetches_in_place(int region) const;
+  [[nodiscard]] int blocked_slots(const Row& row) const;
+  /// Equal constants share a slot, and so this number, but each self-loop's seed is a variable of its own.
+  [[nodiscard]] static int constant_of(const Instruction& one, int index, int operand) {
+    return operand == 0 && one.self_loop ? -1 - index : one.operands[operand].host;
+  }
 
   [[nodiscard]] Position unit_of(int instruction) const { return units_of_[instruction]; }
   [[nodiscard]] int region_at(int row, int column) const { return rows_[row].units[column].region; }
@@ -38,29 +69,10 @@ class Grid {
   void commit() { log_.clear(); }
 
  private:
-  enum AluUse { Idle, CountsLoop, Computes };
-
-  struct Unit {
-    int alu = Idle;
-    int region = none;
-    int ports = 0;      ///< In use, of its two.
-    int offset = none;  ///< The instruction that both ports take their offset from.
-  };
-
-  struct Row {
-    std::array<Unit, columns> units;
-    int live_values = 0;    ///< In the slots below the row.
-    int in_transit = none;  ///< The region that another row prefetches or drains through this LMM.
-    int constant_count = 0;
-    std::array<int, 4 * columns> constants{};  ///< The host words that it reads from the slots above.
-  };
-
   void add_live_values(int from_row, int change);
   void remove_reader(int instruction);
   void add_constant(Row& row, int host);
   [[nodiscard]] bool take_whole_lmm(int region, int row);
-  [[nodiscard]] bool prefetches_in_place(int region) const;
-  [[nodiscard]] int blocked_slots(const Row& row) const;
   [[nodiscard]] bool partitions_suffice(const Row& row) const;
   [[nodiscard]] bool leaves_ports_for_transfers(const Row& row) const;
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "ir/interpret.h"
+#include "ir/text.h"
 #include "passes/cost.h"
 #include "passes/imax/kernel/divide.h"
 #include "passes/imax/kernel/mapping.h"
@@ -63,8 +64,8 @@ std::string cure(const std::string& missing) {
 
 class Separator {
  public:
-  Separator(double hottest, const Graph& source, const Options& options)
-      : hottest_(hottest), source_(source), options_(options) {}
+  Separator(double hottest, const Graph& source, const Options& options, Remarks& remarks)
+      : hottest_(hottest), source_(source), options_(options), remarks_(remarks) {}
 
   void add(const Node& node) {
     const Expr culprit = first_missing(expressions(node));
@@ -76,7 +77,7 @@ class Separator {
     const Expr part = culprit ? enclosing_part(node, culprit) : Expr();
     if (!part) return add_for_host(node, missing);
     Nodes split = store_parts(node, {part});
-    if (suits_table(split[0])) return add(tabulated(split));
+    if (suits_table(split[0])) return add(tabulated(split, missing));
     if (is_all_of(node, part, split[0])) return add_for_host(node, missing);
     add_for_host(split[0], missing);
     add(split[1]);
@@ -103,7 +104,7 @@ class Separator {
       const Expr part = is_far || costly ? enclosing_part(node, e) : Expr();
       if (!part) continue;
       const Nodes split = store_parts(node, {part});
-      if (costly && suits_table(split[0])) return add(tabulated(split));
+      if (costly && suits_table(split[0])) return add(tabulated(split, *costly));
       // The reductions that feed it stay on the array.
       const Node own = with_reductions_stored(split[0]).back();
       const bool is_cheap = is_cold(own, hottest_) && host_cycles(own) < fixed_cycles(options_);
@@ -203,8 +204,11 @@ class Separator {
     });
   }
 
-  static Node tabulated(const Nodes& split) {
+  Node tabulated(const Nodes& split, const std::string& operation) {
     const TensorRef stored = split[0].writes[0].tensor;
+    remarks_.push_back({split[0].location(),
+                        fmt::format("a part of '{}' that needs {} reads no input, so kc computes its {} into a table",
+                                    split[1].name, operation, counted(stored->elements(), "value"))});
     const Array contents = interpret({.outputs = {stored}, .steps = {split[0]}}, {})[0];
     Tensor table = *stored;
     table.role = Role::Table;
@@ -228,6 +232,7 @@ class Separator {
   double hottest_;
   const Graph& source_;
   const Options& options_;
+  Remarks& remarks_;
 };
 
 }  // namespace
@@ -249,8 +254,8 @@ double hottest_work(const std::vector<kc::Step>& steps) {
 }
 
 std::vector<AssignedNode> set_aside_host_work(const Node& node, double hottest, const Graph& source,
-                                              const Options& options) {
-  Separator separator(hottest, source, options);
+                                              const Options& options, Remarks& remarks) {
+  Separator separator(hottest, source, options, remarks);
   separator.add(node);
   return std::move(separator.nodes);
 }

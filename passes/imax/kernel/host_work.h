@@ -24,10 +24,11 @@ struct AssignedNode {
 /// The most evaluations of one expression in any node of the steps.
 [[nodiscard]] double hottest_work(const std::vector<kc::Step>& steps);
 
-/// Moves each operation that the array lacks into a table, or into a node for the host if it is evaluated seldom
-/// beside `hottest`. Otherwise throws Error, at the line that has the operation in `source`, the graph before fusion.
-/// A costly operation moves only if that is cheap, and is otherwise expanded. A far gather always goes to the host.
+/// Moves each operation that the array lacks into a table, with a remark, or into a node for the host if it is
+/// evaluated seldom beside `hottest`. Otherwise throws Error, at the line that has the operation in `source`, the graph
+/// before fusion. A costly operation moves only if that is cheap, and is otherwise expanded. A far gather always goes
+/// to the host.
 [[nodiscard]] std::vector<AssignedNode> set_aside_host_work(const Node& node, double hottest, const Graph& source,
-                                                            const Options& options);
+                                                            const Options& options, Remarks& remarks);
 
 }  // namespace kc::imax::kernel

@@ -281,8 +281,8 @@ Nest make_nest(const FlatNode& node, const std::vector<Cut>& cuts, int lanes, Ar
   Nest nest{.launches = {.chip = make_axis("CHIP", chips)}, .lane = make_axis("lane", lanes)};
   std::vector<ExprMap> points(1);
   for (size_t i = 0; i < cuts.size(); ++i) {
-    const std::vector<Expr> indices =
-        add_axis(nest, node, node.axes[i], cuts[i], i + 1 == cuts.size() ? lanes : 1, arrangement);
+    const std::vector<Expr> indices = add_axis(nest, node, node.axes[i], cuts[i], i + 1 == cuts.size() ? lanes : 1,
+                                               cuts[i].take_turns ? Arrangement::Interleaved : arrangement);
     for (const ExprMap& point : std::exchange(points, {})) {
       for (const Expr& index : indices) points.emplace_back(point)[node.axes[i].index] = index;
     }

@@ -59,7 +59,8 @@ struct FlatNode {
 struct Cut {
   int chips = 1;
   int copies = 1;
-  int64_t most = 1;  ///< Points of one copy in one launch.
+  int64_t most = 1;         ///< Points of one copy in one launch.
+  bool take_turns = false;  ///< Whatever the arrangement of the copies along other axes.
 };
 
 /// How the copies of the body share a launch.

@@ -88,12 +88,15 @@ bool drain_late(std::vector<Region>& regions, Launches& launches, const Options&
   });
 }
 
-bool prefetch(std::vector<Region>& regions, Launches& launches, const Options& options, const TensorRef& only) {
+bool prefetch(std::vector<Region>& regions, Launches& launches, const Options& options,
+              std::span<const TensorRef> only) {
   // For tell_calls_apart, which widens a window and moves both it and the next, each by less than an alignment.
   constexpr int64_t margin = 3 * buffer_alignment;
   Motion motion(launches);
   return double_buffer(regions, launches, 1, [&](Region& region) {
-    if (region.written || launches.changes(region.top) == 1 || (only && region.tensor != only)) return false;
+    if (region.written || launches.changes(region.top) == 1 ||
+        (!only.empty() && std::ranges::count(only, region.tensor) == 0))
+      return false;
     region.room = room_for_two(motion.steps(region.top), region.bytes + margin, false, options);
     return region.room > 0 && tell_calls_apart(region, launches, motion);
   });

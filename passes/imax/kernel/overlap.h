@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "passes/imax/kernel/block.h"
 
 // Double buffering inside a partition of an LMM, so that the array does not wait for the link. An LMM holds a byte at
@@ -16,8 +18,9 @@
 namespace kc::imax::kernel {
 
 bool drain_late(std::vector<Region>& regions, Launches& launches, const Options& options);
-/// If there is an `only`, it leaves the other tensors alone, and with them more ports and slots.
-bool prefetch(std::vector<Region>& regions, Launches& launches, const Options& options, const TensorRef& only = {});
+/// If `only` has any tensors, it leaves the others alone, and with them more ports and slots.
+bool prefetch(std::vector<Region>& regions, Launches& launches, const Options& options,
+              std::span<const TensorRef> only = {});
 
 /// The vendor's library puts off the transfer of a window that ends where the next row's starts, to join the two, and
 /// loses it if that one stays. Whether that could happen to two windows of one tensor in a block that has its rows.

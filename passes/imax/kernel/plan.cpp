@@ -11,6 +11,7 @@
 #include "passes/imax/kernel/join.h"
 #include "passes/imax/kernel/layout.h"
 #include "passes/imax/kernel/parts.h"
+#include "passes/imax/kernel/phases.h"
 #include "passes/imax/kernel/precedents.h"
 #include "passes/imax/kernel/reductions.h"
 #include "passes/rewrite/accuracy.h"
@@ -267,7 +268,7 @@ class Planner {
     for (const Node& round : with_plain_parts(node)) {
       const Nodes sliced = gather_from_slices(round, options_.lmm_bytes);
       for (const Node& one : sliced.empty() ? Nodes{round} : sliced) {
-        for (const AssignedNode& part : set_aside_host_work(one, hottest, source_, options_)) {
+        for (const AssignedNode& part : set_aside_host_work(one, hottest, source_, options_, remarks_)) {
           if (part.reason.empty()) {
             nodes.push_back({part.node, precedents_.map(part.node)});
           } else {
@@ -373,7 +374,9 @@ Plan make_plan(const Graph& given, const Graph& source, const Options& options, 
     return make_plan(given, source, plain, remarks, diagnostics);
   }
   remarks.insert(remarks.end(), own.begin(), own.end());
-  if (!diagnostics.has_errors()) refine(mappings, options);
+  if (diagnostics.has_errors()) return plan;
+  refine(mappings, options);
+  share_blocks(plan.stages, options);
   return plan;
 }
 

@@ -183,7 +183,8 @@ class RegionFinder {
     return group;
   }
 
-  [[nodiscard]] bool covers(const Group& group, const Region& region) const {
+  /// Whether the stores write all of the region, over all iterations of the array and of those `loops` of the host.
+  [[nodiscard]] bool covers(const Group& group, const Region& region, const std::vector<Axis>& loops = {}) const {
     const Store& first = nest_.body.stores[group.members[0]];
     const Linear form = linear_form(first.offset);
     std::vector<int64_t> starts;
@@ -195,6 +196,7 @@ class RegionFinder {
       if (store.next) starts.push_back(other.offset + 1);
     }
     std::multimap<int64_t, int64_t> counts;
+    for (const Axis& loop : loops) counts.emplace(form.coefficient(loop.index), loop.extent);
     for (const auto& [atom, factor] : form.terms) {
       const auto moves = [&atom = atom](const auto& entry) { return depends_on(atom, entry.first); };
       if (atom == nest_.odd_pairs) {
@@ -206,6 +208,22 @@ class RegionFinder {
       }
     }
     return group.elements * bytes_of(first.tensor->element) == region.bytes && is_dense(counts, starts, group.elements);
+  }
+
+  [[nodiscard]] Region region_with_gaps(const TensorRef& tensor, const Group& group) const {
+    Region region = region_of(tensor, group);
+    std::vector<Axis> loops = nest_.launches.loops;
+    std::erase_if(loops, [&](const Axis& loop) { return nest_.launches.varies(region.top, loop); });
+    const Store& first = nest_.body.stores[group.members[0]];
+    const auto steps_plainly = [&](const Axis& loop) {
+      const Linear rest =
+          add(linear_form(first.offset), {{{loop.index, 1}}}, -linear_form(first.offset).coefficient(loop.index));
+      return !nest_.launches.varies(to_expr(rest), loop);
+    };
+    if (!first.accumulates && std::ranges::all_of(loops, steps_plainly) && covers(group, region, loops)) {
+      region.covering_launches = product_of(extents_of(loops));
+    }
+    return region;
   }
 
   void add_stores() {
@@ -232,7 +250,7 @@ class RegionFinder {
         for (const int member : group.members) regions_.of_store[member] = std::ssize(regions_.all);
         Region& region = regions_.all.emplace_back(region_of(tensor, group));
         const bool has_gaps = stores[group.members[0]].accumulates || !covers(group, region);
-        if (has_gaps) region = region_of(tensor, held_still(group, element));
+        if (has_gaps) region = region_with_gaps(tensor, held_still(group, element));
         region.written = true;
         region.has_gaps = has_gaps;
       }

@@ -1,7 +1,9 @@
 // The search for a mapping: which shapes are tried, and for how long.
 #include <algorithm>
 #include <numeric>
+#include <set>
 
+#include "machines/imax/description.h"
 #include "passes/imax/kernel/candidates.h"
 
 namespace kc::imax::kernel {
@@ -15,6 +17,7 @@ constexpr int64_t never = INT64_MAX;
 constexpr int64_t most_quick_steps = 40'000;
 constexpr int64_t most_refining_steps = 120'000;
 constexpr int64_t most_refining_steps_in_all = 240'000;
+constexpr int64_t most_steps_of_a_phase = 30'000;
 /// A quick search takes no step for less than this many cycles that it could still gain.
 constexpr int64_t cycles_per_quick_step = 8;
 /// Refining takes at most so many steps for each such cycle.
@@ -31,6 +34,8 @@ constexpr int most_alus_percent = 115;
 constexpr int64_t far_worse = 2;
 /// A gain counts only if so many like it would beat the best.
 constexpr int64_t most_gains_to_best = 8;
+/// The rows of a crowded block are searched for only if it would gain this much.
+constexpr int64_t least_promise_percent = 2;
 
 /// A member of the shape, and the values to try.
 struct Choice {
@@ -61,12 +66,26 @@ int64_t resident_bytes(const Node& node, const Options& options) {
   return most;
 }
 
+/// Whether the first outline fits the rows if the second does, as far as their bodies and regions tell.
+bool asks_no_more(const Mapping& first, const Mapping& second, int64_t quarter) {
+  const auto body = [](const Mapping& one) {
+    return std::tuple(one.lanes, one.trips, one.shape.copy_axis, one.shape.chip_axis, one.shape.abreast);
+  };
+  if (body(first) != body(second) || first.copies > second.copies) return false;
+  return std::ranges::all_of(first.block.regions, [&](const Region& region) {
+    return std::ranges::any_of(second.block.regions, [&](const Region& other) {
+      return other.tensor == region.tensor && other.is_prefetched() >= region.is_prefetched() &&
+             ceil_div(other.room, quarter) >= ceil_div(region.room, quarter);
+    });
+  });
+}
+
 class Search {
  public:
   Search(const Node& node, const Options& options, bool with_words)
       : candidates_(node, options, with_words),
         choices_(candidates_.choices()),
-        all_alus_(columns * options.depth),
+        options_(options),
         good_enough_(good_enough(node, options)),
         resident_bytes_(resident_bytes(node, options) / options.chips) {}
 
@@ -80,13 +99,38 @@ class Search {
     climb_copies(first);
     if (resident_bytes_ > 0) try_holding_all(best_->shape);
     descend(tiling_moves());
-    best_->tried = std::make_shared<const Trials>(std::move(known_));
-    return std::move(*best_);
+    return std::move(*this).result();
   }
 
   Mapping refine(Mapping mapping, int64_t steps) && {
     best_ = std::move(mapping);
     known_ = *best_->tried;
+    improve(steps);
+    return std::move(*this).result();
+  }
+
+  std::optional<Mapping> confine(const Mapping& mapping, const Fit& fit, const Share& share, int64_t steps) && {
+    candidates_.confine(share);
+    if (fit.shape == mapping.shape && fit.cycles == mapping.cycles) {
+      best_ = mapping;
+      best_->cycles += candidates_.cycles_of_sharing(fit);
+    } else if (cycles_of(fit.shape) == never) {
+      return std::nullopt;
+    }
+    improve(steps);
+    best_->cycles -= candidates_.cycles_of_sharing(fit_of(*best_));
+    return std::move(*this).result();
+  }
+
+ private:
+  Mapping result() && {
+    known_.fits.insert(known_.fits.end(), candidates_.fits().begin(), candidates_.fits().end());
+    best_->tried = std::make_shared<const Trials>(std::move(known_));
+    return std::move(*best_);
+  }
+
+  void improve(int64_t steps) {
+    if (steps == 0) return;
     steps = std::min(steps, (best_->cycles - good_enough_) * refining_steps_per_cycle);
     // Overlap comes first as well as last, since it gains most for its steps and may favour other tiles.
     const std::array rounds{overlap_moves(), tiling_moves(), overlap_moves()};
@@ -94,10 +138,11 @@ class Search {
       most_steps_ = steps * (round + 1) / std::ssize(rounds);
       descend(rounds[round]);
     }
-    return std::move(*best_);
+    most_steps_ += steps / 2;
+    try_abreast();
+    try_crowded(steps);
   }
 
- private:
   [[nodiscard]] Choice copy_axes() const { return any_of(&Shape::copy_axis, choices_.copies); }
   [[nodiscard]] Choice chip_axes() const { return any_of(&Shape::chip_axis, choices_.chip_axes); }
   [[nodiscard]] Choice region_sizes() const { return any_of(&Shape::region_bytes, choices_.region_bytes); }
@@ -142,6 +187,86 @@ class Search {
     for (member = choices[0].first; member < choices[0].end && !is_done(); ++member) try_all(shape, choices.subspan(1));
   }
 
+  /// Copies along two axes share the loads of both. They suit other tiles and chains than the best shape has.
+  void try_abreast() {
+    const Shape before = best_->shape;
+    const Choice other_axes{&Shape::copy_axis, static_cast<int>(choices_.copies.size()) - 1};
+    const Choice whole_or_half{&Shape::region_bytes, Choices::whole_lmm + 1};
+    Shape shape{.lanes = before.lanes,
+                .trips = before.trips,
+                .chip_axis = before.chip_axis,
+                .has_word_products = before.has_word_products};
+    for (shape.abreast = static_cast<int>(choices_.abreast.size()) - 1; shape.abreast > 0; --shape.abreast) {
+      try_all(shape, std::array{other_axes, whole_or_half});
+    }
+    if (best_->shape == before) return;
+    descend(overlap_moves());
+    descend(tiling_moves());
+  }
+
+  /// The shapes that did not fit the rows, and those like the best with as many copies or more.
+  [[nodiscard]] std::set<Shape> crowded_shapes() const {
+    std::set<Shape> shapes(known_.crowded.begin(), known_.crowded.end());
+    Shape shape = best_->shape;
+    const int end = std::min<int>(shape.copies + most_misses, std::ssize(choices_.copies[shape.copy_axis]));
+    for (; shape.copies < end; ++shape.copies) {
+      for (shape.region_bytes = 0; shape.region_bytes < std::ssize(choices_.region_bytes); ++shape.region_bytes) {
+        for (const Overlap overlap : {no_prefetch, prefetch_beside}) {
+          shape.overlap = overlap;
+          shapes.insert(shape);
+        }
+      }
+    }
+    std::erase_if(shapes, [&](const Shape& one) { return one.overlap > prefetch_beside || outgrows_alus(one); });
+    return shapes;
+  }
+
+  /// Their outlines, by a guess at their cycles: the instructions of a copy are taken to cost what the best's do.
+  [[nodiscard]] std::multimap<int64_t, Mapping> crowded_outlines(int64_t last_step) {
+    const auto weight = [](const Mapping& one) { return (one.launches.count() + cold_register_factor) * one.copies; };
+    Block bare = best_->block;
+    bare.instructions.clear();
+    bare.rows = 0;
+    const int64_t each = (best_->cycles - estimate_cycles(best_->launches, bare, options_)) / weight(*best_);
+    std::multimap<int64_t, Mapping> outlines;
+    for (const Shape& shape : crowded_shapes()) {
+      if (candidates_.steps() > last_step) break;
+      try {
+        for (Mapping& one : candidates_.outlines(shape))
+          outlines.emplace(one.cycles + each * weight(one), std::move(one));
+      } catch (const Unmappable&) {
+        continue;
+      }
+    }
+    return outlines;
+  }
+
+  /// Searches for the rows of the outlines that promise most.
+  void try_crowded(int64_t steps) {
+    const auto is_promising = [&](int64_t cycles) {
+      return cycles * (100 + least_promise_percent) < best_->cycles * 100;
+    };
+    if (!is_promising(good_enough_)) return;
+    const int64_t start = candidates_.steps();
+    std::vector<Mapping> failures;
+    for (auto& [guess, outline] : crowded_outlines(start + steps)) {
+      if (!is_promising(guess) || candidates_.steps() > start + 2 * steps) return;
+      const auto is_easier = [&, &outline = outline](const Mapping& failed) {
+        return asks_no_more(failed, outline, options_.lmm_bytes / columns);
+      };
+      if (std::ranges::any_of(failures, is_easier)) continue;
+      try {
+        if (!candidates_.complete(outline, true)) {
+          failures.push_back(std::move(outline));
+        } else if (outline.cycles < best_->cycles) {
+          best_ = std::move(outline);
+        }
+      } catch (const Unmappable&) {
+        failures.push_back(std::move(outline));
+      }
+    }
+  }
+
   Shape first_feasible() {
     for (Shape shape{.has_word_products = has_word_products()}; shape.trips < std::ssize(choices_.trips);
          ++shape.trips) {
@@ -170,11 +295,12 @@ class Search {
     }
   }
 
-  [[nodiscard]] int copies(const Shape& shape) const { return choices_.copies[shape.copy_axis][shape.copies]; }
+  [[nodiscard]] int copies(const Shape& shape) const { return choices_.copies_of(shape); }
 
   /// Whether it has the best shape's body more often.
   [[nodiscard]] bool is_beyond_best(const Shape& shape) const {
-    return shape.lanes == best_->shape.lanes && shape.trips == best_->shape.trips && copies(shape) > best_->copies;
+    return shape.abreast == best_->shape.abreast && shape.lanes == best_->shape.lanes &&
+           shape.trips == best_->shape.trips && copies(shape) > best_->copies;
   }
 
   /// Down to a number of copies that fits, and then either way for as long as it pays.
@@ -208,18 +334,24 @@ class Search {
     return is_crowded ? Arrangement::InOneWindow : failed;
   }
 
+  [[nodiscard]] static bool has_body_of(const Shape& shape, const Shape& other) {
+    return other.lanes == shape.lanes && other.trips == shape.trips && other.abreast == shape.abreast &&
+           (other.copies == 0 || other.copy_axis == shape.copy_axis);
+  }
+
+  /// Whether it has the best shape's body too often.
+  [[nodiscard]] bool outgrows_alus(const Shape& shape) const {
+    const auto alus = std::ranges::count(best_->block.instructions, Kind::Alu, &Instruction::kind);
+    return has_body_of(shape, best_->shape) &&
+           100 * alus * copies(shape) / best_->copies > most_alus_percent * columns * candidates_.rows();
+  }
+
   /// Whether an easier shape with the same body did not fit the rows, or many others with it. Finding that out takes
   /// more steps than anything else.
   [[nodiscard]] bool is_hopeless(const Shape& shape) const {
     const auto bytes = [&](const Shape& one) { return choices_.region_bytes[one.region_bytes]; };
-    const auto has_same_body = [&](const Shape& other) {
-      return other.lanes == shape.lanes && other.trips == shape.trips &&
-             (other.copies == 0 || other.copy_axis == shape.copy_axis);
-    };
-    if (best_ && best_->copies > 1 && has_same_body(best_->shape)) {
-      const auto alus = std::ranges::count(best_->block.instructions, Kind::Alu, &Instruction::kind);
-      if (100 * alus * copies(shape) / best_->copies > most_alus_percent * all_alus_) return true;
-    }
+    const auto has_same_body = [&](const Shape& other) { return has_body_of(shape, other); };
+    if (best_ && best_->copies > 1 && outgrows_alus(shape)) return true;
     int failures = 0;
     for (const Shape& failed : known_.crowded) {
       // Just one or two more copies may fit where fewer did not, since they share their rows and windows differently.
@@ -257,7 +389,7 @@ class Search {
 
   Candidates candidates_;
   const Choices& choices_;
-  int all_alus_;
+  const Options& options_;
   int64_t good_enough_;
   int64_t resident_bytes_;  ///< Of the largest such input, on each chip.
   Trials known_;
@@ -301,6 +433,12 @@ void refine(const std::vector<std::pair<Mapping*, double>>& mappings, const Opti
     mapping = Search(mapping.node, options, mapping.shape.has_word_products)
                   .refine(mapping, std::min(share, most_refining_steps));
   }
+}
+
+std::optional<Mapping> within_share(const Mapping& mapping, const Fit& fit, const Share& share, bool searches,
+                                    const Options& options) {
+  return Search(mapping.node, options, mapping.shape.has_word_products)
+      .confine(mapping, fit, share, searches ? most_steps_of_a_phase : 0);
 }
 
 }  // namespace kc::imax::kernel

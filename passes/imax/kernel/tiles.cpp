@@ -54,7 +54,7 @@ void TileFitter::fit(std::vector<Cut>& cuts, int lanes, int64_t bytes, bool toge
     allowed.push_back(least <= bytes ? bytes : static_cast<int64_t>(std::bit_ceil<uint64_t>(least)));
   }
   const auto spanned = [&](int axis, int64_t points) {
-    return std::min(node_.axes[axis].extent, together ? points * cuts[axis].copies : points);
+    return std::min(node_.axes[axis].extent, together || cuts[axis].take_turns ? points * cuts[axis].copies : points);
   };
   for (int axis = 0; axis < std::ssize(cuts); ++axis) tile[axis] = spanned(axis, 1);
   for (int axis = std::ssize(cuts) - 1; axis >= 0; --axis) {

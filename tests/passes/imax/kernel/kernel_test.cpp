@@ -105,7 +105,7 @@ TEST_CASE("A run counts the cycles that compiling predicts, with transfers overl
   const auto [file, settings, wanted] = GENERATE(table<std::string, std::string, Words>({
       {"examples/tone.k", "H=400 W=1024 --rows 16", {"dst_last0"}},
       {kernels, "--kernel rectify N=228600 --rows 16", {"x_next0", "mapdist=0"}},
-      {kernels, "--kernel cube C=21 H=15 W=256 --rows 16", {"kept by mapdist"}},
+      {kernels, "--kernel cube C=60 H=28 W=254 --rows 32", {"kept by mapdist"}},
       {kernels, "--kernel planes C=31 H=61 W=256 --rows 16 --chips 4", {"kept by mapdist", "prefetched"}},
   }));
   CAPTURE(file, settings);
@@ -349,6 +349,23 @@ TEST_CASE("Gathers, sparse rows and scans take the way that suits them", "[imax]
   const std::string report = std::regex_replace(run_kc("compile", models, settings).out, std::regex(R"(\s+)"), " ");
   CHECK_THAT(report, Catch::Contains(wanted));
   CHECK(disagreement(read_file(models), options(settings)) == "");
+}
+
+TEST_CASE("Short blocks are phases of one, and a run counts what compiling predicts", "[imax][imax-kernel]") {
+  const std::string settings = "--kernel sparse_product";
+  CHECK_THAT(run_kc("compile", benchmarks, settings + " --dump-after map").out, Catch::Contains("in the block before"));
+  CHECK(figure(run_kc("run", benchmarks, settings + " --check --format json"), "cycles") ==
+        figure(run_kc("compile", benchmarks, settings + " --format json"), "cycles"));
+}
+
+TEST_CASE("The report names what has become a table", "[imax][imax-kernel]") {
+  const std::string source = R"(kernel k(x: f32[64, 1000]) -> (y: f32[64, 1000]) {
+    let wave[i < 1000] = sin(f32(i) * 0.01);
+    y[r, i] = x[r, i] * wave[i] + f32(cos(f64(i)));
+  })";
+  const std::string report = std::regex_replace(kc_on("compile", source, options("")).out, std::regex(R"(\s+)"), " ");
+  CHECK_THAT(report, Catch::Contains("line 2: 'wave' reads no input, so kc computes its 1000 values into a table") &&
+                         Catch::Contains("line 3: a part of 'y' that needs f64 reads no input"));
 }
 
 TEST_CASE("Long tables stand in a file of their own", "[imax][imax-kernel]") {
