@@ -114,25 +114,29 @@ std::optional<std::vector<Expr>> Premises::unknowns_of(const Expr& e) const {
 Judgement Premises::find_breach(const Expr& e, Range allowed, bool at_least_sizes) {
   const std::optional<std::vector<Expr>> unknowns = is_whole_ ? unknowns_of(e) : std::nullopt;
   if (!unknowns) return {Judgement::Kind::Unproved};
-  const Prover::Scope choices(prover_);
+  ExprMap sizes;
+  for (const Expr& size : *unknowns | std::views::filter(is_size)) {
+    sizes[size] = constant(size->type, at_least_sizes ? size->range.lo : usual_value(size));
+  }
+  const auto at_sizes = [&](const Expr& any) { return sizes.empty() ? any : simplify(any, sizes); };
+  Prover prover;
+  for (const Prover::Fact& fact : facts_) prover.assume(at_sizes(fact.condition), fact.holds);
+  const Expr claim = at_sizes(e);
+  if (!sizes.empty() && prover.proves(claim, allowed)) return {Judgement::Kind::Unproved};
   Sample sample;
   std::string where;
   int halvings = 0;
-  const auto value_of_size = [&](const Expr& size) { return at_least_sizes ? size->range.lo : usual_value(size); };
-  for (const Expr& size : *unknowns | std::views::filter(is_size)) {
-    prover_.assume(equal(size, constant(size->type, value_of_size(size))));
-  }
-  if (std::ranges::any_of(*unknowns, is_size) && prover_.proves(e, allowed)) return {Judgement::Kind::Unproved};
   for (const Expr& unknown : *unknowns) {
-    Range left = has_usual_value(unknown) ? prover_.bounds(unknown).value_or(unknown->range) : unknown->range;
+    const Expr own = at_sizes(unknown);
+    Range left = has_usual_value(own) ? prover.bounds(own).value_or(own->range) : own->range;
     while (left.lo < left.hi) {
       if (++halvings > most_halvings) return {Judgement::Kind::Unproved};
       const Wide middle = floor_div(left.lo + left.hi, 2);
-      const Prover::Scope trial(prover_);
-      prover_.assume(make(Op::Le, {unknown, constant(unknown->type, middle)}));
-      left = prover_.proves(e, allowed) ? Range{middle + 1, left.hi} : Range{left.lo, middle};
+      const Prover::Scope trial(prover);
+      prover.assume(make(Op::Le, {own, constant(own->type, middle)}));
+      left = prover.proves(claim, allowed) ? Range{middle + 1, left.hi} : Range{left.lo, middle};
     }
-    prover_.assume(equal(unknown, constant(unknown->type, left.lo)));
+    prover.assume(equal(own, constant(own->type, left.lo)));
     sample.set(unknown, left.lo);
     where += fmt::format("{} {} = {}", where.empty() ? " where" : ",", to_string(unknown), left.lo);
   }
