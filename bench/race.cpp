@@ -34,6 +34,9 @@ constexpr double most_error_ratio = 2;
 constexpr double most_grown_error = 1e-11;
 constexpr const char* library_name = "library";
 constexpr const char* dynamic_name = "dynamic";
+constexpr const char* checked_name = "checked";
+/// A call on more takes too long for its checks to show.
+constexpr int64_t most_bytes_to_time_checks = 4096;
 constexpr const char* threads_name = "2 threads";
 
 Tensor tensor_of(const Parameter& parameter) {
@@ -113,6 +116,12 @@ class Race {
  private:
   [[nodiscard]] size_t inputs() const { return kernel_->inputs().size(); }
 
+  [[nodiscard]] int64_t argument_bytes() const {
+    int64_t bytes = 0;
+    for (const Array& array : trial_.arrays) bytes += static_cast<int64_t>(array.bytes());
+    return bytes;
+  }
+
   void add_kc() {
     const auto add = [&](const auto& call) {
       trial_.add("kc", call).is_rival = false;
@@ -131,6 +140,7 @@ class Race {
     const auto unchecked = [entry, arguments = pointers_.data(), sizes = sizes_.data()] { entry(arguments, sizes); };
     Contender& contender = entry ? trial_.add(dynamic_name, unchecked) : trial_.add(dynamic_name, checked);
     contender.is_rival = false;
+    if (entry && argument_bytes() <= most_bytes_to_time_checks) trial_.add(checked_name, checked).is_rival = false;
     checked();  // It throws if the kernel does not admit the sizes.
   }
 
@@ -260,10 +270,8 @@ class Race {
 
   void describe(const std::vector<double>& best) {
     double rival = INFINITY;
-    double argument_bytes = 0;
-    for (const Array& array : trial_.arrays) argument_bytes += static_cast<double>(array.bytes());
     set_threads(1);
-    const double buffers = static_cast<double>(kernel_->working_bytes()) / argument_bytes;
+    const double buffers = static_cast<double>(kernel_->working_bytes()) / static_cast<double>(argument_bytes());
     for (size_t c = 0; c < best.size(); ++c) rival = trial_.contenders[c].is_rival ? std::min(rival, best[c]) : rival;
     outcome_.ratio = rival / best[0];
     std::string rivals, others;
@@ -278,6 +286,8 @@ class Race {
         outcome_.dynamic->share_of_fixed = best[0] / best[c];
         text += fmt::format(" ({:.0f}% of fixed, {:.1f}x its compile)", 100 * best[0] / best[c],
                             outcome_.dynamic->compile_ratio);
+      } else if (contender.name == checked_name) {
+        text += fmt::format(" ({:+.1f} ns)", 1e9 * (best[c] - best[c - 1]));
       } else if (contender.name == threads_name) {
         text += fmt::format(" ({:.2f}x)", best[0] / best[c]);
         if (best[0] >= 1e-3) outcome_.scaling = best[0] / best[c];

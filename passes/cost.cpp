@@ -41,7 +41,9 @@ std::optional<int64_t> constant_trips(const Expr& reduction) {
 }
 
 int64_t most_trips(const Expr& reduction) {
-  return static_cast<int64_t>(std::clamp<Wide>(tight_range(simplify(reduction[2] - reduction[1])).hi, 0, INT64_MAX));
+  const Range values = reduction[0]->range;
+  const Wide most = std::min(tight_range(simplify(reduction[2] - reduction[1])).hi, values.hi - values.lo + 1);
+  return static_cast<int64_t>(std::clamp<Wide>(most, 0, INT64_MAX));
 }
 
 double expected_count(const Expr& count) {

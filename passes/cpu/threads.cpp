@@ -93,6 +93,7 @@ int64_t slab_unit(const Node& node, const Axis& axis) {
   if (lies_along_memory(node, axis.index) && !sums_rows) return most_lanes;
   constexpr int64_t tile_rows = 24;  // The usual heights of register tiles divide it.
   if (has_reduction(node) && axis.extent >= 4 * tile_rows) return tile_rows;
+  if (has_reduction(node) && axis.extent >= tile_rows / 2 && most_points(axis) >= 4 * tile_rows) return tile_rows / 2;
   // Each step of a scan waits for the one before, unless other sequences go by beside it.
   constexpr int64_t interleaved_scans = 4;
   if (!std::ranges::all_of(node.carries, &Carry::reorderable) && axis.extent < 16) {

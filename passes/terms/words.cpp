@@ -57,12 +57,20 @@ Expr as_field(const Expr& widened, const Expr& index) {
   const Linear place = linear_form(element[0]);
   const int64_t fields = place.coefficient(index);
   const int bits = bits_of(tensor.element);
+  // The rows of a crop may start anywhere, so there each row must be whole words.
+  const Expr run = tensor.strides ? extent_of(tensor, tensor.rank() - 1) : elements_of(tensor);
+  const auto picks_row = [&](const Expr& atom) {
+    return tensor.strides && std::ranges::any_of(*tensor.strides, [&](const Expr& stride) {
+             return stride->op == Op::Var && stride != run && depends_on(atom, stride);
+           });
+  };
   const auto keeps_to_words = [&](const auto& term) {
-    return term.first == index || (is_multiple(term.first * term.second, fields) && !depends_on(term.first, index));
+    return term.first == index ||
+           ((picks_row(term.first) || is_multiple(term.first * term.second, fields)) && !depends_on(term.first, index));
   };
   if (!is_integer(tensor.element) || element->args.size() > 1 || is_word_load(element) ||
       (fields != 2 && fields != 4) || fields * bits > std::min(bits_of(widened->type.scalar), 32) ||
-      tensor.role == Role::Table || tensor.values || tensor.strides || !is_multiple(elements_of(tensor), fields) ||
+      tensor.role == Role::Table || tensor.values || !is_multiple(run, fields) ||
       !std::ranges::all_of(place.terms, keeps_to_words)) {
     return {};
   }

@@ -1,6 +1,7 @@
 #include "passes/vector/interior.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "ir/bounds.h"
 #include "ir/footprint.h"
@@ -69,10 +70,15 @@ class InteriorFinder {
   InteriorFinder(const Node& tile, size_t position) : axis_(tile.axes[position]), carries_(tile.carries) {
     inner_ = spans_of({tile.axes.begin() + static_cast<ptrdiff_t>(position) + 1, tile.axes.end()});
     add_reductions(tile, inner_);
+    for (const Expr& e : find_all(expressions(tile), Op::Reduce)) {
+      for (const Expr& part : postorder({e[1], e[2]})) {
+        if (follows_outer_loop(part)) block_bounds_.insert(part);
+      }
+    }
     interior_.firsts = {axis_.first};
     interior_.ends = {axis_.end};
     const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
-      return depends_on(old, axis_.index) ? decided(with_args(old, args)) : Expr();
+      return depends_on(old, axis_.index) && !block_bounds_.contains(old) ? decided(with_args(old, args)) : Expr();
     };
     interior_.tile = simplify(with_expressions(tile, rewrite(expressions(tile), rule)));
   }
@@ -80,6 +86,12 @@ class InteriorFinder {
   Interior take() && { return std::move(interior_); }
 
  private:
+  [[nodiscard]] bool follows_outer_loop(const Expr& e) const {
+    return std::ranges::any_of(find_all({e}, Op::Var), [&](const Expr& var) {
+      return var != axis_.index && !is_size(var) && !inner_.contains(var);
+    });
+  }
+
   Expr decided(const Expr& e) {
     if (e->op == Op::Mod && e->type == Scalar::I64 && !e->reads_memory && is_of_sizes(e[1]) && !as_integer(e[1])) {
       const Expr rest = e[0] - e[1] * usual_value(e[0] / e[1]);
@@ -113,6 +125,9 @@ class InteriorFinder {
   const Axis& axis_;
   const std::vector<Carry>& carries_;
   Tile inner_;
+  /// Where a triangle's terms are cut to a block, either side of the cut may be most of the axis, so neither is a
+  /// border.
+  std::unordered_set<Expr> block_bounds_;
   Interior interior_;
 };
 

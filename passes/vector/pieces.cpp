@@ -264,7 +264,7 @@ class BoundedCutter {
 
   [[nodiscard]] std::vector<int> unrollings() const {
     std::vector<int> factors{stride_.unroll};
-    if (has_many_steps_of_rows() && is_repeatable(tile_, axis_)) return factors;
+    if (has_many_steps_of_rows()) return factors;
     while (factors.back() >= least_halved_unroll && has_reduction(tile_) && unit_ <= lanes_) {
       factors.push_back(factors.back() / 2);
     }

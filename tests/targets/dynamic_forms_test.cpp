@@ -34,7 +34,7 @@ TEST_CASE("Strided taps read nothing past a row of any length", "[dynamic]") {
                                     "x[i, j / 2 * 2] - x[i, j / 2 * 2 + 1]");
   const SizedKernel kernel(
       "const H = 9; const W = 320; kernel k(x: u8[H, 2 * W]) -> (y: u8[H, W]) { y[i, j] = " + body + "; }",
-      {.dynamic = {"H", "W"}}, small_machine(like_avx2));
+      {.dynamic = {"H", "W"}, .strided = GENERATE(Words(), Words{"x"})}, small_machine(like_avx2));
   for (const int64_t w : {1, 31, 32, 33, 64, 97}) CHECK(kernel.disagreement({{"H", 3}, {"W", w}}) == "");
 }
 
