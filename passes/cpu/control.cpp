@@ -5,6 +5,7 @@
 #include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "passes/cpu/buffers.h"
+#include "passes/rewrite/flat_reads.h"
 #include "passes/rewrite/unroll.h"
 
 namespace kc::cpu {
@@ -213,12 +214,9 @@ std::vector<Expr*> control_of(Stmt& stmt) {
 }
 
 void load_control(Block& block) {
-  const auto as_load = [](const Expr& old, const std::vector<Expr>& args) {
-    return old->op == Op::Read ? load(old->tensor, old->type, flat_offset(*old->tensor, args)) : Expr();
-  };
   for (Stmt& stmt : block) {
     for (Expr* e : control_of(stmt)) {
-      if ((*e)->reads_memory) *e = simplify(rewrite({*e}, as_load)[0]);
+      if ((*e)->reads_memory) *e = simplify(with_flat_reads({*e})[0]);
     }
     for (Block* inner : blocks_of(stmt)) load_control(*inner);
   }

@@ -7,6 +7,7 @@
 #include "ir/simplify.h"
 #include "ir/usual.h"
 #include "passes/cost.h"
+#include "passes/rewrite/flat_reads.h"
 #include "passes/vector/guards.h"
 
 namespace kc::simd {
@@ -16,13 +17,6 @@ namespace {
 constexpr int64_t most_elements = INT32_MAX - (1 << 20);
 /// A size that is usually smaller may grow as if it were this.
 constexpr int64_t least_usual_size = 16;
-
-Node with_flat_reads(const Node& tile) {
-  const auto rule = [](const Expr& old, const std::vector<Expr>& args) {
-    return old->op == Op::Read ? load(old->tensor, old->type, flat_offset(*old->tensor, args)) : Expr();
-  };
-  return with_expressions(tile, rewrite(expressions(tile), rule));
-}
 
 /// The offset of the last element of each array that the tile reads or writes.
 std::vector<Expr> last_offsets(const Node& tile) {
@@ -101,7 +95,7 @@ double wide_positions_in(const Block& loops) {
 }
 
 std::optional<ModestTile> with_modest_sizes(const Node& tile) {
-  const Node flat = with_flat_reads(tile);
+  const Node flat = with_expressions(tile, with_flat_reads(expressions(tile)));
   const std::vector<Expr> variables = open_variables(flat);
   const int64_t growth = std::ranges::any_of(variables, is_size) ? greatest_growth(last_offsets(tile)) : 0;
   if (growth == 0) return std::nullopt;

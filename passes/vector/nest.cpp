@@ -6,10 +6,12 @@
 #include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "passes/extents.h"
+#include "passes/rewrite/flat_reads.h"
 #include "passes/rewrite/scan_in_blocks.h"
 #include "passes/rewrite/within_sizes.h"
 #include "passes/vector/guards.h"
 #include "passes/vector/pieces.h"
+#include "passes/vector/register_tile.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::simd {
@@ -108,7 +110,7 @@ class NestBuilder {
     constexpr int most_ways = 4;
     Spread spread = tiling_.spread;
     const int sums = std::reduce(tiling_.unroll.begin(), tiling_.unroll.end(), 1, std::multiplies()) / form.narrowing;
-    const int in_flight = static_cast<int>(machine_.vector_costs.latency) * machine_.vector_costs.float_pipes;
+    const int in_flight = static_cast<int>(sums_in_flight(machine_));
     spread.ways = std::max(spread.ways, std::min({spread.ways * form.narrowing, in_flight / sums, most_ways}));
     return lower_reductions(std::move(roots), spread, widener_, machine_, tile_.location(), block);
   }
@@ -216,11 +218,8 @@ Node with_planned_axes(Node tile) {
 }  // namespace
 
 Node flatten(const Node& tile) {
-  const auto rule = [](const Expr& old, const std::vector<Expr>& args) {
-    return old->op == Op::Read ? load(old->tensor, old->type, flat_offset(*old->tensor, args)) : Expr();
-  };
   Node flat = with_planned_axes(simplified_within_bounds(tile));
-  flat = with_expressions(flat, rewrite(expressions(flat), rule));
+  flat = with_expressions(flat, with_flat_reads(expressions(flat)));
   for (Write& write : flat.writes) {
     write.indices = {flat_offset(*write.tensor, write.indices)};
     if (write.accumulate) write.value = load(write.tensor, write.value->type, write.indices[0]) + write.value;

@@ -88,7 +88,7 @@ class RegisterTileSearch {
     try_all({});
     for (size_t i = 0; i < axes_.size(); ++i) tiling_.unroll[axes_[i]] = best_[i];
     // With too few accumulators to keep the pipes busy, each sum gets several that take turns.
-    tiling_.spread.ways = std::max(1, static_cast<int>(sums_in_flight() / unrolled(best_).accumulators));
+    tiling_.spread.ways = std::max(1, static_cast<int>(sums_in_flight(machine_) / unrolled(best_).accumulators));
     return tiling_;
   }
 
@@ -177,9 +177,6 @@ class RegisterTileSearch {
     return sum;
   }
 
-  /// The independent additions that keep the pipes busy.
-  [[nodiscard]] double sums_in_flight() const { return costs_.latency * costs_.float_pipes; }
-
   /// A step goes along the outermost unrolled axis. What does not depend on that axis is loaded first and held, as the
   /// two vectors of b are in the header's example. The rest passes through a few temporaries.
   [[nodiscard]] bool fits(const Unrolling& unrolling) const {
@@ -199,7 +196,7 @@ class RegisterTileSearch {
   /// One step takes as long as its arithmetic, its loads or the wait for the last step's sums, in instructions.
   [[nodiscard]] double step_time(const Unrolling& unrolling) const {
     const Work work = unrolled(unrolling);
-    return std::max({work.arithmetic, work.loads, sums_in_flight()}) + costs_.load_issue * work.loads;
+    return std::max({work.arithmetic, work.loads, sums_in_flight(machine_)}) + costs_.load_issue * work.loads;
   }
 
   /// One step for every result. Where a factor does not divide its axis, smaller register tiles take the remainder.
@@ -253,6 +250,10 @@ class RegisterTileSearch {
 };
 
 }  // namespace
+
+double sums_in_flight(const Machine& machine) {
+  return machine.vector_costs.latency * machine.vector_costs.float_pipes;
+}
 
 Tiling with_register_tile(const Node& tile, const Tiling& tiling, const Machine& machine) {
   return RegisterTileSearch(tile, tiling, machine).best();

@@ -16,4 +16,7 @@ namespace kc::simd {
 /// Every unrolling of the innermost parallel axes that fits the registers is tried, and the quickest is taken.
 [[nodiscard]] Tiling with_register_tile(const Node& tile, const Tiling& tiling, const Machine& machine);
 
+/// The independent additions that keep the pipes busy.
+[[nodiscard]] double sums_in_flight(const Machine& machine);
+
 }  // namespace kc::simd
