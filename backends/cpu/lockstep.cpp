@@ -15,7 +15,7 @@ namespace {
 constexpr int64_t most_chains = 5;
 constexpr int64_t least_chains = 3;
 /// Operations. The processor overlaps shorter chains by itself.
-constexpr int least_depth = 10;
+constexpr int least_links = 10;
 /// The constants of a polynomial. Without them, the order that frees registers soonest is better.
 constexpr int least_constants = 6;
 /// Placing an expression recurses through its operands.
@@ -28,16 +28,23 @@ class Lockstep {
   explicit Lockstep(const std::vector<Expr>& order) {
     std::map<std::vector<int64_t>, int64_t> numbers;
     std::unordered_map<Expr, int> depths;
+    std::unordered_map<Expr, int> links;  // The operations of the longest chain that ends there.
     for (const Expr& e : order) {
-      std::vector<int64_t> shape{static_cast<int64_t>(e->op), static_cast<int64_t>(e->type.scalar), e->type.lanes};
+      int depth = 0;
+      int before = 0;
+      for (const Expr& arg : e->args) {
+        depth = std::max(depth, depths.at(arg) + 1);
+        before = std::max(before, links.at(arg));
+      }
+      deepest_ = std::max(deepest_, depths[e] = depth);
+      longest_ = std::max(longest_, links[e] = before + (is_operation(e) ? 1 : 0));
+      std::vector<int64_t> shape{static_cast<int64_t>(e->op), static_cast<int64_t>(e->type.scalar), e->type.lanes,
+                                 before};
       if (e->op == Op::Const) shape.push_back(e->data[0]);
       for (size_t a = 0; is_operation(e) && a < e->args.size(); ++a) shape.push_back(shapes_.at(e[a]));
       // The simplifier sorts such operands by their age, which differs between copies.
       if (is_operation(e) && info(e->op).commutative) std::sort(shape.end() - 2, shape.end());
       shapes_[e] = numbers.try_emplace(std::move(shape), numbers.size()).first->second;
-      int depth = 0;
-      for (const Expr& arg : e->args) depth = std::max(depth, depths.at(arg) + 1);
-      deepest_ = std::max(deepest_, depths[e] = e->type.lanes > 1 ? depth : 0);
       constants_ += e->op == Op::Const && e->type.lanes > 1 && is_float(e->type.scalar) ? 1 : 0;
       adds_constants_ |= e->op == Op::Fma && e[2]->op == Op::Const;
       if (is_operation(e)) likes_[shapes_[e]].push_back(e);
@@ -48,7 +55,7 @@ class Lockstep {
     int64_t balance = 0;
     for (const auto& [shape, likes] : likes_)
       balance += std::ssize(likes) * (std::ssize(likes) >= least_chains ? 1 : -1);
-    return deepest_ >= least_depth && deepest_ <= most_depth && constants_ >= least_constants && adds_constants_ &&
+    return longest_ >= least_links && deepest_ <= most_depth && constants_ >= least_constants && adds_constants_ &&
            balance > 0;
   }
 
@@ -61,7 +68,7 @@ class Lockstep {
   }
 
  private:
-  /// Likes are equally deep, so none is an operand of another.
+  /// Likes end equally long chains, so none needs another.
   [[nodiscard]] std::span<const Expr> team_of(const Expr& e) const {
     if (!is_operation(e)) return {&e, 1};
     const std::vector<Expr>& likes = likes_.at(shapes_.at(e));
@@ -87,6 +94,7 @@ class Lockstep {
   std::unordered_map<Expr, int64_t> shapes_;
   std::unordered_map<int64_t, std::vector<Expr>> likes_;  ///< The operations of each shape.
   int deepest_ = 0;
+  int longest_ = 0;
   int constants_ = 0;
   bool adds_constants_ = false;  ///< As a polynomial does. Those of a butterfly are all factors.
   std::unordered_set<Expr> placed_;
