@@ -1,10 +1,13 @@
 #include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include <algorithm>
 
 #include "backends/cpu/emitter.h"
+#include "ir/simplify.h"
+#include "ir/usual.h"
 
 namespace kc::cpu {
 namespace {
@@ -34,6 +37,7 @@ constexpr Permute permutes[] = {
     {"avx512bw", 4, 16, 2, 16, 8, true, intrinsic::x86_avx512_vpermi2var_d_512},
     {"avx512bw", 8, 8, 2, 8, 4, true, intrinsic::x86_avx512_vpermi2var_q_512},
     {"avx2", 1, 32, 1, 16, 16, false, intrinsic::x86_avx2_pshuf_b},
+    {"avx", 4, 8, 1, 4, 1, true, intrinsic::x86_avx_vpermilvar_ps_256},
     {"avx2", 4, 8, 1, 8, 4, true, intrinsic::x86_avx2_permd},
     {"ssse3", 1, 16, 1, 16, 8, false, intrinsic::x86_ssse3_pshuf_b_128},
     {"neon", 1, 16, 4, 16, 4, false, intrinsic::aarch64_neon_tbl4},
@@ -46,7 +50,8 @@ Value number(Value like, int64_t value) { return llvm::ConstantInt::get(like->ge
 
 /// Whether neighbouring lanes are likely to name nearby elements: they are no warp in two axes, and follow no data but
 /// for positions in a long signal. Those are all near or all far, where the entries that a picture picks are both.
-bool is_resampling(const Expr& gather) {
+/// Even a signal is quicker lane by lane where the permutes are those of AVX2.
+bool is_resampling(const Expr& gather, const Machine& machine) {
   constexpr int64_t least_signal_elements = 1 << 14;
   const Expr& offsets = gather[0];
   bool follows_data = false;
@@ -56,8 +61,45 @@ bool is_resampling(const Expr& gather) {
     follows_data = follows_data || (e->tensor && e->tensor->role != Role::Table);
     if (e->op == Op::Cast && is_float(e[0]->type.scalar) && !is_float(e->type.scalar)) ++rounded_coordinates;
   }
-  return follows_data ? rounded_coordinates == 1 && gather->tensor->elements() >= least_signal_elements
+  return follows_data ? machine.has_masked_access && rounded_coordinates == 1 &&
+                            gather->tensor->elements() >= least_signal_elements
                       : rounded_coordinates <= 1;
+}
+
+/// The offsets in the middle of their loops, if no data but tables decides them. Otherwise none.
+std::vector<int64_t> usual_offsets(const Expr& gather) {
+  const Expr offsets = rewrite({gather[0]}, [](const Expr& old, const std::vector<Expr>& args) -> Expr {
+    if (old->op == Op::Var) return old->type == Scalar::I64 ? integer(usual_value(old)) : Expr();
+    if (old->op != Op::Load || old->tensor->role != Role::Table || old->type.scalar != old->tensor->element) return {};
+    const Wide first = as_integer(simplify(args[0])).value_or(-1);
+    if (first < 0 || first + old->type.lanes > old->tensor->elements()) return {};
+    std::vector<Bits> lanes(old->type.lanes);
+    for (int lane = 0; lane < old->type.lanes; ++lane) {
+      lanes[lane] = load_bits(old->type.scalar, old->tensor->data.data(), static_cast<int64_t>(first) + lane);
+    }
+    return constant_lanes(old->type.scalar, lanes);
+  })[0];
+  const Expr folded = simplify(offsets);
+  return folded->op == Op::Const ? folded->data : std::vector<int64_t>();
+}
+
+/// Offsets as a part that differs between the lanes and an i64 that does not. Neighbouring gathers, like the corners of
+/// an interpolation, then share the work on the first.
+struct SplitOffsets {
+  Value varying;
+  Value common;
+};
+
+SplitOffsets split(llvm::IRBuilder<>& ir, Value offsets) {
+  SplitOffsets parts{offsets, ir.getInt64(0)};
+  for (Value sides[2]; match(parts.varying, llvm::PatternMatch::m_NSWAdd(llvm::PatternMatch::m_Value(sides[0]),
+                                                                         llvm::PatternMatch::m_Value(sides[1])));) {
+    if (llvm::getSplatValue(sides[0])) std::swap(sides[0], sides[1]);
+    const Value scalar = llvm::getSplatValue(sides[1]);
+    if (!scalar) break;
+    parts = {sides[0], ir.CreateAdd(parts.common, ir.CreateSExt(scalar, ir.getInt64Ty()))};
+  }
+  return parts;
 }
 
 class Gatherer {
@@ -68,7 +110,8 @@ class Gatherer {
         buffer_(buffer),
         size_(bytes_of(buffer.tensor->element)),
         lanes_(gather->type.lanes),
-        resamples_(is_resampling(gather)),
+        resamples_(is_resampling(gather, emitter.processor.machine)),
+        usual_(resamples_ ? usual_offsets(gather) : std::vector<int64_t>()),
         span_(span),
         first_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.lo, 0, most_elements() - 1))),
         last_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.hi, first_, most_elements() - 1))) {}
@@ -122,9 +165,16 @@ class Gatherer {
   /// Where the hardware has no quick gather, LLVM would compute whole addresses in vectors, and then take those apart.
   Value lane_by_lane(Value offsets) {
     Value elements = llvm::PoisonValue::get(emitter_.type_of({integer_type(size_, false), lanes_}));
+    auto [varying, common] = split(ir_, offsets);
+    // A move out of a vector costs the same for two offsets of 32 bits as for one.
+    const bool in_pairs = offsets->getType()->getScalarSizeInBits() == 32 && lanes_ % 2 == 0 && lanes_ >= 4;
+    const bool has_sign = varying != offsets;
+    if (in_pairs) varying = ir_.CreateBitCast(varying, emitter_.type_of({Scalar::U64, lanes_ / 2}));
     for (int lane = 0; lane < lanes_; ++lane) {
-      elements =
-          ir_.CreateInsertElement(elements, load(1, {resized(ir_.CreateExtractElement(offsets, lane), 8)}), lane);
+      Value offset = ir_.CreateExtractElement(varying, in_pairs ? lane / 2 : lane);
+      if (in_pairs) offset = ir_.CreateTrunc(ir_.CreateLShr(offset, lane % 2 * 32), ir_.getInt32Ty());
+      offset = ir_.CreateIntCast(offset, ir_.getInt64Ty(), has_sign);
+      elements = ir_.CreateInsertElement(elements, load(1, {.variable = offset, .row = common}), lane);
     }
     return elements;
   }
@@ -226,7 +276,11 @@ class Gatherer {
     }
     // The two-register permutes take their indices between the tables.
     operands.insert(permute.registers == 2 ? operands.begin() + 1 : operands.end(), indices);
-    return ir_.CreateIntrinsic(indices->getType(), permute.instruction, operands);
+    if (permute.instruction != intrinsic::x86_avx_vpermilvar_ps_256) {
+      return ir_.CreateIntrinsic(indices->getType(), permute.instruction, operands);
+    }
+    operands[0] = ir_.CreateBitCast(operands[0], emitter_.type_of({Scalar::F32, permute.lanes}));
+    return ir_.CreateBitCast(ir_.CreateIntrinsic(permute.instruction, {}, operands), indices->getType());
   }
 
   /// Each step holds its entries' differences from those of the step before, and gives 0 for the lanes that lie before
@@ -274,14 +328,19 @@ class Gatherer {
     return emitter_.slice(parts.size() == 1 ? parts[0] : llvm::concatenateVectors(ir_, parts), 0, lanes_);
   }
 
-  /// How many permutes cover three times as many elements as one register's lanes ask for.
+  /// How many permutes cover what one register's lanes usually span, or else three times as many elements as they are.
   [[nodiscard]] int64_t window_steps(const Permute& permute) const {
-    return ceil_div(3 * std::min(lanes_, permute.lanes), permute.entries());
+    const int lanes = std::min(lanes_, permute.lanes);
+    const int64_t most = 3 * int64_t{lanes};
+    // Elsewhere the roundings of the first lane and of the last may add one.
+    const bool rises = std::ssize(usual_) == lanes_ && usual_[0] < usual_[lanes - 1];
+    return ceil_div(rises ? std::min(usual_[lanes - 1] - usual_[0] + 2, most) : most, permute.entries());
   }
 
   [[nodiscard]] const Permute* window_permute() const {
     for (const Permute& permute : permutes) {
-      if (permute.element_bytes != size_ || !emitter_.processor.has(permute.feature)) continue;
+      if (permute.element_bytes != size_ || !emitter_.processor.has(permute.feature) || permute.most_steps == 1)
+        continue;
       const bool fits = window_steps(permute) * permute.entries() <= most_elements();
       return fits && lanes_ >= 8 && resamples_ ? &permute : nullptr;
     }
@@ -294,17 +353,20 @@ class Gatherer {
     const int part_lanes = std::min(lanes_, permute.lanes);
     std::vector<std::pair<Value, Value>> windows;  // Where each starts, and the indices into it.
     const Value elements = span_ ? span_ : ir_.getInt64(most_elements());
-    const Value last_start =
-        like(offsets, ir_.CreateBinaryIntrinsic(intrinsic::usub_sat, elements, ir_.getInt64(span)));
-    Value all_near = ir_.CreateICmpUGE(elements, ir_.getInt64(span));
+    const Value last_start = ir_.CreateSub(elements, ir_.getInt64(span));
+    const auto [varying, common] = split(ir_, offsets);
+    Value farthest = nullptr;
+    Value all_near = ir_.getTrue();
     for (int lane = 0; lane < lanes_; lane += part_lanes) {
-      const Value first = ir_.CreateExtractElement(offsets, lane);
-      const Value start = ir_.CreateBinaryIntrinsic(intrinsic::umin, first, last_start);
+      const Value first = ir_.CreateExtractElement(varying, lane);
+      const Value start = ir_.CreateAdd(ir_.CreateIntCast(first, ir_.getInt64Ty(), varying != offsets), common);
       const Value indices =
-          ir_.CreateSub(emitter_.slice(offsets, lane, part_lanes), ir_.CreateVectorSplat(part_lanes, start));
-      all_near = ir_.CreateAnd(all_near, ir_.CreateAndReduce(ir_.CreateICmpULT(indices, number(indices, span))));
-      windows.emplace_back(resized(start, 8), indices);
+          ir_.CreateSub(emitter_.slice(varying, lane, part_lanes), ir_.CreateVectorSplat(part_lanes, first));
+      farthest = farthest ? ir_.CreateBinaryIntrinsic(intrinsic::umax, farthest, indices) : indices;
+      all_near = ir_.CreateAnd(all_near, ir_.CreateICmpSLE(start, last_start));
+      windows.emplace_back(start, indices);
     }
+    all_near = ir_.CreateAnd(all_near, ir_.CreateAndReduce(ir_.CreateICmpULT(farthest, number(farthest, span))));
     return either(all_near, [&] { return from_windows(permute, windows); }, [&] { return anywhere(offsets); });
   }
 
@@ -328,6 +390,7 @@ class Gatherer {
   int size_;
   int lanes_;
   bool resamples_;
+  std::vector<int64_t> usual_;
   Value span_;
   int64_t first_;  ///< The elements that the offsets can name.
   int64_t last_;
