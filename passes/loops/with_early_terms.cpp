@@ -24,6 +24,7 @@ namespace kc::loops {
 namespace {
 
 constexpr int64_t least_blocks = 2;
+constexpr int64_t dot_rows = 4;
 
 /// The iterations of a block. A longer one reads the early terms less often, but leaves more terms to single
 /// iterations, so the best length grows with the root of the loop's.
@@ -40,6 +41,19 @@ int64_t block_size(const Axis& counter, const Node& node, const Machine& machine
                           });
   const int64_t pairs = std::clamp<int64_t>(std::lround(vectors / 2), is_one_row ? 2 : 1, most_vector_pairs);
   return 2 * pairs * machine.vector_bytes / std::max(bytes_of(type), 4);
+}
+
+/// Whether a step takes dot products of many rows that stay in the cache. Those fill their lanes with terms, so a block
+/// need be no more than the rows of a register tile.
+bool has_cached_dots(const Step& step, const Machine& machine) {
+  const Node* node = node_of(step);
+  if (!machine.has_caches || node == nullptr || node->axes.size() != 1 || !has_reduction(*node)) return false;
+  const Expr reduction = find_all(expressions(*node), Op::Reduce)[0];
+  return std::ranges::all_of(find_all({reduction}, Op::Read), [&](const Expr& e) {
+    // Only a triangle is read.
+    return !e->args.empty() && e->args.back() == reduction[0] && e->tensor->bytes() / 2 <= machine.far_bytes &&
+           !has_dynamic_layout(*e->tensor);
+  });
 }
 
 /// Whether each operand already serves so many of the node's points, as those of a product of matrices do.
@@ -167,7 +181,9 @@ std::optional<Steps> with_early_terms(const Repeat& loop, Prover& facts, const M
   const auto reduces = [](const Step& step) { return node_of(step) && has_reduction(*node_of(step)); };
   const auto first = std::ranges::find_if(loop.body, reduces);
   if (first == loop.body.end()) return std::nullopt;
-  const int64_t size = block_size(loop.counter, *node_of(*first), machine);
+  const bool takes_dots =
+      std::ranges::any_of(loop.body, [&](const Step& step) { return has_cached_dots(step, machine); });
+  const int64_t size = takes_dots ? dot_rows : block_size(loop.counter, *node_of(*first), machine);
   const std::optional<Body> body = loop.counter.extent < least_blocks * size ? std::nullopt : body_of(loop);
   if (!body) return std::nullopt;
   Blocker blocker(loop, *body, size, facts);

@@ -113,6 +113,10 @@ double cycles_within(const Block& block, const For* around, const Machine& machi
   for (const Stmt& stmt : block) {
     if (std::holds_alternative<Assign>(stmt)) cycles += assign_cycles(stmt, around, machine);
     if (const auto* allocate = std::get_if<Allocate>(&stmt)) cycles += cycles_within(allocate->body, around, machine);
+    // A branch with one side is seldom taken. One with two has the general case first.
+    if (const auto* branch = std::get_if<If>(&stmt); branch && !branch->otherwise.empty()) {
+      cycles += cycles_within(branch->then, around, machine);
+    }
     if (const auto* loop = std::get_if<For>(&stmt)) {
       const bool recurs = std::ranges::any_of(loop->body, [](const Stmt& inner) {
         return std::holds_alternative<Assign>(inner) && !std::get<Assign>(inner).sets.empty();

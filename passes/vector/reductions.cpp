@@ -211,7 +211,15 @@ class ReductionLoops {
       loops.runs = &runs;
       Block code;
       nest(group, loops, states, code);
-      append(block, runs.around(std::move(code)));
+      code = runs.around(std::move(code));
+      // The rows of a sparse matrix are nearly all short, and need no counting.
+      if (const Expr count = group[0][2] - group[0][1]; loops.depth == 0 && count->reads_memory) {
+        const int64_t most = run_terms / loops.terms_in_step * stride_of(loops.spread);
+        If choice{simplify(less(integer(most), count)), std::move(code)};
+        nest(group, {.spread = loops.spread}, states, choice.otherwise);
+        code = {std::move(choice)};
+      }
+      append(block, std::move(code));
     } else {
       nest(group, loops, states, block);
     }
@@ -392,21 +400,27 @@ class ReductionLoops {
       const Expr k = spread.across_lanes ? first + widener_.lane(active) : first;
       add_terms(group, k, states, active == 1 && lanes > 1 ? spread.ways : way, {}, active, body);
     };
-    repeat(loop, simplify(count / stride), write_out, states, block, [&](const Expr& i, Block& body) {
+    // No branch can foresee a count from data, so the guarded step is always taken, and may be a full one.
+    const bool ends_guarded =
+        stride == lanes && lanes > 1 && count->reads_memory && machine_.has_caches && has_guards_for(group, machine_);
+    const Expr steps = simplify((ends_guarded ? loop[2] - loop[1] - 1 : count) / stride);
+    repeat(loop, steps, write_out, states, block, [&](const Expr& i, Block& body) {
       for (int way = 0; way < spread.ways; ++way) step(loop[1] + i * stride + way * lanes, way, lanes, body);
     });
-    const Expr rest = simplify(count % stride);
-    const Expr first = loop[1] + (count - rest);
+    const Expr done = ends_guarded ? maximum(steps, integer(0)) * stride : count - simplify(count % stride);
+    const Expr rest = simplify(ends_guarded ? loop[2] - loop[1] - done : count % stride);
+    const Expr first = loop[1] + done;
     if (const auto left = as_integer(rest)) {
       for (int way = 0; way * lanes < *left; ++way) {
         step(first + way * lanes, way, std::min(lanes, static_cast<int>(*left) - way * lanes), block);
       }
     } else if (lanes > 1 && has_guards_for(group, machine_)) {
-      repeat(loop, simplify((rest + (lanes - 1)) / lanes), false, states, block, [&](const Expr& i, Block& body) {
-        const Expr lane = widener_.lane(lanes);
-        const Expr enabled = simplify(is_among_first(lane, rest - i * lanes, lanes));
-        add_terms(group, first + i * lanes + lane, states, 0, {enabled, false}, 0, body);
-      });
+      repeat(loop, ends_guarded ? integer(1) : simplify((rest + (lanes - 1)) / lanes), false, states, block,
+             [&](const Expr& i, Block& body) {
+               const Expr lane = widener_.lane(lanes);
+               const Expr enabled = simplify(is_among_first(lane, rest - i * lanes, lanes));
+               add_terms(group, first + i * lanes + lane, states, 0, {enabled, false}, 0, body);
+             });
     } else {
       const Expr vectors = lanes > 1 ? simplify(rest / lanes) : integer(0);
       repeat(loop, vectors, false, states, block,
