@@ -1,6 +1,11 @@
+#include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/PatternMatch.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "backends/cpu/emitter.h"
 #include "backends/cpu/optional_instructions.h"
@@ -237,15 +242,37 @@ bool never_nan(const Expr& e) {
          std::ranges::none_of(e->data, [&](Bits bits) { return std::isnan(to_double(e->type.scalar, bits)); });
 }
 
+/// An extreme as `emit_float_extreme` makes it, whose test for NaN has room for a second operand.
+struct HalfTested {
+  Value chosen = nullptr;
+  Value tested = nullptr;
+};
+
+std::optional<HalfTested> as_half_tested(Value extreme) {
+  using namespace llvm::PatternMatch;
+  HalfTested parts;
+  llvm::FCmpInst::Predicate test{};
+  const auto is_nan = m_SExt(m_FCmp(test, m_Value(parts.tested), m_Deferred(parts.tested)));
+  const bool matches = match(extreme, m_BitCast(m_Or(m_BitCast(m_Value(parts.chosen)), is_nan)));
+  return matches && test == llvm::FCmpInst::FCMP_UNO ? std::optional(parts) : std::nullopt;
+}
+
 Value emit_float_extreme(Emitter& emitter, const Expr& e, Value a, Value b) {
   auto& ir = emitter.ir;
   const bool least = e->op == Op::Min;
   if (emitter.arm()) return ir.CreateBinaryIntrinsic(least ? intrinsic::minimum : intrinsic::maximum, a, b);
   // x86 gives its second operand when either is NaN, so only the first needs a test.
   if (never_nan(e[1])) std::swap(a, b);
+  const bool needs_test = !never_nan(e[0]) && !never_nan(e[1]);
+  const auto earlier = [&](int side, Value value) {
+    return needs_test && e[side]->op == e->op ? as_half_tested(value) : std::nullopt;
+  };
+  std::optional<HalfTested> inner = earlier(1, b);
+  if (!inner && earlier(0, a)) inner = earlier(0, std::exchange(a, b));
+  if (inner) b = inner->chosen;
   const Value chosen = ir.CreateSelect(least ? ir.CreateFCmpOLT(a, b) : ir.CreateFCmpOGT(a, b), a, b);
-  if (never_nan(e[0]) || never_nan(e[1])) return chosen;
-  const Value is_nan = ir.CreateFCmpUNO(a, a);
+  if (!needs_test) return chosen;
+  const Value is_nan = ir.CreateFCmpUNO(a, inner ? inner->tested : a);
   if (e->type.lanes == 1 || emitter.processor.machine.has_masked_access) return ir.CreateSelect(is_nan, a, chosen);
   // A lane of all ones is a NaN, and `or` is cheaper than a blend.
   llvm::Type* bits = emitter.type_of({integer_type(bytes_of(e->type.scalar), true), e->type.lanes});
@@ -281,6 +308,17 @@ Value emit_float(Emitter& emitter, const Expr& e, Values args) {
   }
 }
 
+constexpr int avx_lanes = 8;
+
+Value truncated_by_avx(Emitter& emitter, Value singles) {
+  llvm::SmallVector<Value, 4> parts;
+  for (int first = 0; first < lanes_of(singles); first += avx_lanes) {
+    parts.push_back(
+        emitter.ir.CreateIntrinsic(intrinsic::x86_avx_cvtt_ps2dq_256, {}, {emitter.slice(singles, first, avx_lanes)}));
+  }
+  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(emitter.ir, parts);
+}
+
 /// LLVM's saturating conversions go lane by lane on x86, so there they are spelled out.
 Value saturate(Emitter& emitter, const Expr& e, Value a) {
   auto& ir = emitter.ir;
@@ -297,6 +335,11 @@ Value saturate(Emitter& emitter, const Expr& e, Value a) {
     const Value highest = real_number(a, static_cast<double>(limits.hi));
     const Value clamped = ir.CreateSelect(ir.CreateFCmpOLT(raised, highest), raised, highest);
     result = ir.CreateFPToSI(clamped, type->getWithNewBitWidth(32));
+  } else if (e->type.scalar == Scalar::I32 && e[0]->type.scalar == Scalar::F32 && e->type.lanes % avx_lanes == 0 &&
+             emitter.processor.has("avx2") && !emitter.processor.machine.has_masked_access) {
+    // The instruction gives the least number for all that do not fit, and the greatest is its complement.
+    const Value too_large = ir.CreateFCmpOGE(a, real_number(a, static_cast<double>(limits.hi + 1)));
+    result = ir.CreateXor(truncated_by_avx(emitter, a), ir.CreateSExt(too_large, type));
   } else {
     result = sign ? ir.CreateFPToSI(raised, type) : ir.CreateFPToUI(raised, type);
     const Value too_large = ir.CreateFCmpOGE(a, real_number(a, static_cast<double>(limits.hi + 1)));

@@ -37,7 +37,15 @@ Value on_registers(Emitter& emitter, Op op, Type type, Value a, Value b) {
   const Value zero = llvm::Constant::getNullValue(a->getType());
   switch (op) {
     case Op::DotPairs: return ir.CreateIntrinsic(pair_dots[form], {}, {parts(a, Scalar::I16), parts(b, Scalar::I16)});
-    case Op::DotMixedBytes: return ir.CreateIntrinsic(mixed_dots[form], {}, {zero, a, b});
+    case Op::DotMixedBytes: {
+      if (emitter.processor.machine.special.dot_mixed_bytes)
+        return ir.CreateIntrinsic(mixed_dots[form], {}, {zero, a, b});
+      const Value plain = parts(a, Scalar::U16), with_sign = parts(b, Scalar::I16);
+      const Value even = ir.CreateIntrinsic(
+          pair_dots[form], {}, {ir.CreateAnd(plain, UINT8_MAX), ir.CreateAShr(ir.CreateShl(with_sign, 8), 8)});
+      return ir.CreateAdd(
+          even, ir.CreateIntrinsic(pair_dots[form], {}, {ir.CreateLShr(plain, 8), ir.CreateAShr(with_sign, 8)}));
+    }
     case Op::DotSignedBytes:
       return ir.CreateIntrinsic(a->getType(), aarch64_neon_sdot, {zero, parts(a, Scalar::I8), parts(b, Scalar::I8)});
     case Op::ByteDistance: return ir.CreateIntrinsic(distances[form], {}, {parts(a, Scalar::U8), parts(b, Scalar::U8)});

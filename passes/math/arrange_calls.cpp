@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/simplify.h"
+
 namespace kc {
 namespace {
 
@@ -51,6 +53,53 @@ Stmt with_idle_calls_skipped(Stmt stmt) {
   return stmt;
 }
 
+/// The loop, after a statement for the calls that are the same in all its steps. A call may hold a branch, which no
+/// later pass could move.
+Block with_calls_hoisted(For loop) {
+  std::unordered_set<Expr> moving{loop.index};
+  std::unordered_set<TensorRef> stored;
+  for_each_statement(loop.body, [&](const Stmt& stmt) {
+    if (!std::holds_alternative<Assign>(stmt)) return;
+    for (const Set& set : std::get<Assign>(stmt).sets) moving.insert(set.variable);
+    for (const Store& store : std::get<Assign>(stmt).stores) stored.insert(store.buffer);
+  });
+  Assign early;
+  ExprMap registers;
+  for (Stmt& stmt : loop.body) {
+    if (!std::holds_alternative<Assign>(stmt)) continue;
+    for (const Expr& e : postorder(expressions(stmt))) {
+      const auto moves = [&](const Expr& arg) { return moving.contains(arg); };
+      if (stored.contains(e->tensor) || std::ranges::any_of(e->args, moves)) moving.insert(e);
+      if (moves(e) || !is_transcendental(e->op) || registers.contains(e)) continue;
+      early.sets.push_back({registers[e] = variable(std::string(info(e->op).name), e->type), e});
+      early.location = std::get<Assign>(stmt).location;
+    }
+  }
+  if (registers.empty()) {
+    Block same;
+    same.emplace_back(std::move(loop));
+    return same;
+  }
+  transform_expressions(loop.body, [&](const std::vector<Expr>& roots) { return substitute(roots, registers); });
+  const Expr runs = simplify(less(loop.first, loop.end));
+  Block block{std::move(early), std::move(loop)};
+  return as_integer(runs) == 1 ? block : Block{If{runs, std::move(block)}};
+}
+
+void hoist_calls(Block& block) {
+  Block result;
+  for (Stmt& stmt : block) {
+    for (Block* inner : blocks_of(stmt)) hoist_calls(*inner);
+    auto* loop = std::get_if<For>(&stmt);
+    if (loop != nullptr && !loop->parallel && !loop->condition) {
+      append(result, with_calls_hoisted(std::move(*loop)));
+    } else {
+      result.push_back(std::move(stmt));
+    }
+  }
+  block = std::move(result);
+}
+
 /// A register must have been set before a branch to be seen after it.
 void arrange(Block& block, std::unordered_set<Expr> registers) {
   Block result;
@@ -75,6 +124,7 @@ void arrange(Block& block, std::unordered_set<Expr> registers) {
 }  // namespace
 
 Function arrange_calls(Function function) {
+  hoist_calls(function.body);
   arrange(function.body, {});
   return function;
 }

@@ -36,6 +36,8 @@ constexpr Instruction products[] = {
     {Op::DotMixedBytes, &SpecialInstructions::dot_mixed_bytes, Scalar::U32, {Scalar::U8, Scalar::I8}},
     {Op::DotSignedBytes, &SpecialInstructions::dot_signed_bytes, Scalar::U32, {Scalar::I8, Scalar::I8}},
     {Op::DotPairs, &SpecialInstructions::dot_pairs, Scalar::U32, {Scalar::I16, Scalar::I16}},
+    // As two of the above, for bytes that are read too seldom to be widened first.
+    {Op::DotMixedBytes, &SpecialInstructions::dot_pairs, Scalar::U32, {Scalar::U8, Scalar::I8}},
 };
 constexpr Instruction distance{
     Op::ByteDistance, &SpecialInstructions::byte_distance, Scalar::U64, {Scalar::U8, Scalar::U8}};

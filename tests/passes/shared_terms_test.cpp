@@ -112,6 +112,8 @@ const Case dots[] = {
        y[i, j] = sum[p < K]((i32(a[i, p]) - i32(z)) * (i32(b[p, j]) - 3)); })"},
     {"a matrix that is read once", true, R"((a: i16[H, K], x: i16[K]) -> (y: i32[H]) {
        y[i] = sum[p < K](i32(a[i, p]) * i32(x[p])); })"},
+    {"bytes that are read once", true, R"((a: i8[H, K], x: i8[K]) -> (y: i32[H]) {
+       y[i] = sum[p < K](i32(a[i, p]) * i32(x[p])); })"},
     {"a convolution", true, R"((x: i16[W + 98], t: i16[99]) -> (y: i32[W]) {
        y[i] = sum[p < 99](i32(t[p]) * i32(x[i + 98 - p])); })"},
     {"distances", true, R"((a: u8[H, K], b: u8[W, K]) -> (y: i32[H, W]) {
