@@ -6,6 +6,7 @@
 
 #include "passes/cost.h"
 #include "passes/rewrite/split_reduction.h"
+#include "passes/terms/columns.h"
 #include "passes/terms/dots.h"
 #include "passes/terms/long_filters.h"
 #include "passes/terms/masks.h"
@@ -16,6 +17,7 @@ namespace kc {
 namespace {
 
 constexpr int64_t least_grouped_terms = 64;
+constexpr int few_registers = 16;
 
 using namespace terms;
 
@@ -91,6 +93,9 @@ class TermSharer {
     if (dots) remark("takes several narrow terms in each instruction");
     // The other machines do better with loops of one length, and without a copy of their samples.
     if (dots || !machine_.has_caches) return dots;
+    if (machine_.vector_registers <= few_registers) {
+      if (std::optional<Expr> turned = by_columns(reduction, scope, machine_.vector_registers)) return turned;
+    }
     std::optional<Expr> phased = in_phases(reduction, scope, machine_.vector_bytes);
     if (phased) remark("deals its samples into phases");
     return phased ? phased : without_mask(reduction);

@@ -1,6 +1,7 @@
 #include "backends/cpu/order.h"
 
 #include <algorithm>
+#include <climits>
 #include <deque>
 
 #include "backends/cpu/interleave.h"
@@ -12,7 +13,7 @@ namespace {
 
 class Ordering {
  public:
-  explicit Ordering(const std::vector<Expr>& roots) {
+  Ordering(const std::vector<Expr>& roots, int registers) {
     std::unordered_map<Expr, int> numbers;
     for (const Expr& e : postorder(roots)) {
       const int number = numbers[e] = static_cast<int>(values_.size());
@@ -25,7 +26,10 @@ class Ordering {
         ++values_[operand].uses_left;
       }
     }
+    follows_factors_ = has_many_weights(registers);
   }
+
+  [[nodiscard]] bool follows_factors() const { return follows_factors_; }
 
   std::vector<Expr> run() && {
     // A constant's age depends on what else the process compiles, so it must not decide when a store can be made.
@@ -35,8 +39,12 @@ class Ordering {
     for (int next = 0; next < static_cast<int>(values_.size()); ++next) {
       // Loads and constants wait for their first use.
       if (!is_cheap(next) || values_[next].users.empty()) place(next);
-      for (; !candidates_.empty(); candidates_.pop_front()) {
-        if (frees_a_register(candidates_.front())) place(candidates_.front());
+      while (!candidates_.empty() || !sharers_.empty()) {
+        const bool shares = candidates_.empty();
+        std::deque<int>& queue = shares ? sharers_ : candidates_;
+        const int first = queue.front();
+        queue.pop_front();
+        if (shares ? is_ready(first) : frees_a_register(first)) place(first);
       }
     }
     return std::move(order_);
@@ -57,6 +65,36 @@ class Ordering {
     const auto is_leaf = [](const Expr& one) { return one->op == Op::Const || one->op == Op::Var; };
     const Expr& source = e->op == Op::Broadcast ? e[0] : e;
     return is_leaf(source) || (source->op == Op::Load && !source[0]->reads_memory);
+  }
+
+  /// Whether it is mostly products of vectors in memory with more weights than the registers hold.
+  [[nodiscard]] bool has_many_weights(int registers) const {
+    int weights = 0;
+    int balance = 0;
+    for (int number = 0; number < static_cast<int>(values_.size()); ++number) {
+      const Value& value = values_[number];
+      if (value.expr->type.lanes == 1) continue;
+      weights += value.expr->op == Op::Broadcast || value.expr->op == Op::Const ? 1 : 0;
+      if (is_cheap(number)) continue;
+      const bool multiplies = (value.expr->op == Op::Fma || value.expr->op == Op::Mul) && value.operands.size() > 1;
+      balance += multiplies && is_cheap(value.operands[0]) && is_cheap(value.operands[1]) ? 1 : -2;
+    }
+    return weights >= registers && balance > 0;
+  }
+
+  [[nodiscard]] bool is_ready(int number) const {
+    return std::ranges::all_of(values_[number].operands,
+                               [&](int operand) { return values_[operand].placed || is_cheap(operand); });
+  }
+
+  /// The products that can use a factor while it is in a register. Those of a sample go first, and soon free it.
+  void consider_sharers_of(int number) {
+    for (const int operand : values_[number].operands) {
+      const Value& factor = values_[operand];
+      if (!is_cheap(operand) || factor.expr->type.lanes == 1) continue;
+      sharers_.insert(factor.expr->op == Op::Load ? sharers_.begin() : sharers_.end(), factor.users.begin(),
+                      factor.users.end());
+    }
   }
 
   [[nodiscard]] bool frees_a_register(int number) const {
@@ -80,6 +118,7 @@ class Ordering {
       if (--values_[operand].uses_left == 1) consider_users_of(operand);
     }
     consider_users_of(number);
+    if (follows_factors_) consider_sharers_of(number);
   }
 
   void consider_users_of(int number) {
@@ -90,18 +129,22 @@ class Ordering {
 
   std::vector<Value> values_;
   std::deque<int> candidates_;
+  bool follows_factors_ = false;
+  std::deque<int> sharers_;
   std::vector<Expr> order_;
 };
 
 }  // namespace
 
 std::vector<Expr> evaluation_order(const std::vector<Expr>& roots, const Machine& machine) {
-  if (machine.vector_registers <= 16) {
+  const bool is_cramped = machine.vector_registers <= 16;
+  Ordering ordering(roots, is_cramped ? machine.vector_registers : INT_MAX);
+  if (ordering.follows_factors()) return std::move(ordering).run();
+  if (is_cramped) {
     if (std::optional<std::vector<Expr>> order = in_lockstep(postorder(roots))) return *order;
   }
   // Each chain needs about four registers. With 16 they spill anyway, and enough to fill the pipes are then quickest.
-  const int chains = machine.vector_registers > 16 ? 4 : 8;
-  return with_chains_interleaved(Ordering(roots).run(), chains);
+  return with_chains_interleaved(std::move(ordering).run(), is_cramped ? 8 : 4);
 }
 
 }  // namespace kc::cpu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/simplify.h"
 #include "passes/cost.h"
 #include "passes/cpu/recurrence.h"
 #include "passes/cpu/slabs.h"
@@ -118,7 +119,45 @@ bool choose_slab(Pipeline& pipeline, const Machine& machine) {
   return pipeline.slab < most_points(axis);
 }
 
+/// Each load of a stencil takes its turn, and from the next cache out a longer one, so rows had better share them.
+void choose_step(Pipeline& pipeline, const Machine& machine) {
+  constexpr int64_t usual_step = 4;
+  constexpr int64_t least_steps = 8;
+  constexpr size_t most_expressions = 600;  // They are compiled once more for each row.
+  int64_t distance = 0;
+  size_t size = 0;
+  for (const Pipeline::Stage& stage : pipeline.stages) {
+    const int64_t own = sharing_distance(stage);
+    distance = std::max(distance, own);
+    size += own > 0 ? postorder(expressions(stage.node)).size() : 0;
+  }
+  if (pipeline.is_in_step() || distance == 0 || size > most_expressions) return;
+  Pipeline wider = pipeline;
+  wider.step = std::max(usual_step, 2 * distance);
+  for (Pipeline::Window& window : wider.windows) window.rows += wider.step - 1;
+  const auto is_long = [&](const Pipeline::Stage& stage) { return stage.axis.extent >= least_steps * wider.step; };
+  if (wider.window_bytes() <= machine.far_bytes / 2 && std::ranges::all_of(pipeline.stages, is_long)) {
+    pipeline = std::move(wider);
+  }
+}
+
 }  // namespace
+
+int64_t sharing_distance(const Pipeline::Stage& stage) {
+  constexpr int64_t farthest = 3;
+  if (has_reduction(stage.node) || !stage.node.carries.empty()) return 0;
+  const Expr& row = stage.axis.index;
+  std::vector<Expr> reads = find_all(expressions(stage.node), Op::Read);
+  std::erase_if(reads, [&](const Expr& e) { return !depends_on(e, row); });
+  // In the middle of the picture, where no clamp tells them apart.
+  const auto at = [&](int64_t rows) { return simplify(reads, {{row, integer(stage.axis.extent / 2 + rows)}}); };
+  const std::vector<Expr> own = at(0);
+  for (int64_t distance = 1; distance <= farthest; ++distance) {
+    const std::vector<Expr> later = at(distance);
+    if (std::ranges::find_first_of(own, later) != own.end()) return distance;
+  }
+  return 0;
+}
 
 int64_t Pipeline::halo() const {
   int64_t rows = 0;
@@ -151,6 +190,7 @@ std::optional<Pipeline> find_pipeline(const tile::Grouping& grouping, int last, 
     const bool longer = !best || pipeline.stages.size() > best->stages.size();
     if (longer && choose_slab(pipeline, machine)) best = std::move(pipeline);
   }
+  if (best) choose_step(*best, machine);
   return best;
 }
 

@@ -24,6 +24,7 @@ struct Pipeline {
   tile::Members members;      ///< Their steps.
   std::vector<Window> windows;
   int64_t slab = 1;  ///< Rows computed at a time. More than one only without a halo.
+  int64_t step = 1;  ///< The same with a halo, where neighbouring rows share their loads. Windows have room for them.
 
   /// The rows that are computed before the last stage can start.
   [[nodiscard]] int64_t halo() const;
@@ -33,6 +34,9 @@ struct Pipeline {
   /// Whether a stage needs its own previous row.
   [[nodiscard]] bool is_sequential() const;
 };
+
+/// How many rows apart, at the least, two points of a stage read one element. 0 if that is more than a few.
+[[nodiscard]] int64_t sharing_distance(const Pipeline::Stage& stage);
 
 /// The longest pipeline that ends with this step and saves memory traffic.
 [[nodiscard]] std::optional<Pipeline> find_pipeline(const tile::Grouping& grouping, int last, const Machine& machine);

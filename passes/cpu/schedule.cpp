@@ -242,10 +242,28 @@ class Scheduler {
     return {For{strip, integer(0), integer(strips), std::move(code), true}};
   }
 
+  /// A variable for where so many rows may start.
+  static Expr first_of_rows(const Axis& axis, int64_t count) {
+    return make_axis(axis.index->name, integer(0), simplify(end_of(axis) - (count - 1)), axis.extent - (count - 1))
+        .index;
+  }
+
+  /// Needs: they all lie within the axis.
+  Block emit_rows(Node node, const Axis& axis, const Expr& first, int64_t count) {
+    if (count == 1) return emit_tile(slab_of(node, axis.index, first, 1), false);
+    const Axis rows = *std::ranges::find(node.axes, axis.index, &Axis::index) = make_axis(axis.index->name, count);
+    return emit_tile(simplify(node, {{axis.index, first + rows.index}}), false);
+  }
+
   Block emit_strip(const Pipeline& pipeline, const Expr& first, const Expr& end) {
     const Axis& axis = pipeline.stages.back().axis;
     const Expr step = variable(axis.index->name, Scalar::I64, Range{-pipeline.halo(), axis.index->range.hi});
     For loop{step, simplify(first - pipeline.halo()), end};
+    if (pipeline.step > 1) {
+      const Expr count = simplify((end - loop.first + (pipeline.step - 1)) / pipeline.step);
+      const Expr number = make_axis("step", integer(0), count, axis.extent / pipeline.step).index;
+      loop = {number, integer(0), count, {Assign{{{step, simplify(loop.first + number * pipeline.step)}}}}};
+    }
     Phase phase;
     const std::vector<Node> nodes =
         with_windows(pipeline, [](const Expr& row, int64_t rows) { return row % rows; }, phase.defines);
@@ -253,11 +271,26 @@ class Scheduler {
       const Pipeline::Stage& stage = pipeline.stages[s];
       const Expr wanted = step + stage.lead;
       const Expr from = maximum(first + stage.trail, integer(0));
-      const Expr inside = make(Op::And, {make(Op::Le, {from, wanted}), less(wanted, end_of(stage.axis))});
-      const Expr row = make_axis(stage.axis.index->name, integer(0), end_of(stage.axis), stage.axis.extent).index;
-      Block body{Assign{{{row, simplify(wanted)}}}};
-      append(body, emit_tile(slab_of(nodes[s], stage.axis.index, row, 1), false));
-      loop.body.emplace_back(If{simplify(inside), std::move(body)});
+      const auto all_if_before = [&](const Expr& to, int64_t count) {
+        const Expr row = first_of_rows(stage.axis, count);
+        Block body{Assign{{{row, simplify(wanted)}}}};
+        append(body, emit_rows(nodes[s], stage.axis, row, count));
+        return If{simplify(make(Op::And, {make(Op::Le, {from, wanted}), less(wanted + (count - 1), to)})),
+                  std::move(body)};
+      };
+      if (pipeline.step == 1) {
+        loop.body.emplace_back(all_if_before(end_of(stage.axis), 1));
+        continue;
+      }
+      const Expr to = minimum(end + stage.lead, end_of(stage.axis));
+      const Expr row = first_of_rows(stage.axis, 1);
+      For singly{row, simplify(maximum(wanted, from)), simplify(minimum(wanted + pipeline.step, to)),
+                 emit_rows(nodes[s], stage.axis, row, 1)};
+      if (sharing_distance(stage) == 0) {
+        loop.body.emplace_back(std::move(singly));
+      } else {
+        std::get<If>(loop.body.emplace_back(all_if_before(to, pipeline.step))).otherwise = {std::move(singly)};
+      }
     }
     phase.code = {std::move(loop)};
     return with_buffers({std::move(phase)}, machine_);

@@ -15,8 +15,10 @@
 #include "passes/rewrite/split_axis.h"
 #include "passes/terms/words.h"
 #include "passes/vector/blocks.h"
+#include "passes/vector/cut_loads.h"
 #include "passes/vector/digits.h"
 #include "passes/vector/estimate.h"
+#include "passes/vector/join_statements.h"
 #include "passes/vector/nest.h"
 #include "passes/vector/pieces.h"
 #include "passes/vector/register_tile.h"
@@ -35,6 +37,11 @@ constexpr size_t max_unrolled_expressions = 1600;
 constexpr size_t max_scalar_size = 200;
 constexpr size_t max_row_size = 300;
 constexpr size_t max_written_out_size = 600;
+/// An unrolled loop should still take so many steps.
+constexpr int64_t least_steps = 4;
+/// Of a running sum in each step. The sums within them are long chains, which take turns.
+constexpr int running_vectors = 4;
+constexpr int most_step_rows = 6;
 constexpr int64_t short_stride = 4;
 
 bool can_join(const Node& tile, size_t outer) {
@@ -72,7 +79,17 @@ std::vector<std::optional<int64_t>> strides(const std::vector<Expr>& offsets, co
   return result;
 }
 
+bool joins_running_sums(const Node& tile, const Machine& machine) {
+  return shuffles_within_blocks(machine) && !tile.carries.empty() && is_prefix_sum(tile) && !has_reduction(tile);
+}
+
 bool is_short(const std::optional<int64_t>& stride) { return stride && *stride > 0 && *stride <= short_stride; }
+
+/// Whether floats that move with the index decide the offset.
+bool is_warped(const Expr& offset, const Expr& index) {
+  return std::ranges::any_of(find_all({offset}, Op::Cast),
+                             [&](const Expr& e) { return is_float(e[0]->type.scalar) && depends_on(e, index); });
+}
 
 class Search {
  public:
@@ -86,6 +103,7 @@ class Search {
     for (const Expr& e : body) {
       if (is_transcendental(e->op) && !tile.axes.empty() && depends_on(e, tile.axes.back().index)) ++calls_;
       if (e->reads_memory && e->type != Scalar::I64) widest = std::max(widest, bytes_of(e->type.scalar));
+      warps_ = warps_ || (e->op == Op::Load && !tile.axes.empty() && is_warped(e[0], tile.axes.back().index));
       // Tables count too: a permute searches one for a whole vector at the price of one lane.
       if (e->op == Op::Load && !reduces_) narrowest = std::min(narrowest, bytes_of(e->type.scalar));
     }
@@ -149,22 +167,26 @@ class Search {
  private:
   static std::vector<int> plain(const Node& tile) { return std::vector<int>(tile.axes.size(), 1); }
 
-  /// A math function is a long chain of operations, and several must be under way to keep the pipes busy.
+  /// A math function or a warp is a long chain of operations, and several must be under way to keep the pipes busy.
   [[nodiscard]] int vectors_for_chains(const Axis& axis, int lanes) const {
     constexpr int registers_for_a_chain = 8;
-    constexpr int least_steps = 4;
     // With 16 registers even two chains spill, and enough of them to fill the pipes are then quickest.
     constexpr int spilling_chains = 4;
-    if (calls_ == 0 || !machine_.has_caches || size_ >= max_scalar_size || lanes < wide_lanes_) return 1;
+    const bool is_chain = calls_ > 0 || (warps_ && machine_.vector_registers <= 16 && !machine_.has_masked_access);
+    if (!is_chain || !machine_.has_caches || size_ >= max_scalar_size || lanes < wide_lanes_) return 1;
     const int chains =
         machine_.vector_registers > 16 ? machine_.vector_registers / registers_for_a_chain / calls_ : spilling_chains;
     int vectors = std::max(chains / (lanes / wide_lanes_), 1);
-    while (vectors > 1 && axis.extent < int64_t{least_steps} * vectors * lanes) vectors /= 2;
+    while (vectors > 1 && axis.extent < least_steps * vectors * lanes) vectors /= 2;
     return vectors;
   }
 
   void try_axis(const Node& tile, int axis, const std::vector<std::vector<std::optional<int64_t>>>& steps) {
     std::vector<int> widths{lanes_for(tile.axes[axis])};
+    // Running sums of bytes fill a vector with 16-bit terms.
+    if (tile.axes[axis].kind == AxisKind::Sequential && joins_running_sums(tile, machine_) &&
+        2 * wide_lanes_ < widths[0])
+      widths.push_back(2 * wide_lanes_);
     if (wide_lanes_ < widths[0]) widths.push_back(wide_lanes_);
     const bool splits_pairs =
         tile.carries.empty() && std::ranges::count(steps[axis], 2) > std::ranges::count(steps[axis], 1);
@@ -182,6 +204,9 @@ class Search {
       }
       if (base.unroll[axis] == 1 && tile.carries.empty())
         base.unroll[axis] = vectors_for_chains(tile.axes[axis], lanes);
+      if (tile.axes[axis].kind == AxisKind::Sequential && joins_running_sums(tile, machine_)) {
+        base.unroll[axis] = tile.axes[axis].extent >= least_steps * running_vectors * lanes ? running_vectors : 1;
+      }
       consider(tile, base);
       if (const int bytes = bytes_of(tile.writes[0].tensor->element); splits_pairs && lanes * bytes > block_bytes) {
         const Tiling paired{axis, lanes, base.unroll, {}, bytes};
@@ -198,7 +223,6 @@ class Search {
   /// whole lines both ways.
   [[nodiscard]] int vectors_for_whole_lines(const Node& tile, const Tiling& tiling, const Axis& other) const {
     constexpr size_t max_light_size = 32;
-    constexpr int64_t least_steps = 4;
     const int bytes = bytes_of(tile.writes[0].tensor->element);
     const bool halves_lines = machine_.has_caches && bytes >= 4 && 2 * tiling.lanes * bytes == machine_.line_bytes;
     const bool is_large = tile.writes[0].tensor->bytes() > machine_.near_bytes && !has_bounded_axis(tile) &&
@@ -221,6 +245,9 @@ class Search {
     std::vector<int> factors;
     if (transposes) factors = {tiling.lanes};
     if (is_row && !transposes) factors = {2, 4, 8};
+    // The few rows of a pipeline's step share loads that lie further apart too.
+    const bool has_few_rows = machine_.has_caches && is_row && !transposes && axis.extent <= most_step_rows;
+    if (has_few_rows) factors = {2, most_step_rows};
     // Rows of results that fall into one set of the cache must leave it a way for the operands.
     const int64_t pitch = along_other[0].value_or(0) * bytes_of(tile.writes[0].tensor->element);
     if (machine_.has_caches && !transposes && pitch > 0 && pitch % cpu::cache_way_bytes == 0) {
@@ -234,7 +261,8 @@ class Search {
     for (const int factor : factors) {
       tiling.unroll[other] = static_cast<int>(std::min<int64_t>(factor, axis.extent));
       // A few more streams cost more than the estimate sees, so the gain has to be clear.
-      if (size_ * tiling.unroll[other] > max_unrolled_expressions || !consider(tile, tiling, 0.93)) break;
+      if (size_ * tiling.unroll[other] > max_unrolled_expressions) break;
+      if (!consider(tile, tiling, has_few_rows ? 0.99 : 0.93) && !has_few_rows) break;
     }
   }
 
@@ -252,6 +280,7 @@ class Search {
   const Machine& machine_;
   size_t size_ = 0;
   bool reduces_ = false;
+  bool warps_ = false;
   int calls_ = 0;       ///< Of math functions, at each point.
   int full_lanes_ = 1;  ///< Fills a vector with the narrowest type in memory.
   int wide_lanes_ = 1;  ///< Fills one with the widest type computed.
@@ -335,7 +364,10 @@ Choice form_of_whole(const Node& tile, const Machine& machine) {
       search.explore(join_axes(flat, outer, 2));
     }
   }
-  return search.take();
+  Choice choice = search.take();
+  if (shuffles_within_blocks(machine)) cut_taps_from_loads(choice.loops, machine);
+  if (joins_running_sums(flat, machine)) join_statements(choice.loops);
+  return choice;
 }
 
 bool goes_lane_by_lane(const Block& loops) {
