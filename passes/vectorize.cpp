@@ -41,9 +41,8 @@ void vectorize_block(Block& block, const Machine& machine, Remarks& remarks) {
     for (const Node& part : split_at_restarts(*tile)) {
       simd::Choice choice = form_for_any_sizes(part, machine);
       if (simd::shuffles_within_blocks(machine)) {
-        transform_expressions(choice.loops, [&](const std::vector<Expr>& roots) {
-          return simd::with_widened_loads(roots, machine.vector_bytes);
-        });
+        transform_expressions(choice.loops,
+                              [&](const std::vector<Expr>& roots) { return simd::with_widened_loads(roots, machine); });
       }
       append(result, std::move(choice.loops));
       remarks.push_back({part.location(), fmt::format("'{}': {}", part.name, choice.description)});

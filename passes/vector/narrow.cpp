@@ -1,6 +1,7 @@
 #include "passes/vector/narrow.h"
 
 #include <algorithm>
+#include <array>
 
 #include "ir/traverse.h"
 #include "passes/vector/blends.h"
@@ -22,7 +23,25 @@ const Expr& core(const Expr& e) {
 /// Constants and broadcasts can be made in any type at no cost.
 bool is_flexible(const Expr& e) { return e->op == Op::Const || e->op == Op::Broadcast; }
 
+bool counts_truth(const Expr& e) { return e->op == Op::Cast && e[0]->type.scalar == Scalar::Bool; }
+
+/// The bytes in which a condition's lanes are found.
+int mask_bytes(const Expr& condition) { return is_comparison(condition->op) ? bytes_of(condition[0]->type.scalar) : 4; }
+
+/// `bit << n` and `bit * n` as a choice between constants, which bytes can hold.
+Expr as_choice(const Expr& old, const std::vector<Expr>& args) {
+  const std::optional<Wide> n = old->op == Op::Shl || old->op == Op::Mul ? as_integer(args[1]) : std::nullopt;
+  if (!n || !counts_truth(args[0]) || mask_bytes(args[0][0]) > 1 || !old->range.within(full_range(Scalar::U8)))
+    return {};
+  const Type bytes(Scalar::U8, old->type.lanes);
+  const Bits one = 1, other = static_cast<Bits>(args[1]->data[0]);
+  const Bits value = apply(old->op, old->type.scalar, old->type.scalar, std::array{one, other});
+  const Expr choice = select(args[0][0], constant(bytes, value), constant(bytes, 0));
+  return choice->range.within(old->range) ? cast(old->type.scalar, choice) : Expr();
+}
+
 Expr as_type(const Expr& e, Scalar type) {
+  if (counts_truth(core(e))) return cast(type, core(e)[0]);
   if (e->op == Op::Broadcast) return broadcast(cast(type, e[0]), e->type.lanes);
   if (e->op != Op::Const) return cast(type, core(e));
   std::vector<Bits> lanes;
@@ -66,8 +85,11 @@ Expr narrow_operation(const Expr& old, std::vector<Expr> args, const Ranges& ran
   int bytes = 0;
   for (size_t i = first; i < args.size(); ++i) {
     range = hull(range, range_in(ranges, old[i]));
-    if (!is_flexible(args[i])) bytes = std::max(bytes, bytes_of(core(args[i])->type.scalar));
+    const Expr& value = core(args[i]);
+    const int own = bytes_of(value->type.scalar);
+    if (!is_flexible(args[i])) bytes = std::max(bytes, counts_truth(value) ? std::min(mask_bytes(value[0]), own) : own);
   }
+  if (bytes == 0 && old->op == Op::Select) bytes = std::min(mask_bytes(args[0]), 4);
   const Scalar type = holding(range, std::max(bytes == 0 ? 4 : bytes, least_bytes(old)));
   if (least_bytes(old) == 0 || bytes_of(type) >= bytes_of(args.back()->type.scalar)) return {};
   for (size_t i = first; i < args.size(); ++i) args[i] = as_type(args[i], type);
@@ -85,6 +107,7 @@ std::vector<Expr> narrow(const std::vector<Expr>& roots) {
     if (old->op == Op::Cast && is_float(old->type.scalar) && old[0]->range.within(full_range(Scalar::I32))) {
       return cast(old->type.scalar, as_type(args[0], Scalar::I32));
     }
+    if (Expr choice = as_choice(old, args)) return choice;
     return is_lanewise(old->op) && old->op != Op::Cast ? narrow_operation(old, args, ranges) : Expr();
   });
 }

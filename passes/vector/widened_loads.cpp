@@ -6,8 +6,10 @@
 #include <optional>
 #include <span>
 
+#include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "ir/traverse.h"
+#include "passes/terms/scope.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::simd {
@@ -102,12 +104,68 @@ Expr as_widened_loads(const Expr& widened, int vector_bytes) {
   return result->range.within(widened->range) ? result : Expr();
 }
 
+/// A lookup of bytes from words and into words. Its lanes may be in any order meanwhile, so four vectors of words take
+/// a byte each of one vector, and nothing has to cross a block.
+Expr looked_up_in_words(const Expr& lookup, int vector_bytes) {
+  constexpr int fields = 4;
+  constexpr Wide byte = UINT8_MAX;
+  if (lookup->op != Op::Gather || lookup->type != Type(Scalar::U8, vector_bytes)) return {};
+  const Expr& offsets = lookup[0];
+  const Range range = offsets->range;
+  if (bytes_of(offsets->type.scalar) != fields || range.hi - range.lo > byte || has_dynamic_layout(*lookup->tensor)) {
+    return {};
+  }
+  const Type words(Scalar::U32, vector_bytes / fields);
+  const Expr from_first = cast(Scalar::U32, offsets - constant(offsets->type, range.lo));
+  Expr packed = constant(words, 0);
+  for (int field = 0; field < fields; ++field) {
+    std::vector<int64_t> lanes(words.lanes);
+    std::iota(lanes.begin(), lanes.end(), field * words.lanes);
+    const Expr part = shuffle(from_first, from_first, std::move(lanes));
+    packed = make(Op::Or, {packed, make(Op::Shl, {part, constant(words, 8 * field)})});
+  }
+  const Expr places = cast(offsets->type.scalar, bitcast(lookup->type, packed)) + constant(offsets->type, range.lo);
+  const Expr kept = places->range.hi > range.hi ? minimum(places, constant(offsets->type, range.hi)) : places;
+  const Expr found = bitcast(words, gather(lookup->tensor, kept));
+  std::vector<Expr> parts(fields);
+  for (int field = 0; field < fields; ++field) {
+    parts[field] = make(Op::And, {make(Op::Shr, {found, constant(words, 8 * field)}), constant(words, byte)});
+  }
+  return joined(parts);
+}
+
+/// The same where this widens such a lookup, even after a shift in 16 bits.
+Expr as_lookup_in_words(const Expr& widened, int vector_bytes) {
+  if (!is_integer(widened->type.scalar) || bytes_of(widened->type.scalar) != 4) return {};
+  const Expr& narrow = widened[0];
+  const bool shifts = narrow->op == Op::Shl && narrow[0]->op == Op::Cast && as_integer(narrow[1]).value_or(9) <= 8 &&
+                      narrow->range.lo >= 0 && bytes_of(narrow->type.scalar) == 2;
+  Expr words = looked_up_in_words(shifts ? narrow[0][0] : narrow, vector_bytes);
+  if (words && shifts) words = make(Op::Shl, {words, constant(words->type, *as_integer(narrow[1]))});
+  return words && words->range.within(widened->range) ? cast(widened->type.scalar, words) : Expr();
+}
+
+/// Two such channels times constants, as one product of pairs. The shuffle that deals them then pairs them too.
+Expr as_pair_of_channels(const Expr& sum) {
+  const auto is_weighted = [](const Expr& e) {
+    return e->op == Op::Mul && e[0]->op == Op::Shuffle && e[0]->range.within({0, UINT8_MAX}) && as_integer(e[1]) &&
+           e[1]->range.within(full_range(Scalar::I16));
+  };
+  if (sum->type.scalar != Scalar::I32 || !std::ranges::all_of(sum->args, is_weighted)) return {};
+  constexpr int half = 16;
+  const Expr channels = make(Op::Or, {sum[0][0], make(Op::Shl, {sum[1][0], constant(sum->type, half)})});
+  const Wide weights = (*as_integer(sum[0][1]) & UINT16_MAX) + *as_integer(sum[1][1]) * (1 << half);
+  return terms::in_place_of(sum, make(Op::DotPairs, {channels, constant(sum->type, weights)}));
+}
+
 }  // namespace
 
-std::vector<Expr> with_widened_loads(const std::vector<Expr>& roots, int vector_bytes) {
+std::vector<Expr> with_widened_loads(const std::vector<Expr>& roots, const Machine& machine) {
   return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
-    const bool widens_shuffle = old->op == Op::Cast && args[0]->op == Op::Shuffle;
-    return widens_shuffle ? as_widened_loads(with_args(old, args), vector_bytes) : Expr();
+    if (old->op == Op::Add && machine.special.dot_pairs) return as_pair_of_channels(with_args(old, args));
+    if (old->op != Op::Cast) return Expr();
+    return (args[0]->op == Op::Shuffle ? as_widened_loads : as_lookup_in_words)(with_args(old, args),
+                                                                                machine.vector_bytes);
   });
 }
 
