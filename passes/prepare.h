@@ -9,7 +9,8 @@ namespace kc {
 
 /// Unrolls each short `for` and each short reduction, simplifies every expression, computes what depends on no input
 /// into tables, and removes copies and dead steps. Keeps every result, but for the order of a reduction's terms.
-[[nodiscard]] Graph specialize(Graph graph);
+/// With `has_few_registers`, a float filter keeps its loops sooner, since a register tile then shares more loads.
+[[nodiscard]] Graph specialize(Graph graph, bool has_few_registers = false);
 
 /// For a machine without a fused multiply-add: gives each Fma a multiplication and an addition of its own. No later
 /// pass can then fold it to the fused result in one reader and not in another.

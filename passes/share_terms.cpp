@@ -17,7 +17,6 @@ namespace kc {
 namespace {
 
 constexpr int64_t least_grouped_terms = 64;
-constexpr int few_registers = 16;
 
 using namespace terms;
 
@@ -93,7 +92,7 @@ class TermSharer {
     if (dots) remark("takes several narrow terms in each instruction");
     // The other machines do better with loops of one length, and without a copy of their samples.
     if (dots || !machine_.has_caches) return dots;
-    if (machine_.vector_registers <= few_registers) {
+    if (has_few_registers(machine_)) {
       if (std::optional<Expr> turned = by_columns(reduction, scope, machine_.vector_registers)) return turned;
     }
     std::optional<Expr> phased = in_phases(reduction, scope, machine_.vector_bytes);

@@ -13,6 +13,7 @@
 #include "passes/rewrite/settle.h"
 #include "passes/rewrite/unroll.h"
 #include "passes/rewrite/within_sizes.h"
+#include "passes/terms/columns.h"
 
 namespace kc {
 namespace {
@@ -87,9 +88,26 @@ bool is_better_across_lanes(const Expr& reduction, const Node& node) {
   });
 }
 
+/// Whether it is a float filter along rows that fill a register tile, with too many weights to write out.
+bool is_long_filter(const Expr& reduction, const Node& node, double terms) {
+  constexpr double most_taps_in_a_row = 15;
+  constexpr int64_t least_results = 64;
+  const Expr last = find_all({reduction}, Op::Reduce).front();
+  if (node.axes.empty() || node.axes.back().extent < least_results || !is_float(last->type.scalar) ||
+      last[3]->op != Op::Mul || reduction_of(last) != Reduction::Sum) {
+    return false;
+  }
+  const auto slides = [&](const Expr& access) {
+    return !access->args.empty() && depends_on(access->args.back(), last[0]) &&
+           linear_form(simplify(access->args.back())).coefficient(node.axes.back().index) == 1;
+  };
+  if (last != reduction) return terms > terms::most_column_terms;
+  return terms > most_taps_in_a_row && std::ranges::any_of(find_all({last}, Op::Read), slides);
+}
+
 /// Unrolls whole nests only. A short sum that is the term of a long one is left to the vectoriser, which shares their
 /// accumulator.
-Node unroll_short_reductions(const Node& node) {
+Node unroll_short_reductions(const Node& node, bool has_few_registers) {
   ExprMap unrolled;
   const std::vector<Expr> reductions = find_all(expressions(node), Op::Reduce);
   std::unordered_set<Expr> whole_terms;
@@ -106,6 +124,7 @@ Node unroll_short_reductions(const Node& node) {
       plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 && reduction_of(inner) <= Reduction::Any;
     }
     if (!plain || is_better_across_lanes(e, node) || terms > (is_window(e, node) ? 128 : 8)) continue;
+    if (has_few_registers && is_long_filter(e, node, terms)) continue;
     if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
     unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
       return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();
@@ -162,8 +181,9 @@ void remove_dead_steps(std::vector<Step>& steps, const std::vector<TensorRef>& r
 class Specializer {
  public:
   /// `results` must stay the tensors they are.
-  static std::vector<Step> run(const std::vector<Step>& steps, const std::vector<TensorRef>& results) {
-    Specializer scope(results);
+  static std::vector<Step> run(const std::vector<Step>& steps, const std::vector<TensorRef>& results,
+                               bool has_few_registers) {
+    Specializer scope(results, has_few_registers);
     for (const Step& step : steps) scope.add(step);
     remove_dead_steps(scope.steps_, results);
     skip_final_copies(scope.steps_, results, Producers::AllButLoops);
@@ -171,14 +191,15 @@ class Specializer {
   }
 
  private:
-  explicit Specializer(const std::vector<TensorRef>& results) : results_(results.begin(), results.end()) {}
+  Specializer(const std::vector<TensorRef>& results, bool has_few_registers)
+      : results_(results.begin(), results.end()), has_few_registers_(has_few_registers) {}
 
   void add(const Step& original) {
     Step step = rename(original, renames_);
     if (auto* repeat = std::get_if<Repeat>(&step)) {
       add_loop(*repeat);
     } else if (const auto* node = std::get_if<Node>(&step)) {
-      add_node(simplified_within_sizes(unroll_short_reductions(*node)));
+      add_node(simplified_within_sizes(unroll_short_reductions(*node, has_few_registers_)));
     } else if (const auto* update = std::get_if<Update>(&step)) {
       add_update(*update);
     } else {
@@ -201,9 +222,10 @@ class Specializer {
     if (!node) {
       add_node(copy_node(update.old, update.result()));
     } else if (covers_its_tensor(*node)) {
-      add_node(simplified_within_sizes(unroll_short_reductions(*node)));
+      add_node(simplified_within_sizes(unroll_short_reductions(*node, has_few_registers_)));
     } else {
-      steps_.emplace_back(Update{update.old, simplified_within_sizes(unroll_short_reductions(*node))});
+      steps_.emplace_back(
+          Update{update.old, simplified_within_sizes(unroll_short_reductions(*node, has_few_registers_))});
     }
   }
 
@@ -260,7 +282,7 @@ class Specializer {
         std::ranges::none_of(repeat.body,
                              [&](const Step& step) { return std::holds_alternative<Repeat>(step) && count > 8; });
     if (!is_counted(repeat) || (count > 1 && (!is_short || !mentions(repeat.body, repeat.counter.index)))) {
-      repeat.body = run(repeat.body, nexts_of(repeat));
+      repeat.body = run(repeat.body, nexts_of(repeat), has_few_registers_);
       steps_.emplace_back(std::move(repeat));
       return;
     }
@@ -271,6 +293,7 @@ class Specializer {
   }
 
   std::unordered_set<TensorRef> results_;
+  bool has_few_registers_;
   TensorMap renames_;
   std::vector<Step> steps_;
   size_t unrolled_steps_ = 0;
@@ -278,8 +301,8 @@ class Specializer {
 
 }  // namespace
 
-Graph specialize(Graph graph) {
-  graph.steps = Specializer::run(graph.steps, graph.outputs);
+Graph specialize(Graph graph, bool has_few_registers) {
+  graph.steps = Specializer::run(graph.steps, graph.outputs, has_few_registers);
   return graph;
 }
 

@@ -5,12 +5,6 @@
 #include "passes/cost.h"
 
 namespace kc::terms {
-namespace {
-
-/// A larger filter keeps its loops, and passes/vector/taps.h joins its rows.
-constexpr double most_terms = 128;
-
-}  // namespace
 
 std::optional<Expr> by_columns(const Expr& reduction, const Scope& scope, int registers) {
   const Expr& inner = reduction[3];
@@ -31,7 +25,7 @@ std::optional<Expr> by_columns(const Expr& reduction, const Scope& scope, int re
     return access->args.size() >= 2 && scope.axes_of(access).size() == scope.axes.size() && moves(1, inner[0]) &&
            moves(2, reduction[0]);
   };
-  if (terms < registers || terms > most_terms || std::ranges::none_of(find_all({inner}, Op::Read), slides)) {
+  if (terms < registers || terms > most_column_terms || std::ranges::none_of(find_all({inner}, Op::Read), slides)) {
     return std::nullopt;
   }
   return with_args(inner, {inner[0], inner[1], inner[2],

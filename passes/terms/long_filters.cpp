@@ -33,7 +33,7 @@ struct Filter {
   Expr weight;
   Expr place;
   Expr sample;
-  Expr present;  ///< Empty if all are.
+  Expr present;
 };
 
 /// With `a - b < 0` for each `a < b` of indices, so that a tap on both sides cancels.
@@ -47,14 +47,40 @@ Expr by_differences(const Expr& condition) {
   })[0];
 }
 
+/// Whether the index lies within a bound, with a test for each of the limits that the bound is the nearest of.
+Expr is_within(const Expr& index, const Expr& bound, Op nearest) {
+  if (bound->op == nearest) {
+    return make(Op::And, {is_within(index, bound[0], nearest), is_within(index, bound[1], nearest)});
+  }
+  return nearest == Op::Min ? less(index, bound) : make(Op::Le, {bound, index});
+}
+
+/// With each index clamped, for the terms that the bounds of the sum leave out.
+Expr with_safe_reads(const Expr& e) {
+  return rewrite({e}, [](const Expr& old, std::vector<Expr> args) {
+    if (old->op != Op::Read) return Expr();
+    for (int d = 0; d < std::ssize(args); ++d) {
+      args[d] = maximum(minimum(args[d], extent_of(*old->tensor, d) - 1), integer(0));
+    }
+    return with_args(old, std::move(args));
+  })[0];
+}
+
 std::optional<Filter> filter_of(const Expr& reduction, const Axis& axis) {
-  const int64_t taps = constant_trips(reduction).value_or(0);
+  const Expr& index = reduction[0];
+  const Wide lowest = reduction[1]->range.lo;
+  const auto taps = static_cast<int64_t>(std::min<Wide>(reduction[2]->range.hi - lowest, most_taps + 1));
+  if (reduction[1]->reads_memory || reduction[2]->reads_memory ||
+      !Range{lowest, lowest + taps - 1}.within(index->range)) {
+    return std::nullopt;
+  }
   Expr product = reduction[3];
-  Expr present;
+  Expr present = make(
+      Op::And, {is_within(index, simplify(reduction[1]), Op::Max), is_within(index, simplify(reduction[2]), Op::Min)});
   if (product->op == Op::Select && !product[0]->reads_memory) {
     const int kept = as_real(product[2]) == 0 ? 1 : 2;
     if (as_real(product[3 - kept]) != 0) return std::nullopt;
-    present = by_differences(kept == 1 ? product[0] : make(Op::Not, {product[0]}));
+    present = make(Op::And, {present, kept == 1 ? product[0] : make(Op::Not, {product[0]})});
     product = product[kept];
   }
   if (reduction_of(reduction) != Reduction::Sum || product->type != Scalar::F32 || product->op != Op::Mul ||
@@ -66,13 +92,16 @@ std::optional<Filter> filter_of(const Expr& reduction, const Axis& axis) {
   if (depends_on(weight, axis.index) || !depends_on(weight, reduction[0])) return std::nullopt;
   const Expr tap = index_variable(reduction[0]->name, taps);
   const Expr place = index_variable(axis.index->name, axis.extent + taps - 1);
-  for (const Expr& own : {reduction[1] + tap, reduction[2] - 1 - tap}) {
-    const auto at_place = [&](const Expr& e) {
-      return e ? simplify(e, {{reduction[0], own}, {axis.index, place - tap}}) : e;
-    };
-    Filter filter{
-        taps, tap, simplify(weight, {{reduction[0], own}}), place, at_place(product[moving]), at_place(present)};
-    if (!depends_on(filter.sample, tap) && !(present && depends_on(filter.present, tap))) return filter;
+  const auto first = static_cast<int64_t>(lowest);
+  for (const Expr& own : {tap + first, integer(first + taps - 1) - tap}) {
+    const auto at_place = [&](const Expr& e) { return simplify(e, {{index, own}, {axis.index, place - tap}}); };
+    Filter filter{taps,
+                  tap,
+                  with_safe_reads(at_place(weight)),
+                  place,
+                  with_safe_reads(at_place(product[moving])),
+                  at_place(by_differences(present))};
+    if (!depends_on(filter.sample, tap) && !depends_on(filter.present, tap)) return filter;
   }
   return std::nullopt;
 }
@@ -127,8 +156,8 @@ class FilterBuilder {
     const Batched passes = store(".again", {block_, run_}, {cast(Scalar::I32, again)});
 
     const Expr place = number + lane_.index + filter_.tap;
-    Expr term = weights({filter_.tap}) * samples({place});
-    if (filter_.present) term = select(at(filter_.present, place), term, real(Scalar::F32, 0));
+    const Expr term =
+        select(at(filter_.present, place), weights({filter_.tap}) * samples({place}), real(Scalar::F32, 0));
     const Expr count = cast(Scalar::I64, passes({block_.index, run_.index})) * filter_.taps;
     const Expr direct = reduce(Reduction::Sum, filter_.tap, integer(0), count, {term});
     const Expr kept = quick({block_.index, run_.index * run_length + lane_.index});
@@ -180,8 +209,7 @@ class FilterBuilder {
   /// With zeros up to the end of the last block.
   Batched padded_samples() {
     const Axis place = make_axis("place", (2 * blocking_.blocks - 1) * blocking_.stretch + blocking_.points);
-    Expr inside = less(place.index, integer(places()));
-    if (filter_.present) inside = make(Op::And, {inside, at(filter_.present, place.index)});
+    const Expr inside = make(Op::And, {less(place.index, integer(places())), at(filter_.present, place.index)});
     return store(".samples", {place}, {select(inside, at(filter_.sample, place.index), real(Scalar::F32, 0))});
   }
 

@@ -13,6 +13,7 @@
 #include "passes/cost.h"
 #include "passes/extents.h"
 #include "passes/rewrite/split_axis.h"
+#include "passes/terms/columns.h"
 #include "passes/terms/words.h"
 #include "passes/vector/blocks.h"
 #include "passes/vector/cut_loads.h"
@@ -36,6 +37,8 @@ constexpr size_t max_unrolled_expressions = 1600;
 /// or writing out its loop.
 constexpr size_t max_scalar_size = 200;
 constexpr size_t max_row_size = 300;
+/// Where the weights of a filter outnumber the registers, even larger rows have to share them.
+constexpr size_t max_cramped_row_size = 400;
 constexpr size_t max_written_out_size = 600;
 /// An unrolled loop should still take so many steps.
 constexpr int64_t least_steps = 4;
@@ -172,7 +175,7 @@ class Search {
     constexpr int registers_for_a_chain = 8;
     // With 16 registers even two chains spill, and enough of them to fill the pipes are then quickest.
     constexpr int spilling_chains = 4;
-    const bool is_chain = calls_ > 0 || (warps_ && machine_.vector_registers <= 16 && !machine_.has_masked_access);
+    const bool is_chain = calls_ > 0 || (warps_ && terms::has_few_registers(machine_) && !machine_.has_masked_access);
     if (!is_chain || !machine_.has_caches || size_ >= max_scalar_size || lanes < wide_lanes_) return 1;
     const int chains =
         machine_.vector_registers > 16 ? machine_.vector_registers / registers_for_a_chain / calls_ : spilling_chains;
@@ -241,7 +244,8 @@ class Search {
       transposes = transposes || (is_short(along_other[i]) && along_vector[i] > along_other[i]);
     }
     const Axis& axis = tile.axes[other];
-    const bool is_row = other + 1 == tiling.axis && axis.kind == AxisKind::Parallel && size_ < max_row_size;
+    const size_t max_size = terms::has_few_registers(machine_) ? max_cramped_row_size : max_row_size;
+    const bool is_row = other + 1 == tiling.axis && axis.kind == AxisKind::Parallel && size_ < max_size;
     std::vector<int> factors;
     if (transposes) factors = {tiling.lanes};
     if (is_row && !transposes) factors = {2, 4, 8};

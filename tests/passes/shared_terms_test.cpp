@@ -70,6 +70,8 @@ const Case long_filters[] = {
        y[c, i] = 2 * sum[p < 600](p <= i ? h[c, p] * x[i - p] : 0); })"},
     {"channels with their border repeated", true, R"((x: i16[2, 5600], h: f32[601]) -> (y: f32[2, 5600]) {
        y[c, i] = sum[-300 <= p < 301](f32(x[c, clamp(i + p, 0, 5599)]) * h[p + 300]); })"},
+    {"bounds that stop at both ends", true, R"((x: f32[5000], h: f32[600]) -> (y: f32[5599]) {
+       y[i] = sum[max(i - 4999, 0) <= p < min(i + 1, 600)](h[p] * x[i - p]); })"},
     {"too few results", false, "(x: f32[599], h: f32[500]) -> (y: f32[100]) { y[i] = sum[p < 500](h[p] * x[i + p]); }"},
     {"no wider type", false, "(x: f64[3499], h: f64[500]) -> (y: f64[3000]) { y[i] = sum[p < 500](h[p] * x[i + p]); }"},
 };

@@ -49,11 +49,38 @@ TEST_CASE("A filter with more weights than registers is summed by columns", "[pa
       y[r, c] = sum[u < {0}, v < {0}](t[u, v] * a[row(r + u - 1), column(c + v - 1)]); }})",
                        size);
   };
-  for (const int size : {3, 5}) {
+  for (const int size : {3, 5, 9}) {
     const std::string code = code_after("share-terms", filter(size));
     CHECK((code.find("<= v <") < code.find("<= u <")) == (size == 5));
     check_values(filter(size));
   }
+}
+
+TEST_CASE("A filter of many weights keeps its loop where registers are few", "[passes][stencils]") {
+  for (const int taps : {15, 16, 31}) {
+    const std::string kernel = fmt::format(
+        "(a: f32[H, W + 30], t: f32[{0}]) -> (y: f32[H, W]) {{ y[r, c] = sum[p < {0}](t[p] * a[r, c + p]); }}", taps);
+    CHECK((code_after("specialize", kernel).find("sum[") != std::string::npos) == (taps > 15));
+    check_values(kernel);
+  }
+}
+
+TEST_CASE("Bits from comparisons of bytes stay bytes", "[passes][stencils]") {
+  const std::string kernel = R"((a: u8[H, W]) -> (y: u8[H, W]) {
+    y[r, c] = u8(sum[p < 8](i32(a[r, column(c + p - 4)] > a[r, c]) << p) + i32(a[r, c] == 9) * 0); })";
+  CHECK_THAT(code_after("vectorize", kernel), !Catch::Contains("i32x32(a[") && !Catch::Contains("<< 7"));
+  check_values(kernel);
+  check_values("(a: i8[W], b: f32[W]) -> (y: i32[W]) { y = i32(a < 3) * 200 - (i32(a > -9) << 8) + i32(b < 0) * 3; }");
+}
+
+TEST_CASE("Words pass through tables of bytes, and channels are weighted in pairs", "[passes][stencils]") {
+  const std::string tone = R"((a: u32[W], t: u8[2, 256], s: u8[100]) -> (y: u32[W]) {
+    y[c] = u32(t[0, a[c] >> 24]) << 24 | u32(t[1, (a[c] >> 8) & 255]) << 8 | u32(s[a[c] % 97 + 3]); })";
+  CHECK_THAT(code_after("vectorize", tone), Catch::Contains("bitcast(u32x8, gather("));
+  check_values(tone);
+  const std::string grey = R"((a: u8[W, 3]) -> (y: i32[W]) {
+    y[c] = -9798 * i32(a[c, 0]) + 19235 * i32(a[c, 1]) - 3735 * i32(a[c, 2]); })";
+  check_values(grey);
 }
 
 TEST_CASE("The taps of bytes are cut from two loads, and none passes the end", "[passes][stencils]") {
