@@ -79,6 +79,21 @@ void remark_on_tables(const Graph& source, const Graph& prepared, Remarks& remar
   }
 }
 
+/// What the shared passes are told. A transform's stages cost no pass over memory if they become a pipeline, so they
+/// are laid out for one wherever that gives fewer cycles.
+kc::Machine machine_for(const Graph& source, const Options& options, const Compilation& compilation) {
+  kc::Machine plain = shared_machine(options);
+  const auto is_transform = [](const kc::Step& step) { return std::holds_alternative<Transform>(step); };
+  if (std::ranges::none_of(source.steps, is_transform) || compilation.skips_preparation) return plain;
+  kc::Machine pipelining = plain;
+  pipelining.transform_costs.pass = 0;
+  const auto prepared = [&](const kc::Machine& machine) {
+    Compilation trial;
+    return prepare(source, machine, trial);
+  };
+  return pipelines_pay(prepared(pipelining), prepared(plain), options) ? pipelining : plain;
+}
+
 /// The names in the lists after --resident.
 std::vector<std::string> resident_inputs(const Request& request, const Graph& graph) {
   std::vector<std::string> names;
@@ -122,7 +137,7 @@ class CompiledKernel final : public Program {
     // The blocks' pins are what keeps each window in its column.
     options_.repack = false;
     options_.resident = resident_inputs(compilation.request, source_);
-    forms_.graph = prepare(source_, shared_machine(options_), compilation);
+    forms_.graph = prepare(source_, machine_for(source_, options_, compilation), compilation);
     remark_on_tables(source_, forms_.graph, compilation.remarks);
     require_room(forms_.graph.steps);
     run_pipeline(pipeline, forms_, compilation);
@@ -206,7 +221,7 @@ class CompiledKernel final : public Program {
     blocks_.request = compilation.request;
     blocks_.sources.add(source_.name + ".c", c_with_entry(forms_.plan, forms_.code, program_entry));
     program_ = read_blocks(blocks_, options_, {"-DEMAX6LIB", "-DEMAX7LIB"});
-    placed_ = place_blocks(program_, blocks_, options_);
+    placed_ = place_blocks(program_, blocks_, program_.options);
     if (!blocks_.diagnostics.all().empty()) throw own_fault(blocks_.diagnostics.all().front());
     compilation.passes.insert(compilation.passes.end(), blocks_.passes.begin(), blocks_.passes.end());
     for (const auto& [mapping, launched] : forms_.code.launched) {

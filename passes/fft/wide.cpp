@@ -5,6 +5,7 @@
 // with factors that stand for the twiddles and for the butterfly's first rounds, and ends with a butterfly of radix 4.
 #include <bit>
 
+#include "passes/fft/chained.h"
 #include "passes/fft/stages.h"
 
 namespace kc::fft {
@@ -62,6 +63,12 @@ void StageBuilder::wide_stage(int radix, int64_t length, int64_t span, const Ext
 bool StageBuilder::wide_stages(int64_t length, const Extents& batch, const Source& source, const Sink& sink) {
   const int64_t bytes = 2 * length * bytes_of(type_);
   const int twos = std::countr_zero(static_cast<uint64_t>(length));
+  // Where a pass costs nothing, the stages hand their results on through the two halves of near memory.
+  if (!machine_.has_caches && machine_.transform_costs.pass == 0 && twos > most_bits && length == int64_t{1} << twos &&
+      2 * bytes <= machine_.near_bytes) {
+    description_ = "radices " + radix_list(add_chained_stages(*this, type_, length, batch, source, sink));
+    return true;
+  }
   if (twos < most_bits || bytes > machine_.near_bytes ||
       usual_product(batch) * bytes < least_fills * machine_.near_bytes) {
     return false;

@@ -187,7 +187,7 @@ class BlockWriter {
     const auto top = [&](const std::string& suffix, const Expr& offset, const Expr& is_null) {
       return record({address(region.tensor, suffix, offset, is_null), region.tensor, offset, is_null});
     };
-    const std::string own = top("_top", region.top, {});
+    const std::string own = top("_top", region.top, region.is_idle);
     const std::string other = region.other_top && names_other
                                   ? top(region.written ? "_last" : "_next", region.other_top, region.skips_other)
                                   : "(Ull)0";
@@ -198,7 +198,8 @@ class BlockWriter {
         force->op == Op::Const && !region.is_resident
             ? value
             : record({host_variable("force", value, false), nullptr, force, {}, region.is_resident});
-    return text = fmt::format("{0}, {1}, 0, {2}, {3}, {1}", own, region.bytes / 4, forced, other);
+    return text =
+               fmt::format("{0}, {1}, 0, {2}, {3}, {1}", own, region.is_scratch ? 0 : region.bytes / 4, forced, other);
   }
 
   std::string operand(Value value) {
@@ -256,9 +257,8 @@ class BlockWriter {
                          operand(one.operands[condition_operands]), either);
     }
     const std::string offset = operand(one.operands[offset_operand]);
-    // A fold's load and store need a selector each.
-    const std::string place = one.folded ? fmt::format("{}, {}, MSK_D0", offset, start)
-                                         : fmt::format("{}, {}, {}", start, offset, spelled(Family::Mask, one.mask));
+    const std::string place = one.by_base ? fmt::format("{}, {}, MSK_D0", offset, start)
+                                          : fmt::format("{}, {}, {}", start, offset, spelled(Family::Mask, one.mask));
     return fmt::format("{}mop({}, {}, &{}, {}, {});", test, spelled(Family::Access, one.access), condition, value,
                        place, range);
   }

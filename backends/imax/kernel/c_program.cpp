@@ -46,6 +46,9 @@ typedef unsigned long long Ull;
 
 constexpr std::string_view lane_setting =
     "#ifndef KC_IMAX_LANE\n#define KC_IMAX_LANE 0\n#endif\nstatic const int LANE = KC_IMAX_LANE;\n";
+constexpr std::string_view unfilled_windows =
+    "\n/* Several launches write all of a window between them, so it need not be filled first. */\n"
+    "//EMAX5A machine allow=partial-store:{}\n";
 constexpr std::string_view drain = "//EMAX5A drain_dirty_lmm\n";
 
 constexpr std::string_view buffer_helpers = R"(
@@ -277,6 +280,8 @@ class ProgramWriter {
                                                      counters_.back().extent - 1, drain)
                                        : std::string(drain));
       program_.launched[mapping] = {blocks_ - 1, std::move(block.windows)};
+      const auto is_covered = [&](const Region& region) { return is_covered_in_place(region, mapping->launches); };
+      if (std::ranges::any_of(mapping->block.regions, is_covered)) functions_ += fmt::format(unfilled_windows, name);
       if (is_phase) phases_.push_back(std::move(block.statements));
     } else {
       code = c_loops(std::get<AssignedNode>(stage).node, own);

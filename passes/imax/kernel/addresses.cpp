@@ -155,8 +155,32 @@ Value WordSelector::induction(const Linear& start, int64_t inner, int64_t outer,
   return assembler_.add(counter);
 }
 
+/// A shift follows a sum in the same ALU. So `k * data + counter` is one ALU as `(data + counter / k) << log k`, and so
+/// is twice that much data. Nothing for any other form.
+Value WordSelector::shifted_sum(const Linear& counted) {
+  const auto is_data = [](const auto& term) { return term.first->reads_memory; };
+  const auto data = std::ranges::find_if(counted.terms, is_data);
+  int64_t bits = counted.offset;
+  for (const auto& term : counted.terms) {
+    if (&term != std::to_address(data) && term.first != inner_ && term.first != outer_) return {};
+    bits |= term.second;
+  }
+  const int64_t unit = bits & -bits;
+  if (data == counted.terms.end() || counted.terms.size() == 1 || unit == 1 ||
+      (data->second != unit && data->second != 2 * unit)) {
+    return {};
+  }
+  const Value counter = induction({.offset = counted.offset / unit}, counted.coefficient(inner_) / unit,
+                                  counted.coefficient(outer_) / unit, 0);
+  const Value given = value(data->first);
+  const Value total = data->second == unit ? assembler_.alu(Op1::Add, given, counter)
+                                           : assembler_.alu(Op1::Add3, given, given, counter);
+  return assembler_.shift(Op3::Sll, total, std::countr_zero(static_cast<uint64_t>(unit)));
+}
+
 Value WordSelector::flowing_value(const Linear& form) {
   const Linear counted = in_counters(form);
+  if (const Value shifted = shifted_sum(counted)) return shifted;
   std::vector<Term> terms, from_data;
   Linear start{.offset = counted.offset};
   for (const auto& [term, factor] : counted.terms) {
@@ -364,6 +388,14 @@ Value WordSelector::load(const Expr& e) {
 void WordSelector::add_store(Instruction write, int index, Value data, Expand expand) {
   write.operands[data_operand] = data;
   write.copy = nest_.copy_of(index);
+  if (block_.regions[write.region].is_scratch) {
+    write.by_base = true;
+    // In one lane, the upper half of a counter is 0.
+    const Value offset = write.operands[offset_operand];
+    if (!offset.flows() || !block_.instructions[offset.instruction].self_loop || write.mask != Mask::W0 || lanes_ > 1) {
+      throw Unmappable{Cause::Form};
+    }
+  }
   int operand = condition_operands;
   for (const Expr& condition : nest_.body.stores[index].conditions) {
     if (lanes_ > 2) throw Unmappable{Cause::Lanes};
@@ -424,7 +456,7 @@ void WordSelector::store(int index) {
     // The store takes the offset as its base, and so whole.
     write.operands[offset_operand] =
         assembler_.logic(Op2::And, write.operands[offset_operand], assembler_.word(UINT32_MAX));
-    write.folded = true;
+    write.folded = write.by_base = true;
   }
   // Each half of a word has a condition of its own.
   add_store(write, index, data, kind == Access::Str ? Expand::H1010 : Expand::H3210);

@@ -1,6 +1,7 @@
 #include "passes/imax/kernel/assembler.h"
 
 #include <algorithm>
+#include <set>
 
 #include "passes/imax/kernel/halves.h"
 
@@ -69,8 +70,9 @@ class Chainer {
   void fuse_first_stages(Instruction& one) const {
     const Value a = one.operands[0], b = one.operands[1], c = one.operands[2];
     const Op1 op = one.ops.first;
-    const bool subtracts = op == Op1::Fms && c.host >= 0 &&
-                           static_cast<uint32_t>(block_.hosts[c.host].constant().value_or(0)) == float_one;
+    // The upper half is 0 where it is not in use.
+    const uint64_t factor = c.host >= 0 ? block_.hosts[c.host].constant().value_or(0) : 0;
+    const bool subtracts = op == Op1::Fms && (factor == float_one || factor == (float_one | uint64_t{float_one} << 32));
     if (subtracts && is_single_stage(b, Op1::Fml)) absorb(one, Op1::Fms, a, b);
     for (const auto& [outer, inner, joined] : fusions) {
       if (op != outer) continue;
@@ -142,7 +144,7 @@ std::vector<int> plain_counters(const Block& block) {
     const bool adds = one.ops == AluOps{Op1::Add} || one.ops == AluOps{Op1::Add3};
     is_plain.push_back(one.self_loop && !one.restarts && adds && std::ranges::all_of(one.operands, is_constant));
     for (int i = 0; i < std::ssize(one.operands); ++i) {
-      const bool is_offset = one.kind != Kind::Alu && i == offset_operand && one.mask == Mask::W0 && !one.folded;
+      const bool is_offset = one.kind != Kind::Alu && i == offset_operand && one.mask == Mask::W0 && !one.by_base;
       if (one.operands[i].flows() && !is_offset) is_plain[one.operands[i].instruction] = false;
     }
   }
@@ -166,8 +168,15 @@ std::array<uint32_t, 3> steps_of(const Instruction& counter, const Block& block)
 void give_stores_alus(Block& block) {
   const std::vector<int> readers = count_readers(block);
   std::vector<int> stores(block.regions.size());
+  std::vector<std::set<std::pair<int, int>>> values(block.regions.size());  // That the ALUs of those stores read.
   for (const Instruction& one : block.instructions) {
-    if (one.kind == Kind::Store) ++stores[one.region];
+    if (one.kind != Kind::Store) continue;
+    ++stores[one.region];
+    const Value data = one.operands[data_operand];
+    for (const Value operand :
+         data.flows() ? block.instructions[data.instruction].operands : decltype(one.operands){}) {
+      if (operand) values[one.region].emplace(operand.instruction, operand.host);
+    }
   }
   const std::vector<Instruction> old = std::exchange(block.instructions, {});
   std::vector<int> moved;
@@ -180,7 +189,8 @@ void give_stores_alus(Block& block) {
       if (!data.flows() || data.expand != Expand::H3210 || readers[data.instruction] != 1) return false;
       const Instruction& source = old[data.instruction];
       return source.kind == Kind::Alu && !source.gated &&
-             stores[one.region] * std::ranges::count_if(source.operands, &Value::flows) <= slots_per_row / 2;
+             (stores[one.region] * std::ranges::count_if(source.operands, &Value::flows) <= slots_per_row / 2 ||
+              values[one.region].size() <= 2 * columns + 1);
     };
     if (one.kind == Kind::Store && !is_private()) {
       block.instructions.push_back({.operands = {one.operands[data_operand]}});

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <random>
 #include <span>
 #include <unordered_set>
@@ -13,17 +14,22 @@
 namespace kc::imax::kernel {
 namespace {
 
-constexpr int beam_width = 16;
-constexpr int rows_tried = 8;  ///< Above each way.
+constexpr int beam_width = 64;
+constexpr int rows_tried = 6;  ///< Above each way.
 
 /// What tells a promising way from another, in tenths of an ALU that is still to be placed. None suits all blocks.
 struct Taste {
   Sharing sharing;
   int row;         ///< For each row of the longest chain that is left.
+  int host_write;  ///< For each register that the host must write.
   bool by_height;  ///< Whether the longest chain goes first, and otherwise the last instruction.
 };
 constexpr int alu_cost = 10, access_cost = 2, repeated_counter_cost = 4;
-constexpr Taste tastes[] = {{Sharing::All, 5, false}, {Sharing::WithinCopies, 0, false}, {Sharing::All, 10, true}};
+constexpr Taste tastes[] = {{Sharing::All, 5, 2, false},
+                            {Sharing::WithinCopies, 0, 0, false},
+                            {Sharing::All, 10, 0, true},
+                            {Sharing::All, 0, 0, false},
+                            {Sharing::WithinCopies, 5, 1, false}};
 /// Each share of the beam minds the pressure on the slots so much, lest all of it run into one dead end.
 constexpr int pressure_costs[] = {1, 3, 6, 16};
 
@@ -112,13 +118,22 @@ uint64_t hash_of(int number) {
 class Beam {
  public:
   Beam(const Block& block, const Taste& taste, const Options& options)
-      : block_(block), taste_(taste), options_(options), rules_(block, options), heights_(block.instructions.size()) {
+      : block_(block),
+        taste_(taste),
+        options_(options),
+        rules_(block, options),
+        heights_(block.instructions.size()),
+        scratch_loads_(block.regions.size()) {
     std::vector<int> group_of(block.regions.size(), none);
     for (int i = 0; i < std::ssize(heights_); ++i) {
       heights_[i] = 1;
       for (const Value operand : at(i).operands) {
         if (operand.flows())
           heights_[i] = std::max(heights_[i], heights_[operand.instruction] + !at(i).stores(operand));
+      }
+      if (reads_scratch(i)) {
+        scratch_loads_[at(i).region].push_back(i);
+        for (const int store : groups_[group_of[at(i).region]]) heights_[i] = std::max(heights_[i], heights_[store]);
       }
       if (at(i).kind != Kind::Store) continue;
       int& group = group_of[at(i).region];
@@ -160,6 +175,9 @@ class Beam {
   [[nodiscard]] const Instruction& at(int index) const { return block_.instructions[index]; }
   [[nodiscard]] bool one_in(int choices) { return dice_() % choices == 0; }
   [[nodiscard]] int cost_of(int index) const { return at(index).kind == Kind::Alu ? alu_cost : access_cost; }
+  [[nodiscard]] bool reads_scratch(int index) const {
+    return at(index).kind == Kind::Load && block_.regions[at(index).region].is_scratch;
+  }
   [[nodiscard]] bool is_counter(int index) const {
     return at(index).kind == Kind::Alu && std::ranges::none_of(at(index).operands, &Value::flows);
   }
@@ -209,10 +227,23 @@ class Beam {
     return true;
   }
 
+  /// Those into scratch wait until their row can make its loads for good.
+  bool takes_stores(const Way& way) {
+    const std::vector<int>& loads = scratch_loads_[at(groups_[way.groups_left - 1][0]).region];
+    if (loads.empty()) return way.needs.wanted.size() == 0 || one_in(odds::early_stores);
+    return std::ranges::all_of(loads, [&](int load) { return way.readers_left[load] == 0; }) &&
+           !one_in(odds::skipped_alu);
+  }
+
   void add_stores(Offer& offer) {
     const std::vector<int>& stores = groups_[--offer.groups_left];
     const int count = static_cast<int>(stores.size());
-    int column = static_cast<int>(dice_() % (columns / count)) * count;
+    const std::vector<int>& loads = scratch_loads_[at(stores[0]).region];
+    int column = loads.empty() ? static_cast<int>(dice_() % (columns / count)) * count : 0;
+    for (int place = 0; const int load : loads) {
+      offer.use.units[place] = {.region = at(load).region, .ports = 2};
+      seat(offer, load, place++, INT16_MAX);
+    }
     for (const int store : stores) {
       offer.use.units[column] = {.region = at(store).region, .ports = at(store).ports()};
       seat(offer, at(store).operands[data_operand].instruction, column, INT16_MAX);
@@ -278,8 +309,7 @@ class Beam {
     for (int column = 0; is_first_row && column < block_.loops(); ++column) {
       offer.use.units[column].alu = Grid::CountsLoop;
     }
-    if (way.groups_left > 0 && !is_first_row && (way.needs.wanted.size() == 0 || one_in(odds::early_stores)))
-      add_stores(offer);
+    if (way.groups_left > 0 && !is_first_row && takes_stores(way)) add_stores(offer);
     Few order = way.needs.wanted;
     const std::span<int> wanted = order.items();
     if (wanted.size() > 1 && one_in(odds::other_order))
@@ -287,7 +317,7 @@ class Beam {
     const size_t first_load = wanted.empty() || !one_in(odds::other_order) ? 0 : dice_() % wanted.size();
     for (size_t i = 0; i < wanted.size(); ++i) {
       const int index = wanted[(first_load + i) % wanted.size()];
-      if (at(index).kind == Kind::Load &&
+      if (at(index).kind == Kind::Load && !reads_scratch(index) &&
           !one_in(way.readers_left[index] == 0 ? odds::skipped_last_load : odds::skipped_load))
         add_load(offer, index);
     }
@@ -317,6 +347,10 @@ class Beam {
       height = std::max(height, heights_[index]);
       offer.pressure += at(index).kind == Kind::Alu && !is_counter(index) ? 4 : 2;
     }
+    // The host writes a register for each constant, and for each unit that has accesses.
+    const auto has_access = [](const Grid::Unit& unit) { return unit.region != none; };
+    offer.work_left += taste_.host_write * (offer.needs.constants.size() +
+                                            static_cast<int>(std::ranges::count_if(offer.use.units, has_access)));
     offer.cost = offer.work_left + taste_.row * height;
     return height <= rows_left && offer.alus_left + block_.loops() <= columns * rows_left;
   }
@@ -390,12 +424,22 @@ class Beam {
   const Taste& taste_;
   const Options& options_;
   Grid rules_;
-  std::vector<int> heights_;              ///< For each instruction, the rows of the longest chain that ends with it.
-  std::vector<std::vector<int>> groups_;  ///< The stores of each region, which share a row.
-  std::vector<int> group_heights_{0};     ///< The greatest among so many of the first groups.
+  std::vector<int> heights_;  ///< For each instruction, the rows of the longest chain that ends with it.
+  std::vector<std::vector<int>> scratch_loads_;  ///< For each region.
+  std::vector<std::vector<int>> groups_;         ///< The stores of each region, which share a row.
+  std::vector<int> group_heights_{0};            ///< The greatest among so many of the first groups.
   std::deque<FilledRow> rows_;
   std::minstd_rand dice_;  // NOLINT(cert-msc32-c,cert-msc51-cpp): a plan must be the same on every run.
 };
+
+/// Whether one row can make all the accesses of each scratch region.
+bool has_ports_for_scratch(const Block& block) {
+  std::map<std::pair<int, Kind>, int> accesses;
+  return std::ranges::all_of(block.instructions, [&](const Instruction& one) {
+    return one.kind == Kind::Alu || !block.regions[one.region].is_scratch ||
+           (!one.unaligned && ++accesses[{one.region, one.kind}] <= columns);
+  });
+}
 
 }  // namespace
 
@@ -407,6 +451,7 @@ bool is_worth_a_search(const Block& block, const Options& options) {
 
 std::optional<Block> search_rows(const Block& shared, const Options& options) {
   if (shared.mapdist > 0 || std::ranges::any_of(shared.instructions, &Instruction::folded)) return std::nullopt;
+  if (!has_ports_for_scratch(shared)) return std::nullopt;
   for (const Taste& taste : tastes) {
     const Block block = with_sharing(shared, taste.sharing);
     if (taste.sharing != Sharing::All && block.instructions.size() == shared.instructions.size()) continue;

@@ -52,6 +52,10 @@ struct Region {
   int64_t covering_launches =
       0;  ///< If it has gaps: so many launches that leave it in place write all of it, if any do.
 
+  /// Its LMM is never filled or drained. It passes values on from one launch to the next: see pipeline.h.
+  bool is_scratch = false;
+  Expr is_idle;  ///< If there is one, it is true in the launches that have no use for the region.
+
   bool is_resident = false;  ///< It stays in its LMMs from call to call, where the caller says that it has not changed.
 
   /// What moves while the array runs, if anything: the next launch's region, or the last launch's results.
@@ -84,8 +88,10 @@ struct Instruction {
   Access access = Access::Nop;
   Mask mask = Mask::W0;
   int region = -1;
-  int copy = 0;            ///< Of a store: which copy of the body makes it.
-  Expr base;               ///< In bytes from the tensor's start.
+  int copy = 0;  ///< Of a store: which copy of the body makes it.
+  Expr base;     ///< In bytes from the tensor's start.
+  /// The offset goes in as the base, and so whole, because a load in its unit takes the selector of offsets.
+  bool by_base = false;
   bool unaligned = false;  ///< It takes both ports of its unit.
 
   Location origin;  ///< The statement that it serves, if that is not its node's own.

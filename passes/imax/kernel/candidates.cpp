@@ -74,8 +74,7 @@ Choices choices_for(const FlatNode& node, int64_t terms, const Options& options)
   for (const Axis& axis : node.axes) choices.copies.push_back(copy_choices(axis.extent, !stores[0].accumulates));
   if (choices.copies.empty()) choices.copies = {{1}};
   for (int abreast = 2; abreast <= columns && node.axes.size() > 1 && !stores[0].accumulates; abreast *= 2) {
-    if (abreast * std::ssize(stores) <= columns && node.axes.back().extent >= abreast)
-      choices.abreast.push_back(abreast);
+    if (node.axes.back().extent >= abreast) choices.abreast.push_back(abreast);
   }
   for (const int64_t parts : {2, 1, 4, 8, 16}) {
     const int64_t part = options.lmm_bytes / parts;
@@ -106,7 +105,6 @@ Candidates::Candidates(const Node& node, const Options& options, bool with_words
       terms_(longest_reduction(flat_)),
       choices_(choices_for(flat_, terms_, options)) {}
 
-/// What the array alone needs, if the tiles divide the node exactly.
 int64_t Candidates::least_cycles(const Shape& shape) const {
   auto iterations = static_cast<double>(node_.points()) * static_cast<double>(choices_.trips[shape.trips]);
   iterations /=

@@ -52,6 +52,8 @@ class Candidates {
   /// Unmappable.
   int64_t compete(const Shape& shape, std::optional<Mapping>& best);
 
+  /// What the array alone needs, if the tiles divide the node exactly.
+  [[nodiscard]] int64_t least_cycles(const Shape& shape) const;
   /// The ways to move a shape's regions, as mappings without instructions, whose cycles are lower bounds. The best is
   /// first. Throws Unmappable.
   [[nodiscard]] std::vector<Mapping> outlines(const Shape& shape);
@@ -73,7 +75,6 @@ class Candidates {
   };
 
   [[nodiscard]] int copies_of(const Shape& shape) const { return choices_.copies_of(shape); }
-  [[nodiscard]] int64_t least_cycles(const Shape& shape) const;
   [[nodiscard]] Chained& chained(int64_t trips);
   void require_plausible(const Shape& shape, const FlatNode& node) const;
   [[nodiscard]] const Tiled& tiled(Shape shape);

@@ -27,7 +27,8 @@ int64_t setup_cycles(const Launches& launches, const Block& block, int64_t warm,
       registers += (chips_of(launches, one.base) - 1) * (one.unaligned ? 2 : 1);
       addresses += (one.operands[offset_operand].flows() ? 1 : 2) * (one.unaligned ? 2 : 1);
       const Region& region = block.regions[one.region];
-      ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.other_top ? 2 : 1);
+      if (!region.is_scratch)
+        ranges[{one.unit.row, one.region}] = chips_of(launches, region.top) * (region.other_top ? 2 : 1);
     }
     for (int i = 0; i < std::ssize(one.operands); ++i) {
       const int host = one.operands[i].host;
@@ -40,7 +41,8 @@ int64_t setup_cycles(const Launches& launches, const Block& block, int64_t warm,
   for (const auto& [partition, chips] : ranges) bounds += chips;
   int64_t windows = 0;
   for (const Region& region : block.regions) {
-    windows += chips_of(launches, region.top) * (region.has_gaps ? 2 : 1);
+    if (!region.is_scratch)
+      windows += chips_of(launches, region.top) * (region.has_gaps && !is_covered_in_place(region, launches) ? 2 : 1);
   }
   const int64_t of_windows = range_cycles(bounds) + window_check_cycles(windows);
   return warm * (register_cycles(registers, addresses) + of_windows) +
@@ -79,12 +81,12 @@ int64_t estimate_cycles(const Launches& launches, const Block& block, const Opti
   std::map<int64_t, int64_t, std::greater<>> overlapped{{0, 0}};  // By the number of launches that have them.
   for (const Region& region : block.regions) {
     const int64_t chips = chips_of(launches, region.top), moves = launches.changes(region.top);
-    if (region.is_resident) continue;
+    if (region.is_resident || region.is_scratch) continue;
     const int64_t each = chips * transfer_cycles(region.bytes, region.written);
     if (region.has_gaps) {
       // What a forced launch has written goes home at the next, even if the window stays.
       const int64_t fill = chips * transfer_cycles(region.bytes, false);
-      cycles += is_covered_in_place(region, launches) ? moves * (fill + each)
+      cycles += is_covered_in_place(region, launches) ? moves * each
                 : gathers_results(region, launches)   ? moves * (fill + 2 * each)
                                                       : count * (fill + each);
     } else if (region.other_top) {

@@ -4,6 +4,7 @@
 #include "passes/imax/kernel/join.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "ir/dataflow.h"
@@ -81,11 +82,37 @@ bool can_stand_beside(const MappedNode& first, const MappedNode& second) {
   const auto can_share = [](const MappedNode& one) {
     return one.mappings.size() == 1 && one.node.carries.empty() && !one.node.writes[0].accumulate;
   };
-  return can_share(first) && can_share(second) && extents_of(first.node.axes) == extents_of(second.node.axes);
+  if (!can_share(first) || !can_share(second)) return false;
+  std::vector<int64_t> extents = extents_of(first.node.axes), others = extents_of(second.node.axes);
+  if (extents.size() > 1 && extents.size() == others.size()) {
+    // The stores of a window share a row.
+    const int64_t common = std::gcd(extents.back(), others.back());
+    if (std::max(extents.back(), others.back()) <= columns * common) extents.back() = others.back();
+  }
+  return extents == others;
 }
 
-/// The writes of two nodes that have one shape.
-Node beside(Node first, const Node& second) {
+/// The node with a last axis of that extent, each of whose points does the work of several.
+Node written_out(const Node& node, int64_t extent) {
+  const Axis& whole = node.axes.back();
+  if (whole.extent == extent) return node;
+  Node result = node;
+  result.axes.back() = make_axis(whole.index->name, extent);
+  result.writes.clear();
+  for (int64_t start = 0; start < whole.extent; start += extent) {
+    std::ranges::move(simplify(node, {{whole.index, result.axes.back().index + start}}).writes,
+                      std::back_inserter(result.writes));
+  }
+  return result;
+}
+
+/// The writes of two nodes that have one shape, but for their last axes.
+Node beside(Node first, Node second) {
+  if (!first.axes.empty()) {
+    const int64_t common = std::gcd(first.axes.back().extent, second.axes.back().extent);
+    first = written_out(first, common);
+    second = written_out(second, common);
+  }
   ExprMap axes;
   for (size_t i = 0; i < first.axes.size(); ++i) axes[second.axes[i].index] = first.axes[i].index;
   std::ranges::move(simplify(second, axes).writes, std::back_inserter(first.writes));

@@ -51,6 +51,7 @@ struct Trials {
 /// A node as launches of one block.
 struct Mapping {
   Node node;
+  std::vector<Node> earlier;  ///< In a pipeline, the nodes before it. No search has then been made.
   Shape shape;
   std::shared_ptr<const Trials> tried;
   Launches launches;

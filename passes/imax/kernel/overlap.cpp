@@ -13,18 +13,6 @@ constexpr int64_t word_bytes = 4;
 /// Every buffer starts on a multiple of this.
 constexpr int64_t buffer_alignment = 8;
 
-/// The least partition in which a window never meets the last launch's, or 0. Inputs may overlap where they have the
-/// same addresses, as halos do, since they then have the same contents.
-int64_t room_for_two(const std::set<int64_t>& steps, int64_t bytes, bool written, const Options& options) {
-  auto room = std::max<int64_t>(options.lmm_bytes / columns, std::bit_ceil<uint64_t>(2 * bytes));
-  const auto stays_apart = [&](int64_t step) {
-    const auto apart = static_cast<int64_t>(floor_mod(step, room));
-    return std::min(apart, room - apart) >= bytes || (!written && std::abs(step) < bytes);
-  };
-  while (room <= options.lmm_bytes && !std::ranges::all_of(steps, stays_apart)) room *= 2;
-  return steps.empty() || room > options.lmm_bytes ? 0 : room;
-}
-
 /// The vendor's library cannot force the fill of a window that prefetches. If a call's first top, or the second, which
 /// it prefetches at once, were equal to the last top of the call before, it would keep that call's data. So the region
 /// is widened, and made to start on a multiple of 8 in those two launches and 4 bytes off one in the last: no choice of
@@ -78,6 +66,16 @@ std::vector<Position> units_of_regions(const Block& block) {
 }
 
 }  // namespace
+
+int64_t room_for_two(const std::set<int64_t>& steps, int64_t bytes, bool written, const Options& options) {
+  auto room = std::max<int64_t>(options.lmm_bytes / columns, std::bit_ceil<uint64_t>(2 * bytes));
+  const auto stays_apart = [&](int64_t step) {
+    const auto apart = static_cast<int64_t>(floor_mod(step, room));
+    return std::min(apart, room - apart) >= bytes || (!written && std::abs(step) < bytes);
+  };
+  while (room <= options.lmm_bytes && !std::ranges::all_of(steps, stays_apart)) room *= 2;
+  return steps.empty() || room > options.lmm_bytes ? 0 : room;
+}
 
 bool drain_late(std::vector<Region>& regions, Launches& launches, const Options& options) {
   Motion motion(launches);

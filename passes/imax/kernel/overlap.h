@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <span>
 
 #include "passes/imax/kernel/block.h"
@@ -16,6 +17,10 @@
 // Both give regions an `other_top` and the room for two windows, add what the host must work out for that to the
 // launches, and return whether they found anything to do. ring.h has the other way to overlap transfers.
 namespace kc::imax::kernel {
+
+/// The least partition in which a window never meets the last launch's, or 0. Inputs may overlap where they have the
+/// same addresses, as halos do, since they then have the same contents.
+[[nodiscard]] int64_t room_for_two(const std::set<int64_t>& steps, int64_t bytes, bool written, const Options& options);
 
 bool drain_late(std::vector<Region>& regions, Launches& launches, const Options& options);
 /// If `only` has any tensors, it leaves the others alone, and with them more ports and slots.

@@ -13,8 +13,6 @@ uint64_t halves(uint32_t low, uint32_t high) { return low | uint64_t{high} << 32
 struct Addend {
   Expr value;
   bool is_subtracted = false;
-
-  [[nodiscard]] uint32_t factor() const { return is_subtracted ? float_one | legalize::sign_bit : float_one; }
 };
 
 /// The orders in which a sum or a difference can be written, with an operand first that is added.
@@ -34,8 +32,10 @@ std::vector<PairSelector::Way> PairSelector::sums(const Expr& low, const Expr& h
     for (const auto& [c, d] : orders_of_sum(high)) {
       Way& way = ways.emplace_back(Way{Op1::Fad, {{a, c}, {b.value, d.value}}});
       if (b.is_subtracted || d.is_subtracted) {
-        way.op = Op1::Fma;
-        way.constant = halves(b.factor(), d.factor());
+        // With the low factor always 1, a sum and its difference share their constant.
+        way.op = b.is_subtracted ? Op1::Fms : Op1::Fma;
+        way.constant =
+            halves(float_one, b.is_subtracted == d.is_subtracted ? float_one : float_one | legalize::sign_bit);
       }
     }
   }

@@ -16,7 +16,8 @@ constexpr int most_searches = 6;
 
 bool may_share(const Mapping& mapping) {
   const Block& block = mapping.block;
-  return block.mapdist == 0 && block.chips == 1 && std::ranges::none_of(block.instructions, &Instruction::folded);
+  return mapping.earlier.empty() && block.mapdist == 0 && block.chips == 1 &&
+         std::ranges::none_of(block.instructions, &Instruction::folded);
 }
 
 /// Whether the block's first row can stand right under the stores of another, or be the first under two loops.

@@ -12,6 +12,7 @@
 #include "passes/imax/kernel/layout.h"
 #include "passes/imax/kernel/parts.h"
 #include "passes/imax/kernel/phases.h"
+#include "passes/imax/kernel/pipeline.h"
 #include "passes/imax/kernel/precedents.h"
 #include "passes/imax/kernel/reductions.h"
 #include "passes/rewrite/accuracy.h"
@@ -31,6 +32,8 @@ constexpr int64_t least_launch_cycles = 2000;
 constexpr int64_t lmm_bytes_per_scan_step = 16;
 /// The host takes a node whose blocks need this many times its own cycles.
 constexpr int64_t slow_ratio = 4;
+/// The stage of a transform takes about so many times its ideal cycles.
+constexpr double usual_excess = 1.25;
 
 // Why the host computes something.
 constexpr const char* slight_work = "that is sooner done than a block is configured";
@@ -120,7 +123,10 @@ class Planner {
         continue;
       }
       std::vector<MappedNode> nodes;
+      std::optional<Mapping> pipeline;
       for (; step != steps.end() && is_free(*step); ++step) {
+        pipeline = pipeline_at({step, steps.end()}, results);
+        if (pipeline) break;
         std::ranges::move(map(std::get<Node>(*step), hottest), std::back_inserter(nodes));
       }
       std::vector<TensorRef> needed = results;
@@ -129,6 +135,9 @@ class Planner {
       }
       std::ranges::move(stages_of(join_blocks(std::move(nodes), needed, options_), hottest),
                         std::back_inserter(stages));
+      if (!pipeline) continue;
+      step += std::ssize(pipeline->earlier) + 1;
+      stages.emplace_back(std::move(*pipeline));
     }
     return stages;
   }
@@ -139,6 +148,12 @@ class Planner {
     const auto* node = std::get_if<Node>(&step);
     const auto is_new = [&](const Write& write) { return plan_.storage.starts_buffer(write.tensor); };
     return node && !has_bounded_axis(*node) && std::ranges::all_of(node->writes, is_new);
+  }
+
+  [[nodiscard]] std::optional<Mapping> pipeline_at(std::span<const kc::Step> steps,
+                                                   const std::vector<TensorRef>& results) const {
+    // The first node of a pipeline reads while the last writes, so they cannot have one buffer.
+    return plan_.shares_buffers || !options_.resident.empty() ? std::nullopt : map_pipeline(steps, results, options_);
   }
 
   /// The steps for a scan that is no running sum, and fits no block. None if the host is quicker.
@@ -340,14 +355,46 @@ class Planner {
 /// Each with the number of times that it runs.
 void list_mappings(std::vector<Stage>& stages, double times, std::vector<std::pair<Mapping*, double>>& mappings) {
   for (Stage& stage : stages) {
-    if (auto* mapping = std::get_if<Mapping>(&stage)) mappings.emplace_back(mapping, times);
+    if (auto* mapping = std::get_if<Mapping>(&stage); mapping && mapping->tried) mappings.emplace_back(mapping, times);
     if (auto* loop = std::get_if<Loop>(&stage)) {
       list_mappings(loop->body, times * static_cast<double>(loop->counter.extent), mappings);
     }
   }
 }
 
+/// A guess that needs no search. Pipelines are built, unless there are no `results` to tell which tensors they may
+/// keep.
+double guessed_cycles(std::span<const kc::Step> steps, const std::vector<TensorRef>* results, const Options& options) {
+  double cycles = 0;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (const auto* repeat = std::get_if<Repeat>(&steps[i])) {
+      const auto once = static_cast<double>(std::ssize(repeat->body) * fixed_cycles(options));
+      cycles +=
+          once + static_cast<double>(repeat->counter.extent) * (guessed_cycles(repeat->body, nullptr, options) - once);
+    } else if (const auto pipeline = results ? map_pipeline(steps.subspan(i), *results, options) : std::nullopt) {
+      cycles += static_cast<double>(pipeline->cycles);
+      i += pipeline->earlier.size();
+    } else {
+      cycles += usual_excess * static_cast<double>(ideal_cycles(*node_of(steps[i]), options));
+    }
+  }
+  return cycles;
+}
+
+bool shares_buffers(const Graph& graph) {
+  return has_updates_or_control(graph.steps) ||
+         std::ranges::any_of(graph.outputs, [](const TensorRef& output) { return output->replaces != nullptr; });
+}
+
 }  // namespace
+
+bool pipelines_pay(const Graph& chained, const Graph& plain, const Options& options) {
+  if (shares_buffers(chained) || !options.resident.empty()) return false;
+  const Graph graph = lay_out(chained);
+  const double cycles = guessed_cycles(graph.steps, &graph.outputs, options);
+  return cycles < guessed_cycles(graph.steps, nullptr, options) &&
+         cycles < guessed_cycles(plain.steps, nullptr, options);
+}
 
 Plan make_plan(const Graph& given, const Graph& source, const Options& options, Remarks& remarks,
                Diagnostics& diagnostics) {
@@ -355,9 +402,7 @@ Plan make_plan(const Graph& given, const Graph& source, const Options& options, 
   graph.steps = with_ragged_in_slots(graph.steps);
   graph = lay_out(std::move(graph));
   Plan plan{graph.name, graph.inputs, graph.outputs};
-  plan.shares_buffers =
-      has_updates_or_control(graph.steps) ||
-      std::ranges::any_of(graph.outputs, [](const TensorRef& output) { return output->replaces != nullptr; });
+  plan.shares_buffers = shares_buffers(graph);
   if (plan.shares_buffers) plan.storage = tile::decide_in_place(graph, shared_machine(options));
   Remarks own;
   plan.stages =

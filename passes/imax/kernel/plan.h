@@ -46,6 +46,9 @@ struct Plan {
 [[nodiscard]] Plan make_plan(const Graph& given, const Graph& source, const Options& options, Remarks& remarks,
                              Diagnostics& diagnostics);
 
+/// Whether the first of two graphs that do the same has pipelines, and with them promises fewer cycles.
+[[nodiscard]] bool pipelines_pay(const Graph& chained, const Graph& plain, const Options& options);
+
 /// The tensors that a stage reads or writes, each once. A loop keeps the two sides of its variables to itself.
 [[nodiscard]] std::vector<TensorRef> tensors_of(const Stage& stage, const tile::Storage& storage);
 

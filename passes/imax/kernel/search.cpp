@@ -1,7 +1,6 @@
 // The search for a mapping: which shapes are tried, and for how long.
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "machines/imax/description.h"
 #include "passes/imax/kernel/candidates.h"
@@ -36,6 +35,8 @@ constexpr int64_t far_worse = 2;
 constexpr int64_t most_gains_to_best = 8;
 /// The rows of a crowded block are searched for only if it would gain this much.
 constexpr int64_t least_promise_percent = 2;
+/// Among those, windows are at most so many times smaller than the best shape's.
+constexpr int64_t most_shrinking = 4;
 
 /// A member of the shape, and the values to try.
 struct Choice {
@@ -204,26 +205,48 @@ class Search {
     descend(tiling_moves());
   }
 
-  /// The shapes that did not fit the rows, and those like the best with as many copies or more.
-  [[nodiscard]] std::set<Shape> crowded_shapes() const {
-    std::set<Shape> shapes(known_.crowded.begin(), known_.crowded.end());
-    Shape shape = best_->shape;
-    const int end = std::min<int>(shape.copies + most_misses, std::ssize(choices_.copies[shape.copy_axis]));
-    for (; shape.copies < end; ++shape.copies) {
-      for (shape.region_bytes = 0; shape.region_bytes < std::ssize(choices_.region_bytes); ++shape.region_bytes) {
-        for (const Overlap overlap : {no_prefetch, prefetch_beside}) {
-          shape.overlap = overlap;
-          shapes.insert(shape);
-        }
+  /// Adds the shape with each size of regions, with and without a prefetch.
+  void add_with_all_sizes(Shape shape, std::vector<Shape>& shapes) const {
+    for (shape.region_bytes = 0; shape.region_bytes < std::ssize(choices_.region_bytes); ++shape.region_bytes) {
+      // Far smaller windows than the best has only make more launches.
+      if (most_shrinking * choices_.region_bytes[shape.region_bytes] < choices_.region_bytes[best_->shape.region_bytes])
+        continue;
+      for (const Overlap overlap : {no_prefetch, prefetch_beside}) {
+        shape.overlap = overlap;
+        if (std::ranges::count(shapes, shape) == 0) shapes.push_back(shape);
       }
     }
-    std::erase_if(shapes, [&](const Shape& one) { return one.overlap > prefetch_beside || outgrows_alus(one); });
+  }
+
+  /// Those like the best, with about as many copies or up to twice as many, and those that did not fit the rows.
+  [[nodiscard]] std::vector<Shape> crowded_shapes() const {
+    std::vector<Shape> shapes;
+    const auto add_like = [&](Shape shape) {
+      const int most = 2 * best_->copies + 1;
+      for (shape.copies = 0; shape.copies < std::ssize(choices_.copies[shape.copy_axis]); ++shape.copies) {
+        if (2 * copies(shape) >= best_->copies && copies(shape) <= most && !outgrows_alus(shape))
+          add_with_all_sizes(shape, shapes);
+      }
+    };
+    add_like(best_->shape);
+    Shape shape = best_->shape;
+    shape.arrangement = 0;
+    for (shape.abreast = static_cast<int>(choices_.abreast.size()) - 1; shape.abreast > 0; --shape.abreast) {
+      for (shape.copy_axis = 0; shape.copy_axis + 1 < std::ssize(choices_.copies); ++shape.copy_axis) add_like(shape);
+    }
+    std::ranges::copy_if(known_.crowded, std::back_inserter(shapes), [&](const Shape& one) {
+      return one.overlap <= prefetch_beside && !outgrows_alus(one) && std::ranges::count(shapes, one) == 0;
+    });
     return shapes;
   }
 
   /// Their outlines, by a guess at their cycles: the instructions of a copy are taken to cost what the best's do.
   [[nodiscard]] std::multimap<int64_t, Mapping> crowded_outlines(int64_t last_step) {
-    const auto weight = [](const Mapping& one) { return (one.launches.count() + cold_register_factor) * one.copies; };
+    const auto weight = [&](const Mapping& one) {
+      // Copies abreast share their units and their constants.
+      const int abreast = choices_.abreast[one.shape.abreast];
+      return (one.launches.count() + cold_register_factor) * one.copies / abreast * (abreast + columns);
+    };
     Block bare = best_->block;
     bare.instructions.clear();
     bare.rows = 0;
@@ -231,6 +254,7 @@ class Search {
     std::multimap<int64_t, Mapping> outlines;
     for (const Shape& shape : crowded_shapes()) {
       if (candidates_.steps() > last_step) break;
+      if (candidates_.least_cycles(shape) >= best_->cycles) continue;
       try {
         for (Mapping& one : candidates_.outlines(shape))
           outlines.emplace(one.cycles + each * weight(one), std::move(one));
@@ -342,7 +366,7 @@ class Search {
   /// Whether it has the best shape's body too often.
   [[nodiscard]] bool outgrows_alus(const Shape& shape) const {
     const auto alus = std::ranges::count(best_->block.instructions, Kind::Alu, &Instruction::kind);
-    return has_body_of(shape, best_->shape) &&
+    return shape.lanes == best_->shape.lanes && shape.trips == best_->shape.trips &&
            100 * alus * copies(shape) / best_->copies > most_alus_percent * columns * candidates_.rows();
   }
 
@@ -351,7 +375,7 @@ class Search {
   [[nodiscard]] bool is_hopeless(const Shape& shape) const {
     const auto bytes = [&](const Shape& one) { return choices_.region_bytes[one.region_bytes]; };
     const auto has_same_body = [&](const Shape& other) { return has_body_of(shape, other); };
-    if (best_ && best_->copies > 1 && outgrows_alus(shape)) return true;
+    if (best_ && best_->copies > 1 && has_same_body(best_->shape) && outgrows_alus(shape)) return true;
     int failures = 0;
     for (const Shape& failed : known_.crowded) {
       // Just one or two more copies may fit where fewer did not, since they share their rows and windows differently.

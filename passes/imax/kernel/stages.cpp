@@ -91,12 +91,13 @@ std::string describe(const Stage& stage) {
   const auto kept =
       std::ranges::count_if(one.block.regions, [](const Region& region) { return region.kept_from >= 0; });
   const auto prefetched = std::ranges::count_if(one.block.regions, &Region::is_prefetched);
-  return fmt::format("{} (line {}): {} of {} x {} {} on {}, {} of {}{}{}{}", one.node.name, one.node.location().line,
+  return fmt::format("{} (line {}): {} of {} x {} {} on {}, {} of {}{}{}{}{}", one.node.name, one.node.location().line,
                      counted(one.launches.count(), "launch", "launches"), one.block.outer_count, one.block.inner_count,
                      one.trips > 1 ? "summed iterations" : "iterations", counted(one.launches.chip.extent, "chip"),
                      counted(one.copies, "copy", "copies"), counted(one.lanes, "lane"),
                      kept == 0 ? "" : ", " + counted(kept, "window") + " kept by mapdist",
                      prefetched == 0 ? "" : ", " + counted(prefetched, "window") + " prefetched",
+                     one.earlier.empty() ? "" : fmt::format(", as a pipeline of {} nodes", one.earlier.size() + 1),
                      one.phase == 0 ? "" : ", in the block before");
 }
 

@@ -67,6 +67,7 @@ class PlanVerifier : public VerifierScope {
   void check_stage(const AssignedNode& assigned) { check_stage(assigned.node); }
 
   void check_stage(const Mapping& mapping) {
+    for (const Node& node : mapping.earlier) check_stage(node);
     check_stage(mapping.node);
     check_instructions(mapping.block);
     check_regions(mapping);

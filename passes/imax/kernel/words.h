@@ -56,6 +56,7 @@ class WordSelector {
   [[nodiscard]] Linear move_bound_to_host(const Expr& term, int64_t factor);
   [[nodiscard]] Linear in_lane(const Linear& form, int lane);
   [[nodiscard]] Linear in_counters(const Linear& form) const;
+  [[nodiscard]] Value shifted_sum(const Linear& counted);
   [[nodiscard]] Value flowing_value(const Linear& form);
   [[nodiscard]] Value induction(const Linear& start, int64_t inner, int64_t outer, int64_t lane);
   void move_chip_to_counter(Parts& parts) const;

@@ -77,7 +77,7 @@ int64_t slice_width(const Tensor& matrix, int64_t piece_bytes) {
 /// A few slices are written side by side, so that the copies of the body are free to share out the rows.
 Node with_slices_written_out(const Node& copy) {
   const Axis& slice = copy.axes[0];
-  if (slice.extent > columns) return simplify(copy);
+  if (slice.extent > 2 * columns) return simplify(copy);
   Node all = helper_of(copy, "", {copy.axes[1], copy.axes[2]});
   for (int64_t one = 0; one < slice.extent; ++one) {
     all.writes.push_back(simplify(copy, {{slice.index, integer(one)}}).writes[0]);

@@ -312,11 +312,27 @@ TEST_CASE("The conversions of 2025 unpack weights of six and three bits", "[imax
   CHECK_THAT(code("q3_k"), Catch::Contains("OP_CVT53"));
 }
 
-TEST_CASE("A batch of transforms crosses the link once for every four bits of its length", "[imax][imax-kernel]") {
-  const std::string settings = "B=64 N=256 --lmm-kb 32";
-  CHECK(figure(run_kc("compile", "examples/fft_batch.k", settings + " --format json"), "bytes_drained") ==
-        2 * 64 * 256 * 8);
-  CHECK(disagreement(read_file("examples/fft_batch.k"), options(settings)) == "");
+TEST_CASE("A batch of transforms crosses the link once as a pipeline, and otherwise once for every four bits",
+          "[imax][imax-kernel]") {
+  const auto [settings, bytes] = GENERATE(table<std::string, int64_t>({
+      {"B=64 N=256", 64 * 256 * 8},
+      {"B=48 N=512", 48 * 512 * 8},
+      {"B=12 N=4096", 3 * 12 * 4096 * 8},  // A transform is more than half an LMM.
+  }));
+  CAPTURE(settings);
+  const auto report = [&settings = settings](const std::string& command, const std::string& more) {
+    return run_kc(command, "examples/fft_batch.k", settings + " --lmm-kb 32 --format json " + more);
+  };
+  const ProcessResult predicted = report("compile", "");
+  CHECK(figure(predicted, "bytes_drained") == bytes);
+  CHECK(figure(report("run", "--check"), "cycles") == figure(predicted, "cycles"));
+}
+
+TEST_CASE("A pipeline is right on odd batches, on few rows, and beside other work", "[imax][imax-kernel]") {
+  const std::string settings = GENERATE("inverse C=37", "inverse C=60 --rows 32", "filtered C=23");
+  CAPTURE(settings);
+  CHECK_THAT(run_kc("compile", kernels, "--dump-after map --kernel " + settings).out, Catch::Contains("as a pipeline"));
+  CHECK(disagreement(read_file(kernels), options("--kernel " + settings)) == "");
 }
 
 TEST_CASE("Kernels can keep to the older operations", "[imax][imax-kernel]") {

@@ -149,3 +149,12 @@ kernel wide_scan(x: i64[9, 8], a: i32[H, W]) -> (y: i64[8, 9], z: i32[H, H]) {
 kernel chosen_by_sum(x: f32[H, 200], v: u32[H, 4]) -> (y: u32[H]) {
   y[i] = v[i, i64(u8(sum[k < 200](x[i, k] * x[i, k]) * 0 + 2)) % 4];
 }
+
+kernel inverse(x: c64[2, C, 512]) -> (y: c64[2, C, 512]) {
+  y = ifft(x);
+}
+
+kernel filtered(x: f32[C, 2048], h: c64[1025]) -> (y: c64[C, 1025]) {
+  let spectrum = rfft(x);
+  y[c, k] = spectrum[c, k] * h[k];
+}
