@@ -6,6 +6,7 @@
 #include "ir/simplify.h"
 #include "passes/cpu/buffers.h"
 #include "passes/rewrite/flat_reads.h"
+#include "passes/rewrite/turns.h"
 #include "passes/rewrite/unroll.h"
 
 namespace kc::cpu {
@@ -151,13 +152,15 @@ Block taking_turns(const Repeat& repeat, Block body, const tile::Storage& storag
     add_second_forms(body, first);
     add_second_forms(body, last);
   }
+  const Expr read_copy = last_turn_variable();
+  body.insert(body.begin(), Assign{{{read_copy, simplify(turn % 2)}}});
   Block loop = {plain_loop(repeat, std::move(body), storage)};
   Phase phase;
   for (const Carried& carried : turn_takers) {
     const TensorRef& buffer = phase.defines.emplace_back(pair_of(*carried.current));
     const auto use_copy = [&](Block& block, const TensorRef& tensor, const Expr& which) {
       redirect(block, tensor, buffer, [&](std::vector<Expr> indices) {
-        indices.insert(indices.begin(), which % 2);
+        indices.insert(indices.begin(), simplify(which % 2));
         return indices;
       });
     };
@@ -169,6 +172,7 @@ Block taking_turns(const Repeat& repeat, Block body, const tile::Storage& storag
                             {storage.placed(copy_node(carried.initial, carried.result))}});
     }
     use_copy(before, carried.current, integer(0));
+    for (Block* inner : blocks_of(loop[0])) use_copy(*inner, carried.current, read_copy);
     use_copy(loop, carried.current, turn);
     use_copy(loop, carried.next, turn + 1);
     use_copy(after, carried.current, is_counted(repeat) ? integer(repeat.counter.extent) : turn);

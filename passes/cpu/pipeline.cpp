@@ -46,8 +46,9 @@ bool vectors_lie_along(const Node& node, const Expr& index) {
 /// Line buffers should fit the nearest cache if those of three stages do, and otherwise the next.
 bool is_affordable(const Pipeline& pipeline, const Machine& machine) {
   if (pipeline.is_in_step()) return true;
-  const bool long_rows = std::ranges::all_of(
-      pipeline.windows, [](const Pipeline::Window& window) { return window.bytes() / window.rows >= least_row_bytes; });
+  const bool long_rows = std::ranges::all_of(pipeline.windows, [](const Pipeline::Window& window) {
+    return window.tensor->extents || window.bytes() / window.rows >= least_row_bytes;
+  });
   const int64_t bytes = pipeline.window_bytes();
   const int64_t count = std::ssize(pipeline.stages) - 1;
   const int64_t near = machine.near_bytes * 3 / 4;
@@ -60,7 +61,7 @@ bool extend(Pipeline& pipeline, const Node& node, const tile::Grouping& grouping
   for (const Axis& axis : node.axes) {
     std::optional<Pipeline::Stage> stage =
         can_slice(node, axis) ? tile::align(node, axis, pipeline.stages) : std::nullopt;
-    if (!stage || least_halos_in_axis * stage->widest_halo > axis.extent) continue;
+    if (!stage || least_halos_in_axis * stage->widest_halo > most_points(axis)) continue;
     const std::vector<TensorRef> outputs = outputs_of(node);
     const auto is_stored = [&](const TensorRef& tensor) {
       return grouping.escapes(tensor) || recurs_along(node, axis);
@@ -113,6 +114,13 @@ bool choose_slab(Pipeline& pipeline, const Machine& machine) {
   // Scalar code for even a small share of the work would take most of the time.
   const bool needs_lanes = 32 * work_along_axis > work;
   if (!pipeline.is_in_step() || pipeline.is_sequential()) return !needs_lanes;
+  // Narrow strips down a picture defeat the prefetcher, which only a second pass over whole columns makes up for.
+  const auto is_picture = [](const Pipeline::Stage& stage) {
+    return stage.node.axes.size() > 1 && lies_along_memory(stage.node, stage.axis.index) &&
+           stage.node.points() > most_lanes * stage.axis.extent && !has_reduction(stage.node) &&
+           stage.node.carries.empty();
+  };
+  if (std::ranges::all_of(pipeline.stages, is_picture)) return false;
   const Axis& axis = pipeline.stages.back().axis;
   const int64_t row_bytes = std::max<int64_t>(pipeline.window_bytes() + reread / axis.extent, 1);
   pipeline.slab = even_size(axis, machine.near_bytes / 3 / row_bytes, needs_lanes ? most_lanes : 1);

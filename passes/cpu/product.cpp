@@ -118,7 +118,8 @@ std::optional<Product> as_product(const Node& node) {
   const Tile axes = spans_of(node.axes);
   product.column = is_bounded(*column) ? hull_of(column->index, column->first, column->end, axes) : *column;
   product.depth = hull_of(sum[0], sum[1], sum[2], axes);
-  product.is_whole_job = has_whole_axes(node) && std::ranges::all_of(find_all({sum}, Op::Var), [&](const Expr& var) {
+  product.is_whole_job = has_whole_axes(node) && is_of_sizes(sum[2] - sum[1]) &&
+                         std::ranges::all_of(find_all({sum}, Op::Var), [&](const Expr& var) {
                            return is_size(var) || var == sum[0] || axes.contains(var);
                          });
   product.rows = integer(1);
@@ -139,7 +140,8 @@ std::vector<Blocking> blockings_of(const Product& product, const Machine& machin
   std::vector<Blocking> all{packed_blocks(product, machine)};
   // The rows of a batch, or the tokens of a text, are a size of their own, which is often far below its usual value.
   const bool may_be_few = usual_value(product.rows) <= few_rows || (is_size(product.rows) && product.is_whole_job);
-  if (product.contiguous && may_be_few) all.push_back(streamed_blocks(product, machine));
+  if (product.contiguous && may_be_few && most_points(product.depth) > streamed_terms)
+    all.push_back(streamed_blocks(product, machine));
   for (Blocking& blocking : all) blocking.pays = simplify(blocking.pays & exceeds(length_of(product.depth), 0));
   std::erase_if(all, [](const Blocking& blocking) { return blocking.pays->range.hi == 0; });
   return all;

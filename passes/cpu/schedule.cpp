@@ -40,8 +40,10 @@ std::vector<int64_t> cuts_for(const Node& node, const Axis& axis, int64_t size) 
 
 class Scheduler {
  public:
-  Scheduler(const Machine& machine, const tile::Storage& storage, Remarks& remarks)
-      : machine_(machine), storage_(storage), remarks_(remarks) {}
+  /// `tasks` are the counters of the loops that threads share.
+  Scheduler(const Machine& machine, const tile::Storage& storage, const std::unordered_set<Expr>& tasks,
+            Remarks& remarks)
+      : machine_(machine), storage_(storage), tasks_(tasks), remarks_(remarks) {}
 
   /// Whatever the steps define is allocated here, except the `results`.
   Block run(const std::vector<Step>& steps, const std::vector<TensorRef>& results, bool parallel) {
@@ -72,8 +74,8 @@ class Scheduler {
         if (!has_reduction(placed)) phase.may_overwrite = tile::overwritable_input(placed);
       } else {
         const auto& loop = std::get<Repeat>(steps[*last]);
-        phase.code = emit_loop(loop, run(loop.body, nexts_of(loop), parallel), storage_, machine_,
-                               [&](const Node& copy) { return emit_node(copy, parallel); });
+        phase.code = emit_loop(loop, run(loop.body, nexts_of(loop), parallel && !tasks_.contains(loop.counter.index)),
+                               storage_, machine_, [&](const Node& copy) { return emit_node(copy, parallel); });
       }
       std::erase_if(phase.defines, [&](const TensorRef& tensor) { return is_result.contains(tensor); });
     }
@@ -298,6 +300,7 @@ class Scheduler {
 
   const Machine& machine_;
   const tile::Storage& storage_;
+  const std::unordered_set<Expr>& tasks_;
   Remarks& remarks_;
 };
 
@@ -312,7 +315,7 @@ Function schedule(const Graph& graph, const Machine& machine, Remarks& remarks) 
   Function function{graph.name,
                     graph.inputs,
                     {},
-                    Scheduler(machine, storage, remarks).run(planned.steps, graph.outputs, machine.workers > 1)};
+                    Scheduler(machine, storage, tasks, remarks).run(planned.steps, graph.outputs, machine.workers > 1)};
   run_in_parallel(function.body, tasks);
   load_control(function.body);
   function.buffers.insert(function.buffers.end(), graph.outputs.begin(), graph.outputs.end());

@@ -113,7 +113,8 @@ class Streamer {
     if (std::ranges::none_of(std::get<Assign>(loop.body.back()).stores, is_dynamic)) return loop;
     // Neither a loop that seldom runs nor one that waits for its gathers gains enough to be compiled twice.
     const auto is_seldom_run = [](const For* outer) { return trips_of(*outer) <= 0; };
-    if (std::ranges::any_of(loops_, is_seldom_run) || !find_all(expressions(loop.body.back()), Op::Gather).empty()) {
+    if (loop.index->range.hi == 0 || std::ranges::any_of(loops_, is_seldom_run) ||
+        !find_all(expressions(loop.body.back()), Op::Gather).empty()) {
       return loop;
     }
     For streaming = loop;

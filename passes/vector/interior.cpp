@@ -231,11 +231,17 @@ AxisEnd at_end(const Node& tile, const Axis& axis, const Expr& origin, int64_t p
   AxisEnd result;
   const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
     if (old == axis.index) return origin + place;
-    if (!depends_on(old, axis.index) || !is_decision(with_args(old, args))) return Expr();
+    const bool wraps = old->op == Op::Mod && old[1] == axis.end;
+    if (!depends_on(old, axis.index) || !(wraps || is_decision(with_args(old, args)))) return Expr();
     const Linear gap = linear_form(simplify(args[0] - args[1]));
     const int64_t ends = gap.coefficient(end.terms[0].first) / end.terms[0].second;
     const Expr rest = to_expr(add(gap, end, -ends));
     if (!is_local(rest)) return Expr();
+    if (wraps) {
+      result.least_end =
+          std::max(result.least_end, static_cast<int64_t>(std::max(-rest->range.lo, rest->range.hi + 1)));
+      return rest + cast(Scalar::I64, less(rest, integer(0))) * axis.end;
+    }
     if (ends == 0) {
       const Expr local = make(old->op, {rest, integer(0)});
       return is_comparison(old->op) ? local : args[1] + local;

@@ -88,7 +88,7 @@ double wide_positions_in(const Block& loops) {
     } else if (const auto* allocate = std::get_if<Allocate>(&stmt)) {
       count += wide_positions_in(allocate->body);
     } else {
-      count += static_cast<double>(std::ranges::count_if(postorder(expressions(stmt)), is_wide));
+      for (const Expr& e : postorder(expressions(stmt))) count += is_wide(e) ? e->type.lanes : 0;
     }
   }
   return count;

@@ -10,6 +10,7 @@
 #include "passes/rewrite/scan_in_blocks.h"
 #include "passes/rewrite/within_sizes.h"
 #include "passes/vector/guards.h"
+#include "passes/vector/open_rows.h"
 #include "passes/vector/pieces.h"
 #include "passes/vector/register_tile.h"
 #include "passes/vector/shuffles.h"
@@ -199,18 +200,23 @@ class NestBuilder {
   std::vector<std::vector<Piece>> fixed_;               ///< For each axis, unless it is bounded.
 };
 
-/// An axis with a constant number of points as a fixed one, wherever it starts. Any other gets an extent to plan for.
-Node with_planned_axes(Node tile) {
-  const int64_t trusted = tile.points() >= large_tile_points ? least_trusted_extent : least_planned_extent;
+/// An axis with a constant number of points as a fixed one, wherever it starts.
+Node with_constant_axes(Node tile) {
   for (size_t a = 0; a < tile.axes.size(); ++a) {
     const Axis axis = tile.axes[a];
-    if (!is_bounded(axis)) continue;
-    if (const std::optional<Wide> count = as_integer(length_of(axis)); count > 0) {
+    if (const std::optional<Wide> count = as_integer(length_of(axis)); is_bounded(axis) && count > 0) {
       tile.axes[a] = make_axis(axis.index->name, static_cast<int64_t>(*count), axis.kind);
       tile = simplify(tile, {{axis.index, axis.first + tile.axes[a].index}});
-    } else if (most_points(axis) >= open_extent && !axis.end->reads_memory && axis.extent < trusted) {
-      tile.axes[a].extent = least_planned_extent;
     }
+  }
+  return tile;
+}
+
+Node with_planned_extents(Node tile) {
+  const int64_t trusted = tile.points() >= large_tile_points ? least_trusted_extent : least_planned_extent;
+  for (Axis& axis : tile.axes) {
+    const bool is_open = is_bounded(axis) && most_points(axis) >= open_extent && !axis.end->reads_memory;
+    if (is_open && axis.extent < trusted) axis.extent = least_planned_extent;
   }
   return tile;
 }
@@ -218,7 +224,7 @@ Node with_planned_axes(Node tile) {
 }  // namespace
 
 Node flatten(const Node& tile) {
-  Node flat = with_planned_axes(simplified_within_bounds(tile));
+  Node flat = with_constant_axes(simplified_within_bounds(tile));
   flat = with_expressions(flat, with_flat_reads(expressions(flat)));
   for (Write& write : flat.writes) {
     write.indices = {flat_offset(*write.tensor, write.indices)};
@@ -231,7 +237,7 @@ Node flatten(const Node& tile) {
     return !is_bounded(axis) && axis.extent == 1 && axis.kind != AxisKind::Sequential &&
            single.emplace(axis.index, integer(0)).second;
   });
-  return simplify(flat, single);
+  return with_planned_extents(with_open_rows_joined(simplify(flat, single)));
 }
 
 bool is_prefix_sum(const Node& tile) {

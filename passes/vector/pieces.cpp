@@ -7,6 +7,7 @@
 #include "ir/simplify.h"
 #include "ir/usual.h"
 #include "passes/extents.h"
+#include "passes/rewrite/turns.h"
 #include "passes/vector/borders.h"
 #include "passes/vector/guards.h"
 #include "passes/vector/interior.h"
@@ -32,7 +33,9 @@ constexpr size_t most_peeled_size = 200;
 /// Whether points of the axis may be computed twice.
 bool is_repeatable(const Node& tile, const Axis& axis) {
   const std::vector<TensorRef> written = outputs_of(tile);
-  const auto is_written = [&](const Expr& e) { return std::ranges::count(written, e->tensor) > 0; };
+  const auto is_written = [&](const Expr& e) {
+    return std::ranges::count(written, e->tensor) > 0 && !reads_last_turn(e);
+  };
   return axis.kind == AxisKind::Parallel && std::ranges::none_of(find_all(expressions(tile), Op::Load), is_written);
 }
 
@@ -137,8 +140,7 @@ class BoundedCutter {
   /// Nothing unless whole vectors at the two ends of the axis can take them, for want of masks.
   [[nodiscard]] std::optional<Borders> constant_borders(const Interior& interior) const {
     if (lanes_ == 1 || is_aligned_ || unit_ > 1 || stride_.unroll > 1 || axis_.first != integer(0) ||
-        !is_of_sizes(axis_.end) || as_integer(axis_.end) || has_reduction(tile_) || !is_repeatable(tile_, axis_) ||
-        splits_index(tile_, axis_.index)) {
+        !is_of_sizes(axis_.end) || as_integer(axis_.end) || has_reduction(tile_) || !is_repeatable(tile_, axis_)) {
       return std::nullopt;
     }
     const Range before = tight_range(over_copies(Op::Max, interior.firsts));
@@ -333,10 +335,11 @@ class BoundedCutter {
     return values;
   }
 
-  /// Even a dear mask costs less than a reduction for each point.
+  /// Even a dear mask costs less than a reduction or a scan for each point.
   [[nodiscard]] bool guards_short_axis() const {
-    return lanes_ > 1 && !masks_ && unit_ == 1 && has_reduction(tile_) && can_guard(tile_, machine_) &&
-           is_shared(axis_.first) && is_shared(axis_.end);
+    return lanes_ > 1 && !masks_ && unit_ == 1 && (has_reduction(tile_) || !tile_.carries.empty()) &&
+           axis_.kind == AxisKind::Parallel && can_guard(tile_, machine_) && is_shared(axis_.first) &&
+           is_shared(axis_.end);
   }
 
   /// One guarded vector, for an axis with too few points for a step to move back. Any other leaves no `points`.

@@ -29,6 +29,32 @@ TEST_CASE("Whole vectors take the borders of rows of any length", "[dynamic]") {
   for (int64_t w = 1; w < 140; w += w < 72 ? 1 : 7) REQUIRE(kernel.disagreement({{"H", 2}, {"W", w}}) == "");
 }
 
+TEST_CASE("A periodic field of any size wraps in whole vectors", "[dynamic]") {
+  const std::string source = R"(const H = 40; const W = 200; const STEPS = 3;
+    kernel k(a: i32[H, W]) -> (b: i32[H, W]) {
+      var u = a;
+      for s < STEPS { u[y, x] = u[(y + 1) % H, x] + 3 * u[y, (x - 2) % W] - u[y, (x + 9) % W] + u[y, x]; }
+      b = u;
+    })";
+  CHECK_THAT(plan_of(source, "H,W,STEPS"), !Catch::Contains("gather"));
+  const SizedKernel kernel(source, {.dynamic = {"H", "W", "STEPS"}}, small_machine(like_avx2));
+  for (int64_t w = 1; w < 45; ++w) REQUIRE(kernel.disagreement({{"H", 1 + w % 3}, {"W", w}}) == "");
+}
+
+TEST_CASE("Rows that follow each other are one loop, unless they are a crop's", "[dynamic]") {
+  const std::string source = R"(const H = 40; const W = 40;
+    kernel k(x: f32[3, H, W]) -> (y: f32[3, H, W]) {
+      let most[c < 3] = max[i < H, j < W](x[c, i, j]);
+      let total[c < 3] = sum[i < H, j < W](abs(x[c, i, j]));
+      y[c, i, j] = x[c, i, j] * most[c] + total[c];
+    })";
+  CHECK_THAT(plan_of(source, "H,W"), Catch::Contains("lanes along i*j") && !Catch::Contains("for j"));
+  const SizedKernel kernel(source, {.dynamic = {"H", "W"}, .strided = GENERATE(Words(), Words{"x"}, Words{"y"})});
+  for (const auto& [h, w] : {std::pair{1, 1}, {7, 1}, {1, 9}, {13, 11}, {301, 257}}) {
+    CHECK(kernel.disagreement({{"H", h}, {"W", w}}) == "");
+  }
+}
+
 TEST_CASE("Strided taps read nothing past a row of any length", "[dynamic]") {
   const std::string body = GENERATE("u8((u16(x[i, 2 * j]) + u16(x[i, 2 * j + 1])) / 2)", "x[i, 2 * j]",
                                     "x[i, j / 2 * 2] - x[i, j / 2 * 2 + 1]");
