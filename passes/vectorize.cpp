@@ -12,8 +12,8 @@
 namespace kc {
 namespace {
 
-/// Fewer 64-bit positions do not pay for the time that a second form takes to compile.
-constexpr double least_wide_per_cycle = 0.2;
+/// Fewer operations on 64-bit lanes do not pay for the time that a second form takes to compile.
+constexpr double least_wide_per_cycle = 0.03;
 
 simd::Choice form_for_any_sizes(const Node& tile, const Machine& machine) {
   simd::Choice general = simd::best_vector_form(tile, machine);

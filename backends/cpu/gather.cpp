@@ -3,6 +3,7 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include <llvm/IR/InlineAsm.h>
 #include <algorithm>
 
 #include "backends/cpu/emitter.h"
@@ -102,6 +103,18 @@ SplitOffsets split(llvm::IRBuilder<>& ir, Value offsets) {
   return parts;
 }
 
+/// The same integer, of which LLVM then knows nothing. Where it knows a pair's low half to be positive, version 19 may
+/// take the whole pair for that half.
+Value opaque(llvm::IRBuilder<>& ir, Value value) {
+  llvm::Type* type = value->getType();
+  llvm::CallInst* copy =
+      ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=r,0", false), {value});
+  copy->setDoesNotAccessMemory();
+  copy->setDoesNotThrow();
+  copy->addFnAttr(llvm::Attribute::WillReturn);
+  return copy;
+}
+
 class Gatherer {
  public:
   Gatherer(Emitter& emitter, Buffer& buffer, const Expr& gather, Value span)
@@ -172,7 +185,7 @@ class Gatherer {
     if (in_pairs) varying = ir_.CreateBitCast(varying, emitter_.type_of({Scalar::U64, lanes_ / 2}));
     for (int lane = 0; lane < lanes_; ++lane) {
       Value offset = ir_.CreateExtractElement(varying, in_pairs ? lane / 2 : lane);
-      if (in_pairs) offset = ir_.CreateTrunc(ir_.CreateLShr(offset, lane % 2 * 32), ir_.getInt32Ty());
+      if (in_pairs) offset = ir_.CreateTrunc(ir_.CreateLShr(opaque(ir_, offset), lane % 2 * 32), ir_.getInt32Ty());
       offset = ir_.CreateIntCast(offset, ir_.getInt64Ty(), has_sign);
       elements = ir_.CreateInsertElement(elements, load(1, {.variable = offset, .row = common}), lane);
     }

@@ -78,6 +78,7 @@ void narrow_index(const Expr& index, const std::vector<Expr>& bounds, ExprMap& n
 }  // namespace
 
 double wide_positions_in(const Block& loops) {
+  constexpr double usual_lanes = 8;
   const auto is_wide = [](const Expr& e) {
     return e->type.scalar == Scalar::I64 && e->type.lanes > 1 && is_lanewise(e->op) && e->op != Op::Cast;
   };
@@ -88,7 +89,7 @@ double wide_positions_in(const Block& loops) {
     } else if (const auto* allocate = std::get_if<Allocate>(&stmt)) {
       count += wide_positions_in(allocate->body);
     } else {
-      for (const Expr& e : postorder(expressions(stmt))) count += is_wide(e) ? e->type.lanes : 0;
+      for (const Expr& e : postorder(expressions(stmt))) count += is_wide(e) ? e->type.lanes / usual_lanes : 0;
     }
   }
   return count;

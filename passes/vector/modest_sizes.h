@@ -14,7 +14,8 @@ struct ModestTile {
   Node tile;
 };
 
-/// About how many 64-bit integers the vector code of a tile computes in its lanes.
+/// About how many operations on lanes of 64-bit integers the vector code of a tile runs. A long vector counts as
+/// several.
 [[nodiscard]] double wide_positions_in(const Block& loops);
 
 /// For sizes up to the greatest multiple of their usual values that leaves each array under 2^31 elements. Nothing if

@@ -77,6 +77,13 @@ TEST_CASE("Positions take 32 bits at modest sizes, and 64 at any others", "[dyna
   }
 }
 
+TEST_CASE("A gather whose first lane has a constant offset reads the right elements", "[dynamic]") {
+  const SizedKernel kernel(
+      "kernel k(x: c128[15, 15]) -> (y: i16[4]) { y[j] = j % 2 == 1 ? i16(im(x[j, j]) * 200) : 0; }",
+      {.strided = {"x"}});
+  CHECK(kernel.disagreement({}) == "");
+}
+
 TEST_CASE("An index that is divided by a size becomes two axes", "[dynamic]") {
   const std::string source = R"(const N = 700000; const M = 24;
     kernel k(a: f32[N], b: f32[M]) -> (c: f32[N]) { c[j] = a[j / M] * b[j % M]; })";
