@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "passes/cost.h"
 #include "passes/cpu/recurrence.h"
 #include "passes/cpu/slabs.h"
@@ -158,7 +159,9 @@ int64_t sharing_distance(const Pipeline::Stage& stage) {
   std::vector<Expr> reads = find_all(expressions(stage.node), Op::Read);
   std::erase_if(reads, [&](const Expr& e) { return !depends_on(e, row); });
   // In the middle of the picture, where no clamp tells them apart.
-  const auto at = [&](int64_t rows) { return simplify(reads, {{row, integer(stage.axis.extent / 2 + rows)}}); };
+  const auto at = [&](int64_t rows) {
+    return as_usual(simplify(reads, {{row, integer(stage.axis.extent / 2 + rows)}}));
+  };
   const std::vector<Expr> own = at(0);
   for (int64_t distance = 1; distance <= farthest; ++distance) {
     const std::vector<Expr> later = at(distance);

@@ -130,6 +130,7 @@ std::optional<Product> as_product(const Node& node) {
     if (!depends_on(access, product.depth.index) || !depends_on(access, column->index)) continue;
     if (!is_shared_matrix(access, node, product)) return std::nullopt;
     product.shared.push_back(access);
+    product.is_whole_job = product.is_whole_job && access->tensor->role != Role::Temporary;
     product.element_bytes += bytes_of(access->type.scalar);
     product.contiguous = product.contiguous && stride_of(*access->tensor, access->args, column->index) == 1;
   }

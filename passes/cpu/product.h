@@ -18,7 +18,7 @@ struct Product {
   Expr rows;                  ///< How many.
   int64_t element_bytes = 0;  ///< Of all the shared reads together.
   bool contiguous = true;     ///< Whether they move along memory with the column.
-  bool is_whole_job = true;   ///< It is no triangle, and no loop stands around it.
+  bool is_whole_job = true;   ///< It is no triangle, in no loop, and no earlier step makes what it shares.
 
   [[nodiscard]] Expr shared_bytes() const;
   [[nodiscard]] int64_t panel_width(const Machine& machine) const;

@@ -8,6 +8,7 @@
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "passes/cpu/buffers.h"
 #include "passes/cpu/contraction.h"
 #include "passes/cpu/control.h"
@@ -36,6 +37,21 @@ using namespace cpu;
 std::vector<int64_t> cuts_for(const Node& node, const Axis& axis, int64_t size) {
   return !is_bounded(axis) && lies_along_memory(node, axis.index) ? simd::border_cuts(node, axis, size)
                                                                   : std::vector<int64_t>();
+}
+
+/// For `count` rows from `first`, of an axis that ends at a size. In terms of the rows that are left after them, the
+/// ranges alone show which clamps are idle, as they do for a fixed axis. Appends what sets that number.
+Node with_clamps_by_rows_left(const Node& node, const Axis& axis, const Expr& first, int64_t count, Block& block) {
+  const Linear end = linear_form(end_of(axis));
+  if (end.terms.size() != 1 || end.terms[0].second != 1) return node;
+  const Expr left = variable_around("left", {0, first->range.hi}, axis.extent / 2);
+  block.emplace_back(Assign{{{left, simplify(end_of(axis) - first - count)}}});
+  const ExprMap size{{end.terms[0].first, first + left + (count - end.offset)}};
+  const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
+    const bool clamps = old->op == Op::Min && old->type == Scalar::I64 && !old->reads_memory;
+    return clamps && depends_on(old, axis.index) ? substitute(with_args(old, args), size) : Expr();
+  };
+  return with_expressions(node, rewrite(expressions(node), rule));
 }
 
 class Scheduler {
@@ -253,8 +269,11 @@ class Scheduler {
   /// Needs: they all lie within the axis.
   Block emit_rows(Node node, const Axis& axis, const Expr& first, int64_t count) {
     if (count == 1) return emit_tile(slab_of(node, axis.index, first, 1), false);
+    Block block;
+    node = with_clamps_by_rows_left(node, axis, first, count, block);
     const Axis rows = *std::ranges::find(node.axes, axis.index, &Axis::index) = make_axis(axis.index->name, count);
-    return emit_tile(simplify(node, {{axis.index, first + rows.index}}), false);
+    append(block, emit_tile(simplify(node, {{axis.index, first + rows.index}}), false));
+    return block;
   }
 
   Block emit_strip(const Pipeline& pipeline, const Expr& first, const Expr& end) {

@@ -31,6 +31,8 @@ constexpr int64_t picks_ahead = 24;
 /// its arrays would need that at `likely_growth` times their usual size.
 constexpr size_t cheap_loop_size = 64;
 constexpr int64_t likely_growth = 4;
+/// A loop that never has more only takes the ends of rows.
+constexpr int64_t least_streamed_steps = 8;
 
 Expr bytes_in(const Tensor& tensor) { return simplify(elements_of(tensor) * bytes_of(tensor.element)); }
 
@@ -113,7 +115,7 @@ class Streamer {
     if (std::ranges::none_of(std::get<Assign>(loop.body.back()).stores, is_dynamic)) return loop;
     // Neither a loop that seldom runs nor one that waits for its gathers gains enough to be compiled twice.
     const auto is_seldom_run = [](const For* outer) { return trips_of(*outer) <= 0; };
-    if (loop.index->range.hi == 0 || std::ranges::any_of(loops_, is_seldom_run) ||
+    if (loop.index->range.hi < least_streamed_steps || std::ranges::any_of(loops_, is_seldom_run) ||
         !find_all(expressions(loop.body.back()), Op::Gather).empty()) {
       return loop;
     }

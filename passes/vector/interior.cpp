@@ -1,6 +1,7 @@
 #include "passes/vector/interior.h"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_set>
 
 #include "ir/bounds.h"
@@ -226,7 +227,12 @@ Interior interior_of(const Node& tile, size_t position) { return InteriorFinder(
 
 AxisEnd at_end(const Node& tile, const Axis& axis, const Expr& origin, int64_t points) {
   const Expr place = index_variable("place", points);
+  // The end is `scale * size + end.offset`. Where the lanes are channels, the decisions count pixels, as `size` does.
   const Linear end = linear_form(axis.end);
+  int64_t scale = 0;
+  for (const auto& term : end.terms) scale = std::gcd(scale, term.second);
+  Linear size{end.terms};
+  for (auto& term : size.terms) term.second /= scale;
   const auto is_local = [&](const Expr& e) { return find_all({e}, Op::Var) == std::vector{place}; };
   AxisEnd result;
   const auto rule = [&](const Expr& old, const std::vector<Expr>& args) {
@@ -234,21 +240,23 @@ AxisEnd at_end(const Node& tile, const Axis& axis, const Expr& origin, int64_t p
     const bool wraps = old->op == Op::Mod && old[1] == axis.end;
     if (!depends_on(old, axis.index) || !(wraps || is_decision(with_args(old, args)))) return Expr();
     const Linear gap = linear_form(simplify(args[0] - args[1]));
-    const int64_t ends = gap.coefficient(end.terms[0].first) / end.terms[0].second;
-    const Expr rest = to_expr(add(gap, end, -ends));
+    const int64_t sizes = gap.coefficient(size.terms[0].first) / size.terms[0].second;
+    const Expr rest = to_expr(wraps ? add(gap, end, -sizes / scale) : add(gap, size, -sizes));
     if (!is_local(rest)) return Expr();
+    const auto require_end = [&](Wide least) {
+      result.least_end = std::max(result.least_end, static_cast<int64_t>(least));
+    };
     if (wraps) {
-      result.least_end =
-          std::max(result.least_end, static_cast<int64_t>(std::max(-rest->range.lo, rest->range.hi + 1)));
+      require_end(std::max(-rest->range.lo, rest->range.hi + 1));
       return rest + cast(Scalar::I64, less(rest, integer(0))) * axis.end;
     }
-    if (ends == 0) {
+    if (sizes == 0) {
       const Expr local = make(old->op, {rest, integer(0)});
       return is_comparison(old->op) ? local : args[1] + local;
     }
-    const Wide shortfall = 1 + (ends > 0 ? -rest->range.lo : rest->range.hi);
-    result.least_end = std::max(result.least_end, ceil_div(static_cast<int64_t>(shortfall), std::abs(ends)));
-    return outcome(with_args(old, args), ends > 0).first;
+    const Wide shortfall = 1 + (sizes > 0 ? -rest->range.lo : rest->range.hi);
+    require_end(-floor_div(-shortfall, std::abs(sizes)) * scale + end.offset);
+    return outcome(with_args(old, args), sizes > 0).first;
   };
   const std::vector<Expr> roots = rewrite(expressions(tile), rule);
   result.tile = with_expressions(tile, substitute(roots, {{place, axis.index - origin}}));

@@ -101,7 +101,10 @@ class ReductionLoops {
     const bool across = spread_.across_lanes && trips > 2;
     const int lanes = across ? widener_.lanes() : 1;
     const bool is_regular = !count_of(group[0])->reads_memory;
-    return {across, is_regular ? static_cast<int>(std::clamp<double>(trips / lanes / 2, 1, spread_.ways)) : 1};
+    // Where the length is open, several ways need a second loop for the terms that are left.
+    const double least_steps = is_open_ended(group[0]) ? least_loop_terms : 2;
+    return {across,
+            is_regular ? static_cast<int>(std::clamp<double>(trips / lanes / least_steps, 1, spread_.ways)) : 1};
   }
 
   [[nodiscard]] int64_t stride_of(Spread spread) const {

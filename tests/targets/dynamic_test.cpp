@@ -168,10 +168,13 @@ TEST_CASE("A stencil on pixels of several channels needs no gather at its border
     kernel k(x: u8[H, W, 3]) -> (y: u8[H, W, 3]) {
       y[i, j, c] = u8(sum[t < 5](u16(x[i, clamp(j + t - 2, 0, W - 1), c]) * u16(t + 1)) >> 4);
     })";
-  const ProcessResult plan = kc_on("compile", source, {"--dynamic", "H,W", "--cpu", "x86-64-v4"});
+  const uint64_t kind = GENERATE(0, 1);
+  const ProcessResult plan =
+      kc_on("compile", source, {"--dynamic", "H,W", "--cpu", kind == 0 ? "x86-64-v4" : "haswell"});
   CHECK_THAT(plan.out, Catch::Contains("loads") && !Catch::Contains("gather"));
-  const SizedKernel kernel(source, {.dynamic = {"H", "W"}}, small_machine(0));
-  for (const int64_t w : {1, 2, 3, 4, 21, 22, 43, 64, 65, 130}) CHECK(kernel.disagreement({{"H", 3}, {"W", w}}) == "");
+  const SizedKernel kernel(source, {.dynamic = {"H", "W"}}, small_machine(kind));
+  for (const int64_t w : {1, 2, 3, 4, 11, 12, 14, 15, 21, 22, 43, 64, 65, 130})
+    CHECK(kernel.disagreement({{"H", 3}, {"W", w}}) == "");
 }
 
 TEST_CASE("Lanes that store to one element do so even if the last of them is off", "[dynamic]") {
