@@ -1,5 +1,6 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/MDBuilder.h>
 
 #include <deque>
 #include <unordered_set>
@@ -13,6 +14,8 @@
 #include "ir/simplify.h"
 #include "ir/verify/flat.h"
 #include "passes/cpu/stream.h"
+#include "passes/math/expand_math.h"
+#include "passes/vector/runs.h"
 
 namespace kc::cpu {
 namespace {
@@ -304,11 +307,12 @@ class Frame {
     addresses_.clear();
   }
 
-  void emit_branches(Value condition, const std::function<void(bool)>& emit_side) {
+  void emit_branches(Value condition, const std::function<void(bool)>& emit_side, bool is_rare = false) {
     llvm::BasicBlock* then = emitter_.new_block("then");
     llvm::BasicBlock* otherwise = emitter_.new_block("else");
     llvm::BasicBlock* join = emitter_.new_block("join");
-    ir_.CreateCondBr(condition, then, otherwise);
+    ir_.CreateCondBr(condition, then, otherwise,
+                     is_rare ? llvm::MDBuilder(ir_.getContext()).createUnlikelyBranchWeights() : nullptr);
     for (llvm::BasicBlock* start : {then, otherwise}) {
       ir_.SetInsertPoint(start);
       emit_side(start == then);
@@ -322,7 +326,8 @@ class Frame {
     const auto emit_side = [&](bool holds) { emit(holds ? branch.then : branch.otherwise); };
     // The loop that does not stream serves buffers that are not aligned too.
     const Value aligned = chooses_whether_to_stream(branch) ? streams_are_aligned(branch.then) : nullptr;
-    aligned ? for_both_alignments(ir_.CreateAnd(condition, aligned), emit_side) : emit_branches(condition, emit_side);
+    aligned ? for_both_alignments(ir_.CreateAnd(condition, aligned), emit_side)
+            : emit_branches(condition, emit_side, is_slow_path(branch.then) || simd::is_for_long_row(branch));
   }
 
   void emit(const Allocate& allocate) {

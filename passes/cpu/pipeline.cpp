@@ -9,6 +9,7 @@
 #include "passes/cpu/recurrence.h"
 #include "passes/cpu/slabs.h"
 #include "passes/extents.h"
+#include "passes/terms/columns.h"
 
 namespace kc::cpu {
 namespace {
@@ -132,15 +133,19 @@ bool choose_slab(Pipeline& pipeline, const Machine& machine) {
 void choose_step(Pipeline& pipeline, const Machine& machine) {
   constexpr int64_t usual_step = 4;
   constexpr int64_t least_steps = 8;
-  constexpr size_t most_expressions = 600;  // They are compiled once more for each row.
+  // These are compiled once more for each row.
+  constexpr size_t most_expressions = 600;
+  constexpr int most_stages = 3;
   int64_t distance = 0;
   size_t size = 0;
+  int stages = 0;
   for (const Pipeline::Stage& stage : pipeline.stages) {
     const int64_t own = sharing_distance(stage);
     distance = std::max(distance, own);
+    stages += own > 0 ? 1 : 0;
     size += own > 0 ? postorder(expressions(stage.node)).size() : 0;
   }
-  if (pipeline.is_in_step() || distance == 0 || size > most_expressions) return;
+  if (pipeline.is_in_step() || distance == 0 || size > most_expressions || stages > most_stages) return;
   Pipeline wider = pipeline;
   wider.step = std::max(usual_step, 2 * distance);
   for (Pipeline::Window& window : wider.windows) window.rows += wider.step - 1;
@@ -201,7 +206,7 @@ std::optional<Pipeline> find_pipeline(const tile::Grouping& grouping, int last, 
     const bool longer = !best || pipeline.stages.size() > best->stages.size();
     if (longer && choose_slab(pipeline, machine)) best = std::move(pipeline);
   }
-  if (best) choose_step(*best, machine);
+  if (best && terms::has_few_registers(machine)) choose_step(*best, machine);
   return best;
 }
 

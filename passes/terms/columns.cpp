@@ -25,6 +25,8 @@ std::optional<Expr> by_columns(const Expr& reduction, const Scope& scope, int re
     return access->args.size() >= 2 && scope.axes_of(access).size() == scope.axes.size() && moves(1, inner[0]) &&
            moves(2, reduction[0]);
   };
+  const auto is_weight = [&](const Expr& factor) { return !depends_on(factor, axes.back().index); };
+  if (std::ranges::none_of(inner[3]->args, is_weight)) return std::nullopt;
   if (terms < registers || terms > most_column_terms || std::ranges::none_of(find_all({inner}, Op::Read), slides)) {
     return std::nullopt;
   }

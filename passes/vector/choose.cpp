@@ -250,7 +250,8 @@ class Search {
     if (transposes) factors = {tiling.lanes};
     if (is_row && !transposes) factors = {2, 4, 8};
     // The few rows of a pipeline's step share loads that lie further apart too.
-    const bool has_few_rows = machine_.has_caches && is_row && !transposes && axis.extent <= most_step_rows;
+    const bool has_few_rows =
+        terms::has_few_registers(machine_) && is_row && !transposes && axis.extent <= most_step_rows;
     if (has_few_rows) factors = {2, most_step_rows};
     // Rows of results that fall into one set of the cache must leave it a way for the operands.
     const int64_t pitch = along_other[0].value_or(0) * bytes_of(tile.writes[0].tensor->element);

@@ -15,6 +15,11 @@ constexpr Range counts{0, Wide{1} << 60};
 
 }  // namespace
 
+bool is_for_long_row(const If& branch) {
+  const Allocate* first = branch.then.empty() ? nullptr : std::get_if<Allocate>(&branch.then.front());
+  return first != nullptr && first->buffer->name == runs_buffer_name && branch.condition->reads_memory;
+}
+
 Runs::Runs(std::vector<std::vector<Expr>> sums, Location location)
     : location_(location), terms_(variable_around("terms", counts, 0)), runs_(variable_around("runs", counts, 0)) {
   std::map<Scalar, int64_t> elements;

@@ -16,6 +16,9 @@ constexpr int64_t run_terms = accurate_terms / 2;
 /// Of the buffers in which the runs wait.
 constexpr std::string_view runs_buffer_name = "sum.earlier";
 
+/// Whether the branch counts terms only where the data gives a sum very many, and so is hardly ever taken.
+[[nodiscard]] bool is_for_long_row(const If& branch);
+
 class Runs {
  public:
   /// Each sum is the registers that take turns at it, all of one type.

@@ -51,9 +51,15 @@ TEST_CASE("A filter with more weights than registers is summed by columns", "[pa
   };
   for (const int size : {3, 5, 9}) {
     const std::string code = code_after("share-terms", filter(size));
-    CHECK((code.find("<= v <") < code.find("<= u <")) == (size == 5));
+    CHECK_THAT(code, Catch::Contains(size == 5 ? "y[r, c] = sum[0 <= v <" : "y[r, c] = sum[0 <= u <"));
     check_values(filter(size));
   }
+}
+
+TEST_CASE("Weights that move with the point keep the loop that they share with their sum", "[passes][stencils]") {
+  const std::string code = code_after("share-terms", R"((a: f32[H + 4, W + 4]) -> (y: f32[H, W]) {
+    y[r, c] = sum[u < 5, v < 5](exp(a[r + u, c + v] - a[r, c]) * a[r + u, c + v]); })");
+  CHECK_THAT(code, Catch::Contains("y[r, c] = sum[0 <= u <"));
 }
 
 TEST_CASE("A filter of many weights keeps its loop where registers are few", "[passes][stencils]") {
