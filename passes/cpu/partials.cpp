@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
+#include "ir/solver/products.h"
 #include "ir/usual.h"
 #include "passes/cost.h"
 #include "passes/cpu/row_scatter.h"
@@ -131,14 +133,19 @@ bool needs_blocks_for_threads(const Node& node, const Machine& machine) {
 
 /// Whole rows that go to a few bins are added in runs too short to drift, which spares widening each of them.
 std::vector<Node> in_accurate_runs(const Node& scatter, const Machine& machine) {
-  if (!is_long_float_scatter(scatter) || takes_turns(scatter) || has_bounded_axis(scatter)) return {};
+  if (!is_long_float_scatter(scatter) || takes_turns(scatter) || !has_whole_axes(scatter)) return {};
   const Axis& rows = scatter.axes[0];
+  const Tensor& bins = *scatter.writes[0].tensor;
   const int64_t runs = ceil_div(rows.extent, accurate_terms);
-  if (rows.kind != AxisKind::Reduction || scatter.writes[0].tensor->extents || runs > accurate_terms ||
-      !pays_for_copies(scatter, runs) || runs * scatter.writes[0].tensor->bytes() > machine.far_bytes) {
+  // At any size, the copies must stay a small share of the terms.
+  Expr run_terms = integer(accurate_terms);
+  for (const Axis& axis : scatter.axes | std::views::drop(1)) run_terms = run_terms * end_of(axis);
+  if (rows.kind != AxisKind::Reduction || runs > accurate_terms || !pays_for_copies(scatter, runs) ||
+      runs * bins.bytes() > machine.far_bytes || !is_never_negative(run_terms - elements_of(bins) * least_part_terms)) {
     return {};
   }
-  std::vector<Node> nodes = privatize(scatter, {.run = ceil_div(rows.extent, runs)});
+  std::vector<Node> nodes =
+      privatize(scatter, {.run = is_bounded(rows) ? accurate_terms : ceil_div(rows.extent, runs)});
   return is_long_float_scatter(nodes[0]) ? std::vector<Node>() : nodes;
 }
 

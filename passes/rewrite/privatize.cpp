@@ -24,12 +24,12 @@ std::vector<Node> privatize(const Node& scatter, const Privatization& how) {
                             : how.peels  ? split_axis_and_peel(scatter, how.axis, how.run)
                                          : std::vector{split_axis(scatter, how.axis, how.run)};
   const auto numbering = nodes[0].axes.begin() + static_cast<ptrdiff_t>(how.axis + (how.interleaved ? 1 : 0));
-  const Axis copy{numbering->index, numbering->extent, AxisKind::Parallel};
-  *numbering = copy;
+  numbering->kind = AxisKind::Parallel;
+  const Axis copy = *numbering;
   if (!how.interleaved) std::rotate(nodes[0].axes.begin(), numbering, numbering + 1);
 
   std::vector<Expr> shape = extents_of(*bins);
-  shape.insert(shape.begin(), integer(copy.extent));
+  shape.insert(shape.begin(), end_of(copy));
   const TensorRef copies = temporary_for(scatter, how.interleaved ? ".copies" : ".part", bins->element, shape);
   const auto in_copy = [&](std::vector<Expr> indices) {
     indices.insert(indices.begin(), copy.index);
@@ -40,8 +40,7 @@ std::vector<Node> privatize(const Node& scatter, const Privatization& how) {
 
   Node adding = copy_node(bins, bins, scatter.location());
   Write& total = adding.writes[0];
-  total.value =
-      reduce(Reduction::Sum, copy.index, integer(0), integer(copy.extent), {read(copies, in_copy(total.indices))});
+  total.value = reduce(Reduction::Sum, copy.index, integer(0), end_of(copy), {read(copies, in_copy(total.indices))});
   if (nodes.size() > 1) {
     const TensorRef rest = temporary_for(scatter, ".rest", bins->element, extents_of(*bins));
     nodes[1] = redirect(nodes[1], bins, rest);

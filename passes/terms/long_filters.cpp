@@ -6,7 +6,9 @@
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "passes/cost.h"
+#include "passes/extents.h"
 
 namespace kc::terms {
 namespace {
@@ -35,6 +37,10 @@ struct Filter {
   Expr sample;
   Expr present;
 };
+
+Axis axis_to(std::string name, const Expr& end) {
+  return make_axis(std::move(name), integer(0), simplify(end), usual_value(end));
+}
 
 /// With `a - b < 0` for each `a < b` of indices, so that a tap on both sides cancels.
 Expr by_differences(const Expr& condition) {
@@ -91,7 +97,7 @@ std::optional<Filter> filter_of(const Expr& reduction, const Axis& axis) {
   const Expr& weight = product[1 - moving];
   if (depends_on(weight, axis.index) || !depends_on(weight, reduction[0])) return std::nullopt;
   const Expr tap = index_variable(reduction[0]->name, taps);
-  const Expr place = index_variable(axis.index->name, axis.extent + taps - 1);
+  const Expr place = axis_to(axis.index->name, end_of(axis) + (taps - 1)).index;
   const auto first = static_cast<int64_t>(lowest);
   for (const Expr& own : {tap + first, integer(first + taps - 1) - tap}) {
     const auto at_place = [&](const Expr& e) { return simplify(e, {{index, own}, {axis.index, place - tap}}); };
@@ -110,7 +116,6 @@ std::optional<Filter> filter_of(const Expr& reduction, const Axis& axis) {
 struct Blocking {
   int64_t points = 0;
   int64_t stretch = 0;  ///< The results of each part.
-  int64_t blocks = 0;
 };
 
 std::optional<Blocking> best_blocking(int64_t results, int64_t taps) {
@@ -122,7 +127,7 @@ std::optional<Blocking> best_blocking(int64_t results, int64_t taps) {
     const int64_t blocks = ceil_div(results, 2 * stretch);
     // The taps take a transform too.
     const double cost = level_cost * static_cast<double>((blocks + 1) * points) * std::log2(points);
-    if (cost < least_cost) std::tie(best, least_cost) = std::pair(Blocking{points, stretch, blocks}, cost);
+    if (cost < least_cost) std::tie(best, least_cost) = std::pair(Blocking{points, stretch}, cost);
   }
   return best;
 }
@@ -152,7 +157,7 @@ class FilterBuilder {
 
     const Expr number = block_.index * (2 * blocking_.stretch) + run_.index * run_length;
     const Expr is_missing = differs_from_itself(quick({block_.index, run_.index * run_length + lane_.index}));
-    const Expr again = make(Op::And, {less(number, integer(axis.extent)), over(Reduction::Any, lane_, is_missing)});
+    const Expr again = make(Op::And, {less(number, end_of(axis)), over(Reduction::Any, lane_, is_missing)});
     const Batched passes = store(".again", {block_, run_}, {cast(Scalar::I32, again)});
 
     const Expr place = number + lane_.index + filter_.tap;
@@ -175,9 +180,9 @@ class FilterBuilder {
     return reduce(kind, index, integer(0), integer(axis.extent), {substitute(term, {{axis.index, index}})});
   }
 
-  [[nodiscard]] int64_t places() const { return node_.axes.back().extent + filter_.taps - 1; }
+  [[nodiscard]] Expr places() const { return end_of(node_.axes.back()) + (filter_.taps - 1); }
   [[nodiscard]] Expr at(const Expr& of_place, const Expr& place) const {
-    return substitute(of_place, {{filter_.place, minimum(place, integer(places() - 1))}});
+    return substitute(of_place, {{filter_.place, minimum(place, places() - 1)}});
   }
 
   /// Two values are the parts of a complex one.
@@ -190,8 +195,9 @@ class FilterBuilder {
     helper.axes.insert(helper.axes.end(), own.begin(), own.end());
     Tensor tensor = storage_for(helper, values[0]);
     tensor.complex = values.size() == 2;
-    if (tensor.complex) tensor.shape.push_back(2);
-    const TensorRef result = make_tensor(std::move(tensor));
+    std::vector<Expr> extents = extents_of(tensor);
+    if (tensor.complex) extents.push_back(integer(2));
+    const TensorRef result = make_tensor(with_extents(std::move(tensor), std::move(extents)));
     for (size_t part = 0; part < values.size(); ++part) {
       helper.writes.push_back({result, indices_of(helper.axes), values[part]});
       if (result->complex) helper.writes.back().indices.push_back(integer(static_cast<int64_t>(part)));
@@ -208,8 +214,8 @@ class FilterBuilder {
 
   /// With zeros up to the end of the last block.
   Batched padded_samples() {
-    const Axis place = make_axis("place", (2 * blocking_.blocks - 1) * blocking_.stretch + blocking_.points);
-    const Expr inside = make(Op::And, {less(place.index, integer(places())), at(filter_.present, place.index)});
+    const Axis place = axis_to("place", (end_of(block_) * 2 - 1) * blocking_.stretch + blocking_.points);
+    const Expr inside = make(Op::And, {less(place.index, places()), at(filter_.present, place.index)});
     return store(".samples", {place}, {select(inside, at(filter_.sample, place.index), real(Scalar::F32, 0))});
   }
 
@@ -252,9 +258,9 @@ class FilterBuilder {
     };
     Batched quick = store(".quick", {block_, result}, {kept(0)});
     Node& node = std::get<Node>(steps_.back());
-    Tensor both = *quick.tensor;
-    both.shape.back() *= 2;
-    quick.tensor = node.writes[0].tensor = make_tensor(std::move(both));
+    std::vector<Expr> both = extents_of(*quick.tensor);
+    both.back() = integer(2 * blocking_.stretch);
+    quick.tensor = node.writes[0].tensor = make_tensor(with_extents(*quick.tensor, std::move(both)));
     node.writes.push_back({quick.tensor, node.writes[0].indices, simplify(kept(1))});
     node.writes[1].indices.back() = result.index + blocking_.stretch;
     return quick;
@@ -264,7 +270,7 @@ class FilterBuilder {
   const Filter& filter_;
   Blocking blocking_;
   std::vector<Step>& steps_;
-  Axis block_ = make_axis("block", blocking_.blocks);
+  Axis block_ = axis_to("block", (end_of(node_.axes.back()) - 1) / (2 * blocking_.stretch) + 1);
   Axis run_ = make_axis("run", 2 * blocking_.stretch / run_length);
   Axis lane_ = make_axis("j", run_length);
 };
@@ -272,8 +278,7 @@ class FilterBuilder {
 }  // namespace
 
 std::optional<Expr> by_transforms(const Expr& reduction, const Node& node, std::vector<Step>& steps) {
-  // Where a call gives the sizes, a few results would pay for a whole block.
-  if (node.axes.empty() || has_bounded_axis(node) || !node.carries.empty()) return std::nullopt;
+  if (node.axes.empty() || !has_whole_axes(node) || !node.carries.empty()) return std::nullopt;
   const Axis& axis = node.axes.back();
   const std::optional<Filter> filter = filter_of(reduction, axis);
   const std::optional<Blocking> blocking = filter ? best_blocking(axis.extent, filter->taps) : std::nullopt;

@@ -112,6 +112,31 @@ TEST_CASE("A nest of sums stays accurate, whichever of its loops is long", "[dyn
   }
 }
 
+TEST_CASE("A long filter goes through transforms at any length", "[dynamic]") {
+  const std::string body = GENERATE("sum[k < 500](h[k] * x[c, i + k])", "sum[k < min(i + 1, 500)](h[k] * x[c, i - k])");
+  const std::string source = R"(const C = 2; const N = 20000;
+    kernel k(x: f32[C, N + 499], h: f32[500]) -> (y: f32[C, N]) { y[c, i] = )" +
+                             body + "; }";
+  CHECK_THAT(plan_of(source, "C,N"), Catch::Contains("by transforms"));
+  const SizedKernel kernel(source, {.dynamic = {"C", "N"}});
+  for (const auto& [c, n] : {std::pair{1, 1}, {3, 65}, {1, 3072}, {1, 7169}}) {
+    CHECK(kernel.disagreement({{"C", c}, {"N", n}}) == "");
+  }
+}
+
+TEST_CASE("Rows go to a few bins in runs, however many they are", "[dynamic]") {
+  const std::string source = R"(const N = 20000; const M = 40;
+    kernel k(x: f32[N, M], label: u8[N]) -> (y: f32[4, M]) {
+      let totals[4, M] = scatter[i < N, j < M](label[i] % 4, j, abs(x[i, j]) + 0.1);
+      y = totals;
+    })";
+  CHECK_THAT(plan_of(source, "N,M"), !Catch::Contains("f64"));
+  const SizedKernel kernel(source, {.dynamic = {"N", "M"}});
+  for (const auto& [n, m] : {std::pair{1, 1}, {1024, 9}, {1025, 17}, {300'001, 2}}) {
+    CHECK(kernel.disagreement({{"N", n}, {"M", m}}) == "");
+  }
+}
+
 TEST_CASE("The filters of a layer are packed at any size", "[dynamic]") {
   const std::string source = R"(const C = 24; const M = 48; const H = 28; const W = 28;
     kernel k(x: f32[C, H + 2, W + 2], dy: f32[M, H, W]) -> (dw: f32[M, C, 3, 3]) {
