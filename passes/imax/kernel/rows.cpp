@@ -23,6 +23,8 @@ struct Style {
   int copies_in_step = 0;
   /// How many rows higher than its store needs it an ALU may stand. Its result holds a slot all that way.
   int head_start = INT16_MAX;
+  /// Whether a counter stands well above its first load, since the next may find no LMM as far down.
+  bool has_early_counters = false;
 };
 constexpr int all_copies = INT16_MAX;
 /// The first suits long expansions, whose copies then share their constants.
@@ -30,7 +32,9 @@ constexpr Style styles[] = {{.copies_in_step = columns, .head_start = 1},
                             {},
                             {.copies_in_step = all_copies},
                             {.copies_in_step = 2, .head_start = 1},
-                            {.copies_in_step = 1, .head_start = 1}};
+                            {.copies_in_step = 1, .head_start = 1},
+                            {.has_early_counters = true},
+                            {.copies_in_step = all_copies, .has_early_counters = true}};
 
 /// For each load, the first that gives the same value.
 std::vector<int> first_equal_loads(const Block& block) {
@@ -268,6 +272,9 @@ class RowFiller {
     for (int row = reader_row - 1; row >= highest && loads && block_.mapdist > 0; --row) {
       if (grid_.region_at(row, 0) == at(source).region && try_row(row)) return true;
     }
+    for (int row = highest; row < reader_row && !loads && style_.has_early_counters; ++row) {
+      if (try_row(row)) return true;
+    }
     for (int row = reader_row - 1; row >= highest; --row) {
       if (try_row(row)) return true;
     }
@@ -323,6 +330,7 @@ std::optional<Block> assign_rows(const Block& shared, const Options& options) {
     const int copies = block.instructions.back().copy + 1;
     for (const Style style : styles) {
       if (style.copies_in_step > copies && style.copies_in_step != all_copies) continue;
+      if (style.has_early_counters && block.mapdist == 0) continue;
       if (std::optional<Block> placed = RowFiller(block, style, options).fill()) return placed;
     }
   }
