@@ -374,6 +374,18 @@ TEST_CASE("Short blocks are phases of one, and a run counts what compiling predi
         figure(run_kc("compile", benchmarks, settings + " --format json"), "cycles"));
 }
 
+TEST_CASE("A window that several launches write in full is not filled first", "[imax][imax-kernel]") {
+  const std::string settings = "--kernel neighbours NODES=600 DEGREE=8 --lmm-kb 32";
+  CHECK_THAT(run_kc("compile", benchmarks, settings + " --dump-after emit").out,
+             Catch::Contains("machine allow=partial-store:neighbours_") && Catch::Contains("y.rows+y.slices"));
+  CHECK(disagreement(read_file(benchmarks), options(settings)) == "");
+}
+
+TEST_CASE("A stencil of many copies keeps its planes on several chips", "[imax][imax-kernel]") {
+  CHECK_THAT(run_kc("compile", "bench/kernels/imax.k", "--kernel stencil --chips 4 --dump-after map").out,
+             Catch::Contains("kept by mapdist"));
+}
+
 TEST_CASE("The report names what has become a table", "[imax][imax-kernel]") {
   const std::string source = R"(kernel k(x: f32[64, 1000]) -> (y: f32[64, 1000]) {
     let wave[i < 1000] = sin(f32(i) * 0.01);
