@@ -151,11 +151,13 @@ Expr as_pair_of_channels(const Expr& sum) {
     return e->op == Op::Mul && e[0]->op == Op::Shuffle && e[0]->range.within({0, UINT8_MAX}) && as_integer(e[1]) &&
            e[1]->range.within(full_range(Scalar::I16));
   };
-  if (sum->type.scalar != Scalar::I32 || !std::ranges::all_of(sum->args, is_weighted)) return {};
+  if (!is_integer(sum->type.scalar) || bytes_of(sum->type.scalar) != 4 || !std::ranges::all_of(sum->args, is_weighted))
+    return {};
   constexpr int half = 16;
   const Expr channels = make(Op::Or, {sum[0][0], make(Op::Shl, {sum[1][0], constant(sum->type, half)})});
   const Wide weights = (*as_integer(sum[0][1]) & UINT16_MAX) + *as_integer(sum[1][1]) * (1 << half);
-  return terms::in_place_of(sum, make(Op::DotPairs, {channels, constant(sum->type, weights)}));
+  const Expr dot = make(Op::DotPairs, {cast(Scalar::I32, channels), constant({Scalar::I32, sum->type.lanes}, weights)});
+  return terms::in_place_of(sum, cast(sum->type.scalar, dot));
 }
 
 }  // namespace
