@@ -6,6 +6,7 @@
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "machines/cpu/products.h"
 #include "passes/cost.h"
 #include "passes/vector/pieces.h"
@@ -22,6 +23,8 @@ constexpr double max_arithmetic_per_register = 16;
 constexpr double max_temporaries = 4;
 /// A search, such as argmin, keeps the best value and its position.
 constexpr int accumulators_of_search = 2;
+/// A shorter axis whose bounds move is mostly a whole block.
+constexpr int64_t least_varied_extent = 64;
 /// A larger tile has to be quicker by more than rounding.
 constexpr double clear_gain = 0.999;
 
@@ -61,6 +64,10 @@ bool crowds_one_set(const Node& tile, const Axis& axis) {
     const int64_t bytes = linear_form(e[0]).coefficient(axis.index) * bytes_of(e->tensor->element);
     return bytes != 0 && bytes % cpu::cache_way_bytes == 0;
   });
+}
+
+bool follows_a_counter(const Axis& axis) {
+  return is_bounded(axis) && axis.extent >= least_varied_extent && !is_of_sizes(simplify(axis.end - axis.first));
 }
 
 /// What one axis may be unrolled by.
@@ -209,7 +216,12 @@ class RegisterTileSearch {
         const auto left = static_cast<int>(extents_[i] % unrolling[i]);
         const bool repeats = axes_[i] != tiling_.axis && ends_with_whole_tile(tile_.axes[axes_[i]], unrolling[i]);
         if (contains(at_edge, i) && !repeats) shape[i] = left;
-        count *= static_cast<double>(contains(at_edge, i) ? std::min(left, 1) : extents_[i] / unrolling[i]);
+        // The side of a triangle has many lengths, so its last tile repeats half of its rows on average.
+        const double edges = repeats && follows_a_counter(tile_.axes[axes_[i]])
+                                 ? (left + (unrolling[i] - 1) / 2.0) / unrolling[i]
+                                 : std::min(left, 1);
+        const int64_t whole = extents_[i] / unrolling[i];
+        count *= contains(at_edge, i) ? edges : static_cast<double>(whole);
       }
       time += count * step_time(shape);
     }
