@@ -7,6 +7,7 @@
 #include "ir/interpret.h"
 #include "ir/lifetimes.h"
 #include "ir/simplify.h"
+#include "machines/cpu/products.h"
 #include "passes/cost.h"
 #include "passes/prepare.h"
 #include "passes/rewrite/copies.h"
@@ -105,6 +106,20 @@ bool is_long_filter(const Expr& reduction, const Node& node, double terms) {
   return terms > most_taps_in_a_row && std::ranges::any_of(find_all({last}, Op::Read), slides);
 }
 
+/// Whether its terms read so many rows that fall into one set of a first-level cache that they fill it, and many points
+/// come back to them. As a product, those are packed.
+bool fills_a_cache_set(const Expr& reduction, const Node& node, double terms) {
+  constexpr double ways = 8;
+  return terms >= ways && std::ranges::any_of(find_all({reduction}, Op::Read), [&](const Expr& access) {
+           const int64_t pitch = linear_form(flat_offset(*access->tensor, access->args)).coefficient(reduction[0]);
+           const auto returns = [&](const Axis& axis) {
+             return axis.extent >= cpu::least_rows_to_repack && !depends_on(access, axis.index);
+           };
+           return pitch > 0 && pitch * bytes_of(access->type.scalar) % cpu::cache_way_bytes == 0 &&
+                  !is_window(reduction, node) && std::ranges::any_of(node.axes, returns);
+         });
+}
+
 /// Unrolls whole nests only. A short sum that is the term of a long one is left to the vectoriser, which shares their
 /// accumulator.
 Node unroll_short_reductions(const Node& node, bool has_few_registers) {
@@ -124,7 +139,7 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
       plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 && reduction_of(inner) <= Reduction::Any;
     }
     if (!plain || is_better_across_lanes(e, node) || terms > (is_window(e, node) ? 128 : 8)) continue;
-    if (has_few_registers && is_long_filter(e, node, terms)) continue;
+    if (has_few_registers && (is_long_filter(e, node, terms) || fills_a_cache_set(e, node, terms))) continue;
     if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
     unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
       return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();

@@ -68,7 +68,7 @@ Expr packing_pays(const Product& product, const Machine& machine) {
   if (product.contiguous) {
     const Expr reads_well = equal(columns * product.element_bytes % machine.vector_bytes, integer(0)) &
                             !exceeds(product.shared_bytes(), machine.far_bytes / 2);
-    return has_many_rows & fills_half_a_vector & exceeds(product.shared_bytes(), machine.near_bytes) &
+    return has_many_rows & fills_half_a_vector & exceeds(product.shared_bytes(), machine.near_bytes - 1) &
            ((!reads_well) | exceeds(product.rows, least_rows_to_repack - 1));
   }
   // Otherwise the choice is between a transposed copy and dot products.

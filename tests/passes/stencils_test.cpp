@@ -71,6 +71,15 @@ TEST_CASE("A filter of many weights keeps its loop where registers are few", "[p
   }
 }
 
+TEST_CASE("A short product whose rows fill a set of the cache stays a product", "[passes][stencils]") {
+  for (const int columns : {1000, 1024}) {
+    const std::string kernel = fmt::format(
+        "(a: f32[H, 8], b: f32[8, {0}]) -> (y: f32[H, {0}]) {{ y[r, c] = sum[p < 8](a[r, p] * b[p, c]); }}", columns);
+    CHECK((code_after("schedule", kernel).find("packed") != std::string::npos) == (columns == 1024));
+    CHECK(disagreement(source_of(kernel), {"--cpu", narrower_processor()}) == "");
+  }
+}
+
 TEST_CASE("Bits from comparisons of bytes stay bytes", "[passes][stencils]") {
   const std::string kernel = R"((a: u8[H, W]) -> (y: u8[H, W]) {
     y[r, c] = u8(sum[p < 8](i32(a[r, column(c + p - 4)] > a[r, c]) << p) + i32(a[r, c] == 9) * 0); })";
@@ -87,6 +96,7 @@ TEST_CASE("Words pass through tables of bytes, and channels are weighted in pair
   const std::string grey = R"((a: u8[W, 3]) -> (y: i32[W]) {
     y[c] = -9798 * i32(a[c, 0]) + 19235 * i32(a[c, 1]) - 3735 * i32(a[c, 2]); })";
   check_values(grey);
+  check_values("(a: u8[W, 3]) -> (y: u32[W]) { y[c] = 32767 * u32(a[c, 0]) + 30000 * u32(a[c, 1]) + u32(a[c, 2]); }");
 }
 
 TEST_CASE("The taps of bytes are cut from two loads, and none passes the end", "[passes][stencils]") {
