@@ -14,7 +14,7 @@ constexpr int64_t few_rows = 16;
 constexpr int64_t least_rows_to_repack = 64;
 /// Rows. With fewer, an operand that lies along its terms is not transposed.
 constexpr int64_t least_rows_to_transpose = 4;
-/// Terms of 4 bytes for each of a few rows. From here on, the sum across lanes that ends a dot product costs less than
+/// Terms for each of a few rows. From here on, the sum across lanes that ends a dot product costs less than
 /// transposing.
 constexpr int64_t dot_product_terms_per_row = 20;
 

@@ -72,8 +72,13 @@ Expr packing_pays(const Product& product, const Machine& machine) {
            ((!reads_well) | exceeds(product.rows, least_rows_to_repack - 1));
   }
   // Otherwise the choice is between a transposed copy and dot products.
-  const int64_t terms_per_row = dot_product_terms_per_row * 4 / std::max(bytes_of(product.sums[0]->type.scalar), 4);
-  const Expr has_long_dots = (!has_many_rows) & less(product.rows * terms_per_row, length_of(product.depth));
+  const Expr depth = length_of(product.depth);
+  const Expr has_long_dots = (!has_many_rows) & less(product.rows * dot_product_terms_per_row, depth);
+  // Where the terms grow with a counter, the short sums are too little of the work for so few rows to get a second
+  // form.
+  if (!is_of_sizes(depth) && !as_integer(depth) && product.rows->range.hi <= least_rows_to_transpose) {
+    return constant(Scalar::Bool, 0);
+  }
   return exceeds(product.rows, least_rows_to_transpose - 1) & fills_half_a_vector & !has_long_dots;
 }
 
