@@ -23,7 +23,7 @@ constexpr int64_t most_cached_points = 4096;
 /// measured as 26 with AVX2, and the rest is for the results that are summed again.
 constexpr double level_cost = 36;
 /// The error of a convolution by three transforms of 2^n points is under n times this, times the norms of its two
-/// operands (Percival, 2003).
+/// operands: at each level, each transform adds about five roundings, for a sum, a complex product and a twiddle.
 constexpr double error_per_level = 16 * 0x1p-53;
 /// Half of the least distance from an f32 to its neighbours, for its size.
 constexpr double half_last_place = 0x1p-25;
