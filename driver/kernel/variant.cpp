@@ -114,8 +114,9 @@ void Variant::run(std::span<void* const> arguments, std::span<const int64_t> siz
   }
   if (checked_code_) {
     ShortList<void*> pointers;
-    for (const size_t a : argument_of_) pointers.push_back(arguments[a]);
-    const auto status = static_cast<Status>(checked_code_(pointers.data(), sizes.data()));
+    for (size_t t = 0; has_inout_ && t < argument_of_.size(); ++t) pointers.push_back(arguments[argument_of_[t]]);
+    const auto status =
+        static_cast<Status>(checked_code_(has_inout_ ? pointers.data() : arguments.data(), sizes.data()));
     if (status == Status::Done) return;
     if (status == Status::OutOfMemory) throw std::bad_alloc();
     // Nothing was written. What follows finds the words for the fault, or makes the copy that cures it.
