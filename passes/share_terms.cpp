@@ -8,8 +8,10 @@
 #include "passes/rewrite/split_reduction.h"
 #include "passes/terms/columns.h"
 #include "passes/terms/dots.h"
+#include "passes/terms/invariants.h"
 #include "passes/terms/long_filters.h"
 #include "passes/terms/masks.h"
+#include "passes/terms/narrow_sums.h"
 #include "passes/terms/phases.h"
 #include "passes/terms/windows.h"
 
@@ -37,6 +39,12 @@ class TermSharer {
  private:
   /// Appends the steps that the node then needs.
   void rewrite(Node& node, std::vector<Step>& steps) {
+    if (std::vector<Step> earlier = take_out_invariants(node); !earlier.empty()) {
+      remarks_.push_back({node.location(), fmt::format("'{}' has a reduction that many of its points share, which is "
+                                                       "computed first",
+                                                       node.name)});
+      std::ranges::move(run(std::move(earlier)), std::back_inserter(steps));
+    }
     if (!std::ranges::all_of(node.axes, is_solid)) return;
     if (machine_.has_caches) transform_long_filters(node, steps);
     std::vector<Node> helpers;
@@ -44,6 +52,7 @@ class TermSharer {
     visit(expressions(node), {node, node.axes, helpers}, replacements);
     std::ranges::move(run({helpers.begin(), helpers.end()}), std::back_inserter(steps));
     if (!replacements.empty()) node = replaced(node, replacements);
+    if (machine_.has_caches) node = with_expressions(node, with_narrow_sums(expressions(node)));
   }
 
   void transform_long_filters(Node& node, std::vector<Step>& steps) {

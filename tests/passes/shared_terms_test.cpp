@@ -76,6 +76,37 @@ const Case long_filters[] = {
     {"no wider type", false, "(x: f64[3499], h: f64[500]) -> (y: f64[3000]) { y[i] = sum[p < 500](h[p] * x[i + p]); }"},
 };
 
+TEST_CASE("A reduction that many points share is computed once", "[passes][terms]") {
+  const Case shared[] = {
+      {"by a row", true, "(a: f32[H, W]) -> (y: f32[H, W]) { y[i, j] = a[i, j] - sum[p < W](a[i, p]) / W; }"},
+      {"by a column, and by all", true, R"((a: i32[W, W]) -> (y: i32[W, W]) {
+         y[i, j] = i32(argmax[p < W](a[p, j])) + (a[i, j] ^ max[p < W](a[p, p])); })"},
+      {"inside another", true, R"((a: i32[H, W], b: i32[W, 20], c: i32[20, W]) -> (y: i32[H, W]) {
+         y[i, j] = sum[q < 20](sum[p < W](a[i, p] * b[p, q]) * c[q, j]); })"},
+      {"in an update", true, R"((inout v: i32[9, W]) {
+         for k < 9 { v[k + 1 <= i < 9, j] = v[i, j] - sum[p < W](v[i, p] * v[k + 1, p]) * v[k, j]; } })"},
+      {"by the steps of a scan", true, R"((a: i32[H, W]) -> (y: i32[H, W]) {
+         let s[i < H] = scan[t < W](u = i32(0); u * 3 + a[i, t] - min[p < W](a[i, p])); y = s; })"},
+      {"by rows that may have no points", false, R"((inout v: i32[W, W]) {
+         v[i, j < i] = sum[p < W](v[i - 1, p]); })"},
+      {"by none", false, "(a: f32[W, W]) -> (y: f32[W, W]) { y[i, j] = sum[p < W](a[i, p] * a[p, j]); }"},
+  };
+  for (const Case& one : shared) {
+    check(one, "its points share");
+    for (const char* target : {"cell", "imax"}) CHECK(disagreement(source_of(one), {"--target", target}) == "");
+  }
+}
+
+TEST_CASE("The rows of a 64-bit sum take 32 bits where those hold them", "[passes][terms]") {
+  const auto [term, is_narrow] = GENERATE(table<std::string, bool>(
+      {{"r * r * (p - 128)", true}, {"c * r * p * -5000000000", true}, {"c * c * c * p", false}}));
+  const std::string source =
+      "kernel k(a: u8[40, 1000]) -> (y: i64) { y = sum[r < 40, c < 1000]((let p = i64(a[r, c]); " + term + ")); }";
+  INFO(term);
+  CHECK((kc_on("compile", source, {}).out.find("sum = 1 x i32") != std::string::npos) == is_narrow);
+  CHECK(disagreement(source) == "");
+}
+
 TEST_CASE("A long filter goes through transforms", "[passes][terms]") {
   for (const Case& one : long_filters) {
     INFO(one.about);

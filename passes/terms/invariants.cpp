@@ -1,0 +1,109 @@
+#include "passes/terms/invariants.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "ir/bounds.h"
+#include "ir/simplify.h"
+#include "ir/usual.h"
+#include "passes/cost.h"
+#include "passes/extents.h"
+#include "passes/rewrite/split_reduction.h"
+#include "passes/terms/scope.h"
+
+namespace kc::terms {
+namespace {
+
+/// In instructions. A cheaper reduction is written out, and leaves its loops as any other value does.
+constexpr double least_cost = 32;
+/// Fewer points share it in their register tile.
+constexpr int64_t least_sharing_points = 8;
+
+/// The extent of an array with an element for each value of the axis. Empty if nothing says how far that reaches.
+Expr reach_of(const Axis& axis, const std::vector<Axis>& axes) {
+  if (is_whole(axis)) return end_of(axis);
+  constexpr Wide farthest_constant = 1 << 24;
+  const Expr end = greatest_over(axis.end, spans_of(axes));
+  if (axis.index->range.lo < 0) return {};
+  if (is_of_sizes(end)) return simplify(maximum(end, integer(1)));
+  return axis.index->range.hi < farthest_constant ? constant(Scalar::I64, axis.index->range.hi + 1) : Expr();
+}
+
+class Invariants {
+ public:
+  explicit Invariants(const Node& node) : node_(node) {
+    for (const auto& tensors : {inputs_of(node), outputs_of(node)}) {
+      for (const TensorRef& tensor : tensors) most_elements_ = std::max(most_elements_, tensor->elements());
+    }
+  }
+
+  /// `axes` are the node's, and then those of the reductions around the roots.
+  void visit(const std::vector<Expr>& roots, const std::vector<Axis>& axes) {
+    for (const Expr& e : outer_reductions(roots)) {
+      if (reads.contains(e) || take_out(e, axes) || !is_solid(axis_of(e))) continue;
+      std::vector<Axis> inner = axes;
+      inner.push_back(axis_of(e));
+      visit({e->args.begin() + 3, e->args.end()}, inner);
+    }
+  }
+
+  ExprMap reads;
+  std::vector<Step> steps;
+
+ private:
+  /// The axes that the reduction needs: those that it depends on, and any whose bounds may keep its reads in range.
+  [[nodiscard]] std::optional<std::vector<Axis>> needed_axes(const Expr& e, const std::vector<Axis>& axes) const {
+    std::vector<Axis> needed;
+    std::vector<Axis> sharing;
+    bool is_shared_by_node = false;
+    for (size_t a = 0; a < axes.size(); ++a) {
+      const Axis& axis = axes[a];
+      const bool is_needed = depends_on(e, axis.index) || !is_solid(axis) || bounds_depend_on(node_, axis.index);
+      (is_needed ? needed : sharing).push_back(axis);
+      is_shared_by_node = is_shared_by_node || (!is_needed && a < node_.axes.size());
+    }
+    const auto feeds_it = [&](const Carry& carry) { return depends_on(e, carry.state); };
+    const bool pays = is_shared_by_node && most_points(sharing) >= least_sharing_points &&
+                      point_cost({.writes = {{.value = e}}}) >= least_cost &&
+                      points_of(needed) <= static_cast<double>(most_elements_);
+    return pays && std::ranges::none_of(node_.carries, feeds_it) ? std::optional(needed) : std::nullopt;
+  }
+
+  bool take_out(const Expr& e, const std::vector<Axis>& axes) {
+    const std::optional<std::vector<Axis>> needed = needed_axes(e, axes);
+    if (!needed) return false;
+    Node helper = helper_of(node_, ".shared", *needed);
+    if (has_whole_axes(helper)) {
+      reads[e] = add_result(helper, e)(indices_of(*needed));
+      steps.emplace_back(std::move(helper));
+      return true;
+    }
+    // Only a part of the array is computed, so that is an update of zeros.
+    std::vector<Expr> extents;
+    for (const Axis& axis : *needed) extents.push_back(reach_of(axis, *needed));
+    if (!std::ranges::all_of(extents, &Expr::operator bool)) return false;
+    const TensorRef zeros = temporary_for(node_, ".shared", e->type.scalar, extents);
+    Node filling = copy_node(zeros, zeros, node_.location());
+    filling.writes[0].value = constant(e->type, 0);
+    const TensorRef result = temporary_like(*zeros);
+    helper.writes = {{result, indices_of(*needed), e}};
+    steps.insert(steps.end(), {std::move(filling), Update{zeros, std::move(helper)}});
+    reads[e] = in_place_of(e, read(result, indices_of(*needed)));
+    return true;
+  }
+
+  const Node& node_;
+  int64_t most_elements_ = 0;  ///< Of one of its arrays. No result takes more.
+};
+
+}  // namespace
+
+std::vector<Step> take_out_invariants(Node& node) {
+  Invariants invariants(node);
+  // The bounds of the axes stay as they are, since the new steps have them too.
+  invariants.visit(expressions(Node{.writes = node.writes, .carries = node.carries}), node.axes);
+  if (!invariants.reads.empty()) node = replaced(node, invariants.reads);
+  return std::move(invariants.steps);
+}
+
+}  // namespace kc::terms
