@@ -24,8 +24,8 @@ std::vector<Node> privatize(const Node& scatter, const Privatization& how) {
                             : how.peels  ? split_axis_and_peel(scatter, how.axis, how.run)
                                          : std::vector{split_axis(scatter, how.axis, how.run)};
   const auto numbering = nodes[0].axes.begin() + static_cast<ptrdiff_t>(how.axis + (how.interleaved ? 1 : 0));
-  numbering->kind = AxisKind::Parallel;
-  const Axis copy = *numbering;
+  const Axis copy{numbering->index, numbering->extent, AxisKind::Parallel, numbering->first, numbering->end};
+  *numbering = copy;
   if (!how.interleaved) std::rotate(nodes[0].axes.begin(), numbering, numbering + 1);
 
   std::vector<Expr> shape = extents_of(*bins);
