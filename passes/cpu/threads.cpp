@@ -96,9 +96,13 @@ int64_t slab_unit(const Node& node, const Axis& axis) {
   if (has_reduction(node) && axis.extent >= tile_rows / 2 && most_points(axis) >= 4 * tile_rows) return tile_rows / 2;
   // Each step of a scan waits for the one before, unless other sequences go by beside it.
   constexpr int64_t interleaved_scans = 4;
-  if (!std::ranges::all_of(node.carries, &Carry::reorderable) && axis.extent < 16) {
+  constexpr int64_t scans_in_a_vector = 8;
+  if (!std::ranges::all_of(node.carries, &Carry::reorderable) &&
+      axis.extent < (is_bounded(axis) ? scans_in_a_vector : 16)) {
     return std::clamp<int64_t>(axis.extent / 2, 1, interleaved_scans);
   }
+  // Where the call cuts the tasks, the code is not made for their size, and takes sequences by whole vectors.
+  if (!node.carries.empty() && is_bounded(axis) && axis.extent < 64) return scans_in_a_vector;
   return axis.extent >= 64 ? 16 : axis.extent >= 16 ? 4 : 1;
 }
 

@@ -108,22 +108,33 @@ double assign_cycles(const Stmt& stmt, const For* loop, const Machine& machine) 
   return busiest + costs.issue_cycles * (arithmetic + loads + stores);
 }
 
+/// A count from data is a guess, of which a loop that takes several terms in a step needs only a part.
+double steps_of(const For& loop, const Machine& machine) {
+  const Expr count = simplify(loop.end - loop.first);
+  const Linear form = linear_form(count);
+  if (machine.has_caches && count->reads_memory && form.terms.size() == 1) {
+    const Expr& atom = form.terms[0].first;
+    if (atom->op == Op::Div && as_integer(atom[1]) > 0) {
+      return std::max(expected_count(atom[0]) / static_cast<double>(*as_integer(atom[1])), 1.0);
+    }
+  }
+  return expected_count(loop.end - loop.first);
+}
+
 double cycles_within(const Block& block, const For* around, const Machine& machine) {
   double cycles = 0;
   for (const Stmt& stmt : block) {
     if (std::holds_alternative<Assign>(stmt)) cycles += assign_cycles(stmt, around, machine);
     if (const auto* allocate = std::get_if<Allocate>(&stmt)) cycles += cycles_within(allocate->body, around, machine);
-    // A branch with one side is seldom taken. One with two has the general case first.
-    if (const auto* branch = std::get_if<If>(&stmt); branch && !branch->otherwise.empty()) {
-      cycles += cycles_within(branch->then, around, machine);
-    }
+    // Branches are for long sums, which are rare.
+    if (const auto* branch = std::get_if<If>(&stmt)) cycles += cycles_within(branch->otherwise, around, machine);
     if (const auto* loop = std::get_if<For>(&stmt)) {
       const bool recurs = std::ranges::any_of(loop->body, [](const Stmt& inner) {
         return std::holds_alternative<Assign>(inner) && !std::get<Assign>(inner).sets.empty();
       });
       const double iteration =
           std::max(cycles_within(loop->body, loop, machine), recurs ? machine.vector_costs.latency : 1);
-      cycles += iteration * expected_count(loop->end - loop->first);
+      cycles += iteration * steps_of(*loop, machine);
     }
   }
   return cycles;

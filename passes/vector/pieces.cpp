@@ -335,11 +335,10 @@ class BoundedCutter {
     return values;
   }
 
-  /// Even a dear mask costs less than a reduction or a scan for each point.
+  /// Even a dear mask costs less than a reduction for each point.
   [[nodiscard]] bool guards_short_axis() const {
-    return lanes_ > 1 && !masks_ && unit_ == 1 && (has_reduction(tile_) || !tile_.carries.empty()) &&
-           axis_.kind == AxisKind::Parallel && can_guard(tile_, machine_) && is_shared(axis_.first) &&
-           is_shared(axis_.end);
+    return lanes_ > 1 && !masks_ && unit_ == 1 && has_reduction(tile_) && can_guard(tile_, machine_) &&
+           is_shared(axis_.first) && is_shared(axis_.end);
   }
 
   /// One guarded vector, for an axis with too few points for a step to move back. Any other leaves no `points`.
