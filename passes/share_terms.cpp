@@ -6,6 +6,7 @@
 
 #include "passes/cost.h"
 #include "passes/rewrite/split_reduction.h"
+#include "passes/terms/arms.h"
 #include "passes/terms/columns.h"
 #include "passes/terms/dots.h"
 #include "passes/terms/invariants.h"
@@ -30,7 +31,10 @@ class TermSharer {
     std::vector<Step> result;
     for (Step& step : steps) {
       if (auto* loop = std::get_if<Repeat>(&step)) loop->body = run(std::move(loop->body));
-      if (Node* node = node_of(step); node != nullptr && has_reduction(*node)) rewrite(*node, result);
+      if (Node* node = node_of(step)) {
+        *node = with_expressions(*node, with_calls_shared_by_arms(expressions(*node)));
+        if (has_reduction(*node)) rewrite(*node, result);
+      }
       result.push_back(std::move(step));
     }
     return result;
@@ -40,8 +44,8 @@ class TermSharer {
   /// Appends the steps that the node then needs.
   void rewrite(Node& node, std::vector<Step>& steps) {
     if (std::vector<Step> earlier = take_out_invariants(node); !earlier.empty()) {
-      remarks_.push_back({node.location(), fmt::format("'{}' has a reduction that many of its points share, which is "
-                                                       "computed first",
+      remarks_.push_back({node.location(), fmt::format("'{}' has a reduction that is better "
+                                                       "computed first, on its own",
                                                        node.name)});
       std::ranges::move(run(std::move(earlier)), std::back_inserter(steps));
     }

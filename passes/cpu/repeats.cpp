@@ -57,7 +57,7 @@ std::vector<Step> unrolled(const std::vector<Step>& steps, const std::vector<Ten
     Repeat repeat = loops::with_whole_fields(std::get<Repeat>(step), machine);
     if (std::ranges::all_of(repeat.body, is<Node>)) {
       repeat.body = fused(std::move(repeat.body), nexts_of(repeat), machine);
-      loops::join_siblings(repeat.body, machine);
+      loops::join_siblings(repeat.body, machine, loops::Siblings::Any);
     }
     const int64_t size = size_of(repeat.body);
     if (const int64_t factor = open_factor(repeat, size, machine); factor > 1) {
@@ -92,6 +92,7 @@ std::vector<Step> unroll_repeats(const std::vector<Step>& steps, const std::vect
                                  const Machine& machine) {
   std::vector<Step> done = unrolled(steps, results, machine);
   loops::unwrap_rows(done, results);
+  loops::join_siblings(done, machine, loops::Siblings::Outputs);
   return done;
 }
 

@@ -142,15 +142,22 @@ void copy_shared_lines(Repeat& loop) {
   loop.body.insert(loop.body.end(), nodes->begin(), nodes->end());
 }
 
-void join_siblings(std::vector<Step>& steps, const Machine& machine) {
+void join_siblings(std::vector<Step>& steps, const Machine& machine, Siblings which) {
+  const auto is_wanted = [&](const Node* node) {
+    const auto is_output = [](const Write& write) {
+      return write.tensor->role == Role::Output && !write.tensor->replaces;
+    };
+    // A copy costs nothing once the loop is unrolled, unless it is joined.
+    return node != nullptr && !copied_tensor(*node) &&
+           (which == Siblings::Any || std::ranges::all_of(node->writes, is_output));
+  };
   for (size_t s = 0; s + 1 < steps.size();) {
     const auto* first = std::get_if<Node>(&steps[s]);
     const auto* second = std::get_if<Node>(&steps[s + 1]);
     const auto is_shared = [&](const TensorRef& input) {
       return is_large(*input, machine) && std::ranges::count(inputs_of(*second), input) > 0;
     };
-    // A copy costs nothing once the loop is unrolled, unless it is joined.
-    const bool may_join = first && second && !copied_tensor(*first) && !copied_tensor(*second) &&
+    const bool may_join = is_wanted(first) && is_wanted(second) &&
                           first->writes.size() + second->writes.size() <= most_writes &&
                           std::ranges::any_of(inputs_of(*first), is_shared);
     if (std::optional<Node> both = may_join ? side_by_side(*first, *second) : std::nullopt) {

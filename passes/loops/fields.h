@@ -23,8 +23,10 @@ namespace kc::loops {
 /// loop, that next value can then be fused into the one after it.
 void copy_shared_lines(Repeat& loop);
 
-/// Makes one node of two with the same points that read the same large tensor, where neither needs the other.
-void join_siblings(std::vector<Step>& steps, const Machine& machine);
+/// Makes one node of two with the same points that read the same large tensor, where neither needs the other. Outside
+/// a loop that pays only for outputs, since a pipeline takes care of the rest.
+enum class Siblings { Any, Outputs };
+void join_siblings(std::vector<Step>& steps, const Machine& machine, Siblings which);
 
 /// Lets the last node write each result that an earlier one both defines and hands on. That one's rows then need to be
 /// kept only for a while.

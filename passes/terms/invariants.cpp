@@ -51,6 +51,19 @@ class Invariants {
   std::vector<Step> steps;
 
  private:
+  /// Whether only the reduction around this one moves along memory. As an axis, that one fills vectors.
+  [[nodiscard]] bool runs_down_columns(const Expr& e, const std::vector<Axis>& axes) const {
+    if (axes.size() == node_.axes.size() || node_.points() >= least_sharing_points || e[3]->reduces) return false;
+    std::vector<Expr> accesses = find_all({e[3]}, Op::Read);
+    std::erase_if(accesses, [&](const Expr& access) { return !depends_on(access, e[0]); });
+    const auto moves_along = [](const Expr& index) {
+      return [&](const Expr& access) { return depends_on(access->args.back(), index); };
+    };
+    const auto takes_rows = [&](const Expr& access) { return access->args.size() > 1 && moves_along(e[0])(access); };
+    return axes.back().extent >= least_sharing_points && std::ranges::none_of(accesses, takes_rows) &&
+           std::ranges::any_of(accesses, moves_along(axes.back().index));
+  }
+
   /// The axes that the reduction needs: those that it depends on, and any whose bounds may keep its reads in range.
   [[nodiscard]] std::optional<std::vector<Axis>> needed_axes(const Expr& e, const std::vector<Axis>& axes) const {
     std::vector<Axis> needed;
@@ -63,7 +76,8 @@ class Invariants {
       is_shared_by_node = is_shared_by_node || (!is_needed && a < node_.axes.size());
     }
     const auto feeds_it = [&](const Carry& carry) { return depends_on(e, carry.state); };
-    const bool pays = is_shared_by_node && most_points(sharing) >= least_sharing_points &&
+    const bool is_shared = is_shared_by_node && most_points(sharing) >= least_sharing_points;
+    const bool pays = (is_shared || runs_down_columns(e, axes)) &&
                       point_cost({.writes = {{.value = e}}}) >= least_cost &&
                       points_of(needed) <= static_cast<double>(most_elements_);
     return pays && std::ranges::none_of(node_.carries, feeds_it) ? std::optional(needed) : std::nullopt;

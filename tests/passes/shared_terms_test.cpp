@@ -1,6 +1,7 @@
 // The rewrites of reductions that everyday kernels need. Each stands beside a near miss, and runs with fixed sizes and
 // with sizes at the call.
 #include <catch2/catch.hpp>
+#include <regex>
 #include <string>
 
 #include "tests/support/kernels.h"
@@ -89,12 +90,36 @@ TEST_CASE("A reduction that many points share is computed once", "[passes][terms
          let s[i < H] = scan[t < W](u = i32(0); u * 3 + a[i, t] - min[p < W](a[i, p])); y = s; })"},
       {"by rows that may have no points", false, R"((inout v: i32[W, W]) {
          v[i, j < i] = sum[p < W](v[i - 1, p]); })"},
+      {"down the columns", true, "(a: f32[H, W]) -> (y: f32) { y = max[j < W](sum[i < H](abs(a[i, j]))); }"},
+      {"along the rows", false, "(a: f32[H, W]) -> (y: f32) { y = max[i < H](sum[j < W](abs(a[i, j]))); }"},
       {"by none", false, "(a: f32[W, W]) -> (y: f32[W, W]) { y[i, j] = sum[p < W](a[i, p] * a[p, j]); }"},
   };
   for (const Case& one : shared) {
-    check(one, "its points share");
+    check(one, "computed first");
     for (const char* target : {"cell", "imax"}) CHECK(disagreement(source_of(one), {"--target", target}) == "");
   }
+}
+
+TEST_CASE("The arms of a choice share a call", "[passes][terms]") {
+  const auto [value, is_shared] = GENERATE(table<std::string, bool>({
+      {"a[i] > 0 ? 1 / (1 + exp(-a[i])) : exp(a[i]) / (1 + exp(a[i]))", true},
+      {"a[i] > 0.5 ? -exp(2 * a[i]) : a[i] < 0 ? exp(a[i] - 1) : 0", true},
+      {"(a[i] > 0 ? exp(-a[i]) : exp(a[i] + 1)) + exp(-a[i]) + exp(a[i] + 1)", false},
+      {"a[i] > 0 ? exp(a[0]) : exp(a[1])", false},
+  }));
+  const std::string source = "kernel k(a: f32[300]) -> (y: f32[300]) { y[i] = " + value + "; }";
+  const std::string text = kc_on("compile", source, {"--dump-after", "share-terms"}).out;
+  INFO(text);
+  CHECK(std::regex_search(text, std::regex(R"(exp\([^()]*\?)")) == is_shared);
+  CHECK(disagreement(source) == "");
+}
+
+TEST_CASE("Outputs that read one large array take one pass over it", "[passes][terms]") {
+  const std::string source = R"(kernel k(a: f32[300, 1000]) -> (y: f32[300, 1000], z: u8[300, 1000]) {
+    y = 0.95 * a;
+    z[i, j] = a[i, max(j - 1, 0)] > 0 ? 255 : 0; })";
+  CHECK_THAT(kc_on("compile", source, {}).out, Catch::Contains("z, y = "));
+  CHECK(disagreement(source) == "");
 }
 
 TEST_CASE("The rows of a 64-bit sum take 32 bits where those hold them", "[passes][terms]") {
