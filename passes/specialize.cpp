@@ -120,6 +120,17 @@ bool fills_a_cache_set(const Expr& reduction, const Node& node, double terms) {
          });
 }
 
+/// Whether a condition on its index picks the terms, and is decided for each once a short axis is written out too.
+bool picks_terms_by_index(const Expr& reduction, const Node& node) {
+  constexpr int64_t longest_short_axis = 8;
+  const Expr& term = reduction[3];
+  if (term->op != Op::Select || term[0]->reads_memory || !depends_on(term[0], reduction[0])) return false;
+  return std::ranges::all_of(find_all({term[0]}, Op::Var), [&](const Expr& var) {
+    const auto axis = std::ranges::find(node.axes, var, &Axis::index);
+    return var == reduction[0] || (axis != node.axes.end() && !is_bounded(*axis) && axis->extent <= longest_short_axis);
+  });
+}
+
 /// Unrolls whole nests only. A short sum that is the term of a long one is left to the vectoriser, which shares their
 /// accumulator.
 Node unroll_short_reductions(const Node& node, bool has_few_registers) {
@@ -138,7 +149,8 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
       terms = std::max(terms, times.at(inner[3]));
       plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 && reduction_of(inner) <= Reduction::Any;
     }
-    if (!plain || is_better_across_lanes(e, node) || terms > (is_window(e, node) ? 128 : 8)) continue;
+    const double most_terms = is_window(e, node) ? 128 : picks_terms_by_index(e, node) ? 32 : 8;
+    if (!plain || is_better_across_lanes(e, node) || terms > most_terms) continue;
     if (has_few_registers && (is_long_filter(e, node, terms) || fills_a_cache_set(e, node, terms))) continue;
     if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
     unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {

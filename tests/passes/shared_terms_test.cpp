@@ -114,6 +114,13 @@ TEST_CASE("The arms of a choice share a call", "[passes][terms]") {
   CHECK(disagreement(source) == "");
 }
 
+TEST_CASE("Terms that their index picks are written out", "[passes][terms]") {
+  const std::string source = R"(kernel k(d: f32[100, 16]) -> (y: f32[100, 4]) {
+    y[n, b] = min[s < 16]((s >> b & 1) == 1 ? d[n, s] : inf); })";
+  CHECK_THAT(kc_on("compile", source, {}).out, Catch::Contains("Loop nest") && !Catch::Contains("for s"));
+  CHECK(disagreement(source) == "");
+}
+
 TEST_CASE("Outputs that read one large array take one pass over it", "[passes][terms]") {
   const std::string source = R"(kernel k(a: f32[300, 1000]) -> (y: f32[300, 1000], z: u8[300, 1000]) {
     y = 0.95 * a;
