@@ -22,6 +22,13 @@ Expr extreme_over(Expr e, const Tile& variables, bool is_greatest) {
   return e;
 }
 
+/// The end of a slab is the least of its own and the whole axis's, which is what the sizes give.
+Expr outer_bound(const Expr& end) {
+  if (end->op != Op::Min || is_of_sizes(end)) return end;
+  const Expr first = outer_bound(end[0]);
+  return is_of_sizes(first) ? first : outer_bound(end[1]);
+}
+
 }  // namespace
 
 Expr length_of(const Axis& axis) { return is_bounded(axis) ? simplify(axis.end - axis.first) : integer(axis.extent); }
@@ -60,6 +67,17 @@ Tile spans_of(const std::vector<Axis>& axes) {
 
 Expr least_over(const Expr& e, const Tile& variables) { return extreme_over(e, variables, false); }
 Expr greatest_over(const Expr& e, const Tile& variables) { return extreme_over(e, variables, true); }
+
+Expr reach_of(const Axis& axis, const std::vector<Axis>& axes) {
+  constexpr Wide farthest_constant = 1 << 20;
+  if (is_whole(axis)) return end_of(axis);
+  if (axis.index->range.lo < 0) return {};
+  Expr end = greatest_over(end_of(axis), spans_of(axes));
+  if (end->range.hi > farthest_constant) end = outer_bound(end);
+  if (is_of_sizes(end)) return simplify(maximum(end, integer(1)));
+  const Wide most = std::max<Wide>(std::min(end->range.hi, axis.index->range.hi + 1), 1);
+  return most <= farthest_constant ? constant(Scalar::I64, most) : Expr();
+}
 
 Tensor with_extents(Tensor tensor, std::vector<Expr> extents) {
   tensor.shape.clear();

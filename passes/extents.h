@@ -29,6 +29,10 @@ namespace kc {
 [[nodiscard]] Expr least_over(const Expr& e, const Tile& variables);
 [[nodiscard]] Expr greatest_over(const Expr& e, const Tile& variables);
 
+/// The extent of an array with an element for each value of one of these axes. Empty if nothing says how far it
+/// reaches.
+[[nodiscard]] Expr reach_of(const Axis& axis, const std::vector<Axis>& axes);
+
 /// The same temporary with these extents, each at least 1.
 [[nodiscard]] Tensor with_extents(Tensor tensor, std::vector<Expr> extents);
 

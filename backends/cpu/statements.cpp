@@ -12,6 +12,7 @@
 #include "ir/bounds.h"
 #include "ir/origins.h"
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "ir/verify/flat.h"
 #include "passes/cpu/stream.h"
 #include "passes/math/expand_math.h"
@@ -20,9 +21,7 @@
 namespace kc::cpu {
 namespace {
 
-int64_t padded_bytes(const Tensor& tensor) { return round_up(tensor.bytes(), line_bytes) + line_bytes; }
-
-/// The same where it depends on the sizes.
+/// The bytes of whole cache lines, and of one more, so that a vector may be read past the end.
 Expr padded_size(const Tensor& tensor) {
   return simplify((elements_of(tensor) * bytes_of(tensor.element) + (2 * line_bytes - 1)) / line_bytes * line_bytes);
 }
@@ -134,7 +133,7 @@ class Frame {
     if (address) return address;
     // As plain bytes, a table costs LLVM no more than a copy.
     std::string bytes(reinterpret_cast<const char*>(tensor->data.data()), tensor->data.size());
-    bytes.resize(padded_bytes(*tensor));
+    bytes.resize(usual_value(padded_size(*tensor)));
     llvm::Constant* contents = llvm::ConstantDataArray::getString(ir_.getContext(), bytes, false);
     auto* global = llvm::cast<llvm::GlobalVariable>(
         emitter_.module.getOrInsertGlobal("table." + std::to_string(emitter_.tables.size()), contents->getType()));
@@ -332,10 +331,11 @@ class Frame {
 
   void emit(const Allocate& allocate) {
     const TensorRef& tensor = allocate.buffer;
-    const int64_t bytes = padded_bytes(*tensor);
+    const Expr size = padded_size(*tensor);
+    const int64_t bytes = usual_value(size);
     const bool on_stack = !tensor->extents && stack_used_ + bytes <= stack_limit;
     const std::pair before(stack_used_, scratch_used_);
-    const Value address = on_stack ? stack_buffer(bytes) : scratch_buffer(padded_size(*tensor));
+    const Value address = on_stack ? stack_buffer(bytes) : scratch_buffer(size);
     buffers_[tensor] = {tensor, address, true, on_stack};
     emit(allocate.body);
     std::tie(stack_used_, scratch_used_) = before;

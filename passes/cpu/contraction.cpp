@@ -18,22 +18,12 @@
 namespace kc::cpu {
 namespace {
 
-/// The end of a slab is the least of its own and the whole axis's, which is what the sizes give.
-Expr outer_bound(const Expr& end) {
-  if (end->op != Op::Min || is_of_sizes(end)) return end;
-  const Expr first = outer_bound(end[0]);
-  return is_of_sizes(first) ? first : outer_bound(end[1]);
-}
-
 /// An array for the partial sums must reach as far as each axis does. Nothing if no size or constant says how far.
-std::optional<std::vector<Expr>> reach_of(const Node& node) {
-  constexpr Wide farthest_constant = 1 << 20;
+std::optional<std::vector<Expr>> partial_extents(const Node& node) {
   std::vector<Expr> extents;
   for (const Axis& axis : node.axes) {
-    Expr end = greatest_over(end_of(axis), spans_of(node.axes));
-    if (end->range.hi > farthest_constant) end = outer_bound(end);
-    if (axis.index->range.lo < 0 || (!is_of_sizes(end) && end->range.hi > farthest_constant)) return std::nullopt;
-    extents.push_back(is_of_sizes(end) ? end : constant(Scalar::I64, end->range.hi));
+    extents.push_back(reach_of(axis, node.axes));
+    if (!extents.back()) return std::nullopt;
   }
   return extents;
 }
@@ -81,7 +71,7 @@ class BlockLoops {
         partials_.push_back(read(node_.writes[i].tensor, node_.writes[i].indices));
       } else {
         scratch_.push_back(
-            make_tensor(with_extents(*padded_buffer(node_.name + ".partial", type, {}), *reach_of(node_))));
+            make_tensor(with_extents(*padded_buffer(node_.name + ".partial", type, {}), *partial_extents(node_))));
         partials_.push_back(read(scratch_.back(), indices_of(node_.axes)));
       }
     }
@@ -268,7 +258,7 @@ std::optional<Block> block_contraction(const Node& node, const Machine& machine,
   const std::optional<Product> product = as_product(node);
   if (!product) return std::nullopt;
   std::vector<Blocking> blockings = blockings_of(*product, machine);
-  if (!reach_of(node)) blockings.clear();
+  if (!partial_extents(node)) blockings.clear();
   // With the columns outermost, the larger operand goes by once, and the smaller stays in the cache.
   const auto column = std::ranges::find(node.axes, product->column.index, &Axis::index) - node.axes.begin();
   const bool turns = usual_value(product->rows) < product->column.extent && is_whole(node.axes[column]) &&

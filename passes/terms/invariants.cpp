@@ -19,16 +19,6 @@ constexpr double least_cost = 32;
 /// Fewer points share it in their register tile.
 constexpr int64_t least_sharing_points = 8;
 
-/// The extent of an array with an element for each value of the axis. Empty if nothing says how far that reaches.
-Expr reach_of(const Axis& axis, const std::vector<Axis>& axes) {
-  if (is_whole(axis)) return end_of(axis);
-  constexpr Wide farthest_constant = 1 << 24;
-  const Expr end = greatest_over(axis.end, spans_of(axes));
-  if (axis.index->range.lo < 0) return {};
-  if (is_of_sizes(end)) return simplify(maximum(end, integer(1)));
-  return axis.index->range.hi < farthest_constant ? constant(Scalar::I64, axis.index->range.hi + 1) : Expr();
-}
-
 class Invariants {
  public:
   explicit Invariants(const Node& node) : node_(node) {
