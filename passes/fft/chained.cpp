@@ -1,6 +1,7 @@
 // Pease's stages of constant geometry. Each takes the lowest digit off the position and puts a digit of the result's
 // index on top, so the first must find the input with its digits reversed.
 #include "passes/fft/chained.h"
+#include "passes/rewrite/table.h"
 
 #include <bit>
 
@@ -11,15 +12,6 @@ constexpr int elements_of_point = 4;
 /// A twiddle is stored as w and i * w. The product is then one part of the value times each, with no exchange of parts.
 constexpr int parts_of_twiddle = 4;
 
-TensorRef table(std::string name, Scalar type, std::vector<int64_t> shape, const std::function<Bits(int64_t)>& element,
-                std::optional<Range> values = {}) {
-  Tensor tensor{.name = std::move(name), .element = type, .shape = std::move(shape), .role = Role::Table};
-  tensor.values = values;
-  tensor.data.resize(tensor.bytes());
-  for (int64_t i = 0; i < tensor.elements(); ++i) store_bits(type, tensor.data.data(), i, element(i));
-  return make_tensor(std::move(tensor));
-}
-
 /// For each butterfly of the first stage, its first input.
 TensorRef first_inputs(const std::vector<int>& radices, int64_t count) {
   const auto reversed = [&](int64_t butterfly) {
@@ -29,12 +21,12 @@ TensorRef first_inputs(const std::vector<int>& radices, int64_t count) {
     }
     return static_cast<Bits>(n);
   };
-  return table("order", Scalar::U32, {count}, reversed, Range{0, count - 1});
+  return make_table("order", Scalar::U32, {count}, reversed, Range{0, count - 1});
 }
 
 /// For each butterfly of the last stage of that radix, the factors of its inputs. Earlier stages have some of its rows.
 TensorRef twiddles_of(int radix, int64_t length, Scalar type) {
-  return table("twiddles", type, {length / radix, radix, parts_of_twiddle}, [&](int64_t i) {
+  return make_table("twiddles", type, {length / radix, radix, parts_of_twiddle}, [&](int64_t i) {
     const int64_t factor = i / parts_of_twiddle;
     const std::complex<double> w = root_of_unity(factor / radix * (factor % radix), length);
     return from_double(type, std::array{w.real(), w.imag(), -w.imag(), w.real()}[i % parts_of_twiddle]);

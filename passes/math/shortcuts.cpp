@@ -5,6 +5,7 @@
 
 #include "passes/math/build.h"
 #include "passes/math/functions.h"
+#include "passes/rewrite/table.h"
 
 namespace kc {
 namespace {
@@ -37,21 +38,21 @@ ErfPieces with_tables(ErfPieces pieces) {
   }
   for (double& term : polynomials.back()) term /= std::erf(pieces.end);
   for (int power = 0; power <= pieces.degree; ++power) {
-    Tensor table{.name = "erf", .shape = {pieces.count}, .role = Role::Table};
-    table.data.resize(table.bytes());
-    for (int piece = 0; piece < pieces.count; ++piece) {
-      store_bits(Scalar::F32, table.data.data(), piece, from_double(Scalar::F32, polynomials[piece][power]));
-    }
-    pieces.tables.push_back(make_tensor(std::move(table)));
+    const auto coefficient = [&](int64_t piece) { return from_double(Scalar::F32, polynomials[piece][power]); };
+    pieces.tables.push_back(make_table("erf", Scalar::F32, {pieces.count}, coefficient));
   }
   return pieces;
 }
 
-/// For the permutes of AVX-512 and of AVX2. Null for narrower vectors.
+/// For the permutes of AVX-512 and of AVX2. Null for narrower vectors. Each is fitted when a kernel first needs it.
 const ErfPieces* erf_pieces_for(const Machine& machine) {
-  static const ErfPieces fine = with_tables({.count = 32, .width = 0.125, .degree = 5, .end = 3.90625});
+  if (machine.vector_bytes >= 64) {
+    static const ErfPieces fine = with_tables({.count = 32, .width = 0.125, .degree = 5, .end = 3.90625});
+    return &fine;
+  }
+  if (machine.vector_bytes != 32) return nullptr;
   static const ErfPieces coarse = with_tables({.count = 4, .width = 1.125, .degree = 8, .end = 3.921875});
-  return machine.vector_bytes >= 64 ? &fine : machine.vector_bytes == 32 ? &coarse : nullptr;
+  return &coarse;
 }
 
 Expr erf_in_pieces(const Expr& x, const ErfPieces& pieces) {
@@ -67,12 +68,13 @@ Expr erf_in_pieces(const Expr& x, const ErfPieces& pieces) {
 }  // namespace
 
 Function take_math_shortcuts(Function function, const Machine& machine) {
-  const ErfPieces* pieces = erf_pieces_for(machine);
   transform_expressions(function.body, [&](const std::vector<Expr>& roots) {
     return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
       if (old->type == Scalar::F32) return Expr();
       if (old->op == Op::Exp) return exp_by_shifting(args[0], machine.special.scale && old->type.lanes > 1);
-      return old->op == Op::Erf && old->type.scalar == Scalar::F32 && pieces ? erf_in_pieces(args[0], *pieces) : Expr();
+      if (old->op != Op::Erf || old->type.scalar != Scalar::F32) return Expr();
+      const ErfPieces* pieces = erf_pieces_for(machine);
+      return pieces != nullptr ? erf_in_pieces(args[0], *pieces) : Expr();
     });
   });
   return function;
