@@ -43,13 +43,18 @@ std::vector<bool> may_be_halved(const Block& block) {
   return is_read;
 }
 
-/// The half that an ALU reads of each word whose halves differ, or H3210 if there is no such one half.
-Expand half_read(const Instruction& one, const std::vector<bool>& has_equal_halves, const Block& block,
-                 std::array<Value, 5>& whole_operands, bool& is_even) {
+struct HalfRead {
+  /// What the ALU reads of each word whose halves differ, or H3210 if there is no such one half.
+  Expand half = Expand::H3210;
+  std::array<Value, 5> whole_operands;
+  bool has_equal_halves = true;  ///< In its result.
+};
+
+HalfRead half_read(const Instruction& one, const std::vector<bool>& has_equal_halves, const Block& block) {
   Expand half = Expand::H3210;
   bool is_mixed = false;
-  whole_operands = one.operands;
-  is_even = true;
+  std::array<Value, 5> whole_operands = one.operands;
+  bool is_even = true;
   for (int i = 0; i < count_operand; ++i) {
     const Value operand = one.operands[i];
     if (!operand) continue;
@@ -60,7 +65,7 @@ Expand half_read(const Instruction& one, const std::vector<bool>& has_equal_halv
     is_mixed |= half != Expand::H3210 && half != operand.expand;
     half = std::exchange(whole_operands[i].expand, Expand::H3210);
   }
-  return is_even && !is_mixed ? half : Expand::H3210;
+  return {is_even && !is_mixed ? half : Expand::H3210, whole_operands, is_even};
 }
 
 /// One round. The readers of what it merges may be merged in the next.
@@ -72,9 +77,7 @@ bool merge_some(Block& block) {
   std::map<int, Value> replacements;
   for (int index = 0; index < std::ssize(all); ++index) {
     if (!works_by_halves(all[index], block)) continue;
-    std::array<Value, 5> operands;
-    bool is_even = false;
-    const Expand half = half_read(all[index], has_equal_halves, block, operands, is_even);
+    const auto [half, operands, is_even] = half_read(all[index], has_equal_halves, block);
     has_equal_halves[index] = is_even;
     const auto is_replaced = [&](Value operand) { return replacements.contains(operand.instruction); };
     if (!is_half(half) || all[index].self_loop || !may_merge[index] || std::ranges::any_of(operands, is_replaced))

@@ -5,6 +5,7 @@
 
 #include "ir/footprint.h"
 #include "ir/linear.h"
+#include "passes/rewrite/flat_reads.h"
 
 namespace kc::imax::kernel {
 namespace {
@@ -229,10 +230,7 @@ FlatNode flatten(const Node& node) {
     if (!accumulator || (carry.initial->op != Op::Const && node.axes.size() > 1)) throw Unmappable{Cause::Form};
     totals[carry.next] = flat.body.accumulators.emplace_back(*accumulator).total;
   }
-  const auto as_load = [](const Expr& old, const std::vector<Expr>& args) {
-    return old->op == Op::Read ? load(old->tensor, old->type, flat_offset(*old->tensor, args)) : Expr();
-  };
-  const std::vector<Expr> roots = simplify(rewrite(substitute(flat.body.expressions(), totals), as_load));
+  const std::vector<Expr> roots = simplify(with_flat_reads(substitute(flat.body.expressions(), totals)));
   flat.body = flat.body.with_expressions(roots);
   for (const Carry& carry : node.carries) {
     const auto reads_state = [&](const Expr& root) { return depends_on(root, carry.state); };
