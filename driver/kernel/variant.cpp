@@ -107,19 +107,26 @@ void Variant::check(std::span<const Pointee> given) const {
 }
 
 void Variant::run(std::span<void* const> arguments, std::span<const int64_t> sizes) {
+  if (checked_code_ && arguments.size() == tensor_of_.size() && sizes.size() == usual_.sizes.size()) {
+    const auto status = static_cast<Status>(has_inout_ ? run_with_inouts(arguments, sizes)
+                                                       : checked_code_(arguments.data(), sizes.data()));
+    if (status == Status::Done) return;
+    if (status == Status::OutOfMemory) throw std::bad_alloc();
+  }
+  run_or_explain(arguments, sizes);
+}
+
+[[gnu::noinline]] int Variant::run_with_inouts(std::span<void* const> arguments, std::span<const int64_t> sizes) const {
+  ShortList<void*> pointers;
+  for (const size_t a : argument_of_) pointers.push_back(arguments[a]);
+  return checked_code_(pointers.data(), sizes.data());
+}
+
+[[gnu::noinline]] void Variant::run_or_explain(std::span<void* const> arguments, std::span<const int64_t> sizes) {
   check_count(tensor_of_.size(), arguments.size());
   if (sizes.size() != usual_.sizes.size()) {
     throw ArgumentError(
         fmt::format("the kernel takes the sizes {{{}}}, and was given {}", join(size_names(), ", "), sizes.size()));
-  }
-  if (checked_code_) {
-    ShortList<void*> pointers;
-    for (size_t t = 0; has_inout_ && t < argument_of_.size(); ++t) pointers.push_back(arguments[argument_of_[t]]);
-    const auto status =
-        static_cast<Status>(checked_code_(has_inout_ ? pointers.data() : arguments.data(), sizes.data()));
-    if (status == Status::Done) return;
-    if (status == Status::OutOfMemory) throw std::bad_alloc();
-    // Nothing was written. What follows finds the words for the fault, or makes the copy that cures it.
   }
   if (const std::optional<std::string> refusal = sizing_.refusal(sizes)) throw ArgumentError(*refusal);
   std::vector<Layout> layouts = sizing_.layouts(sizes);

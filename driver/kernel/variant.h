@@ -47,6 +47,10 @@ class Variant {
 
   void describe_arguments();
   [[nodiscard]] Fit fit_at(std::vector<int64_t> sizes) const;
+  /// These two stand apart, so that the usual call saves no registers for them.
+  [[nodiscard]] int run_with_inouts(std::span<void* const> arguments, std::span<const int64_t> sizes) const;
+  /// Nothing has been written yet. It finds the words for the call's fault, or makes the copy that cures it.
+  void run_or_explain(std::span<void* const> arguments, std::span<const int64_t> sizes);
   void run_on_copies(const Fit& fit, std::span<const ArrayView> arguments);
   /// The code takes each argument as it lies, and nothing that it writes overlaps anything else.
   void run_in_place(const Fit& fit, std::span<const ArrayView> arguments);
