@@ -1,6 +1,7 @@
 #include "passes/cpu/stream.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <unordered_set>
 
@@ -51,6 +52,30 @@ bool hides_a_fetch(const For& loop) {
   return expected_count(loop.end) >= least_hiding_terms && !loop.end->reads_memory;
 }
 
+/// As in the small form of a product, whatever its array's usual size is.
+bool reaches_few_places(const Expr& access) {
+  constexpr double most_places = 1024;
+  double places = 1;
+  for (const Expr& var : find_all({access[0]}, Op::Var)) {
+    places *= is_size(var) ? 1 : static_cast<double>(var->range.hi - var->range.lo + 1);
+  }
+  return has_dynamic_layout(*access->tensor) && !access[0]->reads_memory && places <= most_places;
+}
+
+bool is_loop(const Stmt& stmt) { return std::holds_alternative<For>(stmt); }
+
+/// Whether it writes parts of lines in several rows. A register tile's next reduction would send those on half empty.
+bool leaves_lines_open(const Assign& assign) {
+  std::map<std::pair<const Tensor*, Expr>, int64_t> runs;  // Their bytes, by where they end.
+  for (const Store& store : assign.stores) {
+    const int lanes = store.value->type.lanes;
+    const auto before = runs.extract({store.buffer.get(), store.offset});
+    runs[{store.buffer.get(), simplify(store.offset + lanes)}] =
+        (before ? before.mapped() : 0) + int64_t{lanes} * bytes_of(store.value->type.scalar);
+  }
+  return std::ranges::count_if(runs, [](const auto& run) { return run.second % line_bytes != 0; }) > 2;
+}
+
 class Streamer {
  public:
   Streamer(const Function& function, const Machine& machine) : machine_(machine) {
@@ -66,7 +91,8 @@ class Streamer {
     Block result;
     for (Stmt& stmt : block) {
       if (auto* assign = std::get_if<Assign>(&stmt)) {
-        for (Store& store : assign->stores) store.streaming = as_integer(streams(store, *assign)) == 1;
+        const bool is_held_up = std::ranges::any_of(result, is_loop) && leaves_lines_open(*assign);
+        for (Store& store : assign->stores) store.streaming = !is_held_up && as_integer(streams(store, *assign)) == 1;
         add_prefetches(stmt, result);
         if (assign->stores.empty()) prefetch_scalars(stmt, result);
         prefetch_results(*assign, result);
@@ -215,7 +241,8 @@ class Streamer {
     std::set<std::tuple<const Tensor*, Expr, Wide>> lines;
     for (const Expr& access : find_all(expressions(stmt), Op::Load)) {
       const int64_t size = bytes_of(access->tensor->element);
-      if (access->tensor->bytes() <= machine_.far_bytes || access->type.lanes == 1) continue;
+      if (access->tensor->bytes() <= machine_.far_bytes || access->type.lanes == 1 || reaches_few_places(access))
+        continue;
       const Expr offset = access[0]->reads_memory ? picked_ahead(access) : ahead(access);
       if (!offset) continue;
       Linear base = linear_form(offset);
