@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "passes/cost.h"
 #include "passes/rewrite/split_axis.h"
 #include "passes/vector/blocks.h"
+#include "passes/vector/branches.h"
 #include "passes/vector/choose.h"
 #include "passes/vector/estimate.h"
 #include "passes/vector/modest_sizes.h"
@@ -15,11 +17,11 @@ namespace {
 /// Fewer operations on 64-bit lanes do not pay for the time that a second form takes to compile.
 constexpr double least_wide_per_cycle = 0.03;
 
-simd::Choice form_for_any_sizes(const Node& tile, const Machine& machine) {
+simd::Choice form_for_any_sizes(const Node& tile, const simd::Writers& writers, const Machine& machine) {
   simd::Choice general = simd::best_vector_form(tile, machine);
   const double wide = machine.has_caches ? simd::wide_positions_in(general.loops) : 0;
   if (wide == 0 || wide < least_wide_per_cycle * simd::estimate_cycles(general.loops, machine)) return general;
-  const std::optional<simd::ModestTile> modest = simd::with_modest_sizes(tile);
+  const std::optional<simd::ModestTile> modest = simd::with_modest_sizes(tile, writers);
   if (!modest) return general;
   simd::Choice quick = simd::best_vector_form(modest->tile, machine);
   if (simd::wide_positions_in(quick.loops) >= wide) return general;
@@ -28,22 +30,23 @@ simd::Choice form_for_any_sizes(const Node& tile, const Machine& machine) {
           quick.description + ", with positions of 32 bits at the sizes that allow it"};
 }
 
-void vectorize_block(Block& block, const Machine& machine, Remarks& remarks) {
+void vectorize_block(Block& block, const simd::Writers& writers, const Machine& machine, Remarks& remarks) {
   Block result;
   for (Stmt& stmt : block) {
     const auto* tile = std::get_if<Node>(&stmt);
     if (tile == nullptr) {
-      for (Block* inner : blocks_of(stmt)) vectorize_block(*inner, machine, remarks);
+      for (Block* inner : blocks_of(stmt)) vectorize_block(*inner, writers, machine, remarks);
       result.push_back(std::move(stmt));
       continue;
     }
     if (tile->points() == 0) continue;
     for (const Node& part : split_at_restarts(*tile)) {
-      simd::Choice choice = form_for_any_sizes(part, machine);
+      simd::Choice choice = form_for_any_sizes(part, writers, machine);
       if (simd::shuffles_within_blocks(machine)) {
         transform_expressions(choice.loops,
                               [&](const std::vector<Expr>& roots) { return simd::with_widened_loads(roots, machine); });
       }
+      if (machine.has_caches && has_reduction(part)) simd::branch_on_shared_choices(choice.loops);
       append(result, std::move(choice.loops));
       remarks.push_back({part.location(), fmt::format("'{}': {}", part.name, choice.description)});
     }
@@ -54,7 +57,7 @@ void vectorize_block(Block& block, const Machine& machine, Remarks& remarks) {
 }  // namespace
 
 Function vectorize(Function function, const Machine& machine, Remarks& remarks) {
-  vectorize_block(function.body, machine, remarks);
+  vectorize_block(function.body, simd::writers_of_positions(function.body), machine, remarks);
   return function;
 }
 

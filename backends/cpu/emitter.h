@@ -88,7 +88,12 @@ void emit_guarded_store(Emitter& emitter, const Buffer& buffer, const Offset& of
 void emit_store(Emitter& emitter, const Buffer& buffer, const Store& store, const Offset& offset, Value value);
 void emit_prefetch(Emitter& emitter, const Buffer& buffer, const Offset& offset);
 /// `span` is the elements from the first to the last, if the tensor's layout is not fixed.
-[[nodiscard]] Value emit_gather(Emitter& emitter, Buffer& buffer, const Expr& gather, Value offsets, Value span);
+/// `is_near` says that what `lanes_are_near` gave holds.
+[[nodiscard]] Value emit_gather(Emitter& emitter, Buffer& buffer, const Expr& gather, Value offsets, Value span,
+                                bool is_near);
+/// Whether the lanes of this run lie so near each other that a few permutes do. Null if that is not worth a test.
+[[nodiscard]] Value lanes_are_near(Emitter& emitter, Buffer& buffer, const Expr& gather,
+                                   llvm::function_ref<Value()> offsets, Value span);
 /// Tells LLVM which tensor an access touches, and so that it meets no access to another.
 llvm::Instruction* tag_access(Emitter& emitter, const Buffer& buffer, llvm::Instruction* access);
 

@@ -9,6 +9,7 @@
 #include "backends/cpu/emitter.h"
 #include "ir/simplify.h"
 #include "ir/usual.h"
+#include "passes/vector/resampling.h"
 
 namespace kc::cpu {
 namespace {
@@ -48,24 +49,6 @@ constexpr Permute permutes[] = {
 constexpr int zeroing_steps = 8;
 
 Value number(Value like, int64_t value) { return llvm::ConstantInt::get(like->getType(), value); }
-
-/// Whether neighbouring lanes are likely to name nearby elements: they are no warp in two axes, and follow no data but
-/// for positions in a long signal. Those are all near or all far, where the entries that a picture picks are both.
-/// Even a signal is quicker lane by lane where the permutes are those of AVX2.
-bool is_resampling(const Expr& gather, const Machine& machine) {
-  constexpr int64_t least_signal_elements = 1 << 14;
-  const Expr& offsets = gather[0];
-  bool follows_data = false;
-  int rounded_coordinates = 0;
-  for (const Expr& e : postorder({offsets}, [](const Expr& part) { return part->type.lanes > 1; })) {
-    if (e->type.lanes == 1) continue;
-    follows_data = follows_data || (e->tensor && e->tensor->role != Role::Table);
-    if (e->op == Op::Cast && is_float(e[0]->type.scalar) && !is_float(e->type.scalar)) ++rounded_coordinates;
-  }
-  return follows_data ? machine.has_masked_access && rounded_coordinates == 1 &&
-                            gather->tensor->elements() >= least_signal_elements
-                      : rounded_coordinates <= 1;
-}
 
 /// The offsets in the middle of their loops, if no data but tables decides them. Otherwise none.
 std::vector<int64_t> usual_offsets(const Expr& gather) {
@@ -123,30 +106,45 @@ class Gatherer {
         buffer_(buffer),
         size_(bytes_of(buffer.tensor->element)),
         lanes_(gather->type.lanes),
-        resamples_(is_resampling(gather, emitter.processor.machine)),
+        resamples_(simd::is_resampling(gather, emitter.processor.machine)),
+        has_stored_positions_(simd::has_stored_positions(gather)),
         usual_(resamples_ ? usual_offsets(gather) : std::vector<int64_t>()),
         span_(span),
         first_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.lo, 0, most_elements() - 1))),
         last_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.hi, first_, most_elements() - 1))) {}
 
   /// The elements, as unsigned integers.
-  Value run(Value offsets) {
+  Value run(Value offsets, bool is_near) {
     if (lanes_ == 1) return load(1, {resized(offsets, 8)});
-    if (const Permute* permute = span_ ? nullptr : best_permute()) return look_up(*permute, offsets);
+    if (const Permute* permute = best_permute()) return look_up(*permute, offsets);
+    if (const Permute* permute = is_near ? window_permute() : nullptr) return from_windows(*permute, offsets);
     // Only a gather of whole words counts in bytes.
     const bool has_gathers = emitter_.processor.machine.has_masked_access;
-    if (last_ * (has_gathers && size_ < 4 ? size_ : 1) <= INT32_MAX) return from_memory(resized(offsets, 4));
-    if (!span_ || !has_gathers) return from_memory(resized(offsets, 8));
-    // Nearly every array is small enough for offsets of 32 bits, which halve the work.
+    if (last_ * (has_gathers && size_ < 4 ? size_ : 1) <= INT32_MAX) return anywhere(resized(offsets, 4));
+    if (!span_ || !has_gathers) return anywhere(resized(offsets, 8));
     return either(
-        ir_.CreateICmpULE(span_, ir_.getInt64(INT32_MAX / size_)), [&] { return from_memory(resized(offsets, 4)); },
-        [&] { return anywhere(resized(offsets, 8)); });
+        is_small(), [&] { return anywhere(resized(offsets, 4)); }, [&] { return anywhere(resized(offsets, 8)); });
+  }
+
+  /// The offsets of a resampling often lie just after the first lane's, and then a few loads and permutes do.
+  Value are_near(llvm::function_ref<Value()> offsets) {
+    const Permute* permute = window_permute();
+    if (permute == nullptr || best_permute() != nullptr) return nullptr;
+    const int64_t span = window_steps(*permute) * permute->entries();
+    const Value last_start = ir_.CreateSub(span_ ? span_ : ir_.getInt64(most_elements()), ir_.getInt64(span));
+    Value all_near = last_ <= INT32_MAX ? ir_.getTrue() : is_small();
+    Value farthest = nullptr;
+    for (const auto& [start, indices] : windows_of(*permute, offsets())) {
+      farthest = farthest ? ir_.CreateBinaryIntrinsic(intrinsic::umax, farthest, indices) : indices;
+      all_near = ir_.CreateAnd(all_near, ir_.CreateICmpSLE(start, last_start));
+    }
+    return ir_.CreateAnd(all_near, ir_.CreateAndReduce(ir_.CreateICmpULT(farthest, number(farthest, span))));
   }
 
  private:
-  Value from_memory(Value offsets) {
-    const Permute* permute = window_permute();
-    return permute != nullptr ? nearby_or_anywhere(*permute, offsets) : anywhere(offsets);
+  /// Nearly every array is small enough for offsets of 32 bits, which halve the work.
+  Value is_small() {
+    return ir_.CreateICmpULE(span_ ? span_ : ir_.getInt64(most_elements()), ir_.getInt64(INT32_MAX / size_));
   }
 
   Value either(Value condition, llvm::function_ref<Value()> then, llvm::function_ref<Value()> otherwise) {
@@ -249,7 +247,7 @@ class Gatherer {
 
   [[nodiscard]] const Permute* best_permute() const {
     for (const Permute& permute : permutes) {
-      if (permute.element_bytes != size_ || !emitter_.processor.has(permute.feature)) continue;
+      if (span_ || permute.element_bytes != size_ || !emitter_.processor.has(permute.feature)) continue;
       // A short vector costs as much to permute as a whole one, but less to load.
       const int64_t budget = std::min(permute.most_steps, std::max(lanes_ / 2, 1));
       if (steps(permute) <= budget) return &permute;
@@ -343,6 +341,8 @@ class Gatherer {
 
   /// How many permutes cover what one register's lanes usually span, or else three times as many elements as they are.
   [[nodiscard]] int64_t window_steps(const Permute& permute) const {
+    // One permute serves any enlargement, and several gain little over loading lane by lane.
+    if (has_stored_positions_) return 1;
     const int lanes = std::min(lanes_, permute.lanes);
     const int64_t most = 3 * int64_t{lanes};
     // Elsewhere the roundings of the first lane and of the last may add one.
@@ -360,33 +360,25 @@ class Gatherer {
     return nullptr;
   }
 
-  /// The offsets of a resampling often lie just after the first lane's, and then a few loads and permutes do.
-  Value nearby_or_anywhere(const Permute& permute, Value offsets) {
-    const int64_t span = window_steps(permute) * permute.entries();
+  /// For each register of lanes: the first one's offset, and how far after that each lies.
+  std::vector<std::pair<Value, Value>> windows_of(const Permute& permute, Value offsets) {
     const int part_lanes = std::min(lanes_, permute.lanes);
-    std::vector<std::pair<Value, Value>> windows;  // Where each starts, and the indices into it.
-    const Value elements = span_ ? span_ : ir_.getInt64(most_elements());
-    const Value last_start = ir_.CreateSub(elements, ir_.getInt64(span));
+    offsets = resized(offsets, 4);
     const auto [varying, common] = split(ir_, offsets);
-    Value farthest = nullptr;
-    Value all_near = ir_.getTrue();
+    std::vector<std::pair<Value, Value>> windows;
     for (int lane = 0; lane < lanes_; lane += part_lanes) {
       const Value first = ir_.CreateExtractElement(varying, lane);
       const Value start = ir_.CreateAdd(ir_.CreateIntCast(first, ir_.getInt64Ty(), varying != offsets), common);
-      const Value indices =
-          ir_.CreateSub(emitter_.slice(varying, lane, part_lanes), ir_.CreateVectorSplat(part_lanes, first));
-      farthest = farthest ? ir_.CreateBinaryIntrinsic(intrinsic::umax, farthest, indices) : indices;
-      all_near = ir_.CreateAnd(all_near, ir_.CreateICmpSLE(start, last_start));
-      windows.emplace_back(start, indices);
+      const Value own = emitter_.slice(varying, lane, part_lanes);
+      windows.emplace_back(start, ir_.CreateSub(own, ir_.CreateVectorSplat(part_lanes, first)));
     }
-    all_near = ir_.CreateAnd(all_near, ir_.CreateAndReduce(ir_.CreateICmpULT(farthest, number(farthest, span))));
-    return either(all_near, [&] { return from_windows(permute, windows); }, [&] { return anywhere(offsets); });
+    return windows;
   }
 
-  Value from_windows(const Permute& permute, const std::vector<std::pair<Value, Value>>& windows) {
+  Value from_windows(const Permute& permute, Value offsets) {
     const int64_t span = window_steps(permute) * permute.entries();
     std::vector<Value> parts;
-    for (const auto& [start, indices] : windows) {
+    for (const auto& [start, indices] : windows_of(permute, offsets)) {
       const auto table = [&, start = start](int64_t entry) {
         const Range range{entry, most_elements() - span + entry};
         return repeated(permute, load(permute.entries_per_register, {start, entry, range}));
@@ -403,6 +395,7 @@ class Gatherer {
   int size_;
   int lanes_;
   bool resamples_;
+  bool has_stored_positions_;
   std::vector<int64_t> usual_;
   Value span_;
   int64_t first_;  ///< The elements that the offsets can name.
@@ -411,8 +404,13 @@ class Gatherer {
 
 }  // namespace
 
-Value emit_gather(Emitter& emitter, Buffer& buffer, const Expr& gather, Value offsets, Value span) {
-  const Value bits = Gatherer(emitter, buffer, gather, span).run(offsets);
+Value lanes_are_near(Emitter& emitter, Buffer& buffer, const Expr& gather, llvm::function_ref<Value()> offsets,
+                     Value span) {
+  return Gatherer(emitter, buffer, gather, span).are_near(offsets);
+}
+
+Value emit_gather(Emitter& emitter, Buffer& buffer, const Expr& gather, Value offsets, Value span, bool is_near) {
+  const Value bits = Gatherer(emitter, buffer, gather, span).run(offsets, is_near);
   if (gather->type.scalar == Scalar::Bool) return emitter.ir.CreateIsNotNull(bits);
   return emitter.ir.CreateBitCast(bits, emitter.type_of(gather->type));
 }

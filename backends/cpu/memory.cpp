@@ -1,5 +1,6 @@
 #include <llvm/IR/MDBuilder.h>
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <bit>
 
 #include "backends/cpu/emitter.h"
@@ -126,10 +127,23 @@ Value emit_guarded_load(Emitter& emitter, const Buffer& buffer, Type type, const
 
 void emit_guarded_store(Emitter& emitter, const Buffer& buffer, const Offset& offset, Type type, Value value,
                         Value guard) {
-  if (type.scalar == Scalar::Bool) value = emitter.ir.CreateZExt(value, emitter.stored_type_of(type));
-  tag_access(emitter, buffer,
-             emitter.ir.CreateMaskedStore(as_vector(emitter, value), address_of(emitter, buffer, offset),
-                                          element_alignment(buffer), as_vector(emitter, guard)));
+  auto& ir = emitter.ir;
+  if (type.scalar == Scalar::Bool) value = ir.CreateZExt(value, emitter.stored_type_of(type));
+  const Value address = address_of(emitter, buffer, offset);
+  if (emitter.processor.machine.has_masked_access || type.lanes == 1 || !llvm::isSplatValue(guard)) {
+    tag_access(
+        emitter, buffer,
+        ir.CreateMaskedStore(as_vector(emitter, value), address, element_alignment(buffer), as_vector(emitter, guard)));
+    return;
+  }
+  // A row of a transpose is on or off as a whole, and a branch costs far less than a dear mask.
+  llvm::BasicBlock* store = emitter.new_block("store");
+  llvm::BasicBlock* after = emitter.new_block("stored");
+  ir.CreateCondBr(ir.CreateExtractElement(guard, uint64_t{0}), store, after);
+  ir.SetInsertPoint(store);
+  tag_access(emitter, buffer, ir.CreateAlignedStore(value, address, llvm::Align(1)));
+  ir.CreateBr(after);
+  ir.SetInsertPoint(after);
 }
 
 void emit_store(Emitter& emitter, const Buffer& buffer, const Store& store, const Offset& offset, Value value) {

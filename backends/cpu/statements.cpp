@@ -174,6 +174,8 @@ class Frame {
     return {varying ? values.at(varying) : nullptr, fixed, offset->range};
   }
 
+  Value span_of(const Tensor& tensor) { return has_dynamic_layout(tensor) ? evaluate(span_from(tensor)) : nullptr; }
+
   Value emit(const Expr& e, const std::unordered_map<Expr, Value>& values) {
     if (e->op == Op::Var) return variable(e);
     if (e->op == Op::Load && e->args.size() > 1) {
@@ -181,8 +183,7 @@ class Frame {
     }
     if (e->op == Op::Load) return emit_load(emitter_, buffer(e->tensor), e->type, offset_of(e[0], values), e->data[0]);
     if (e->op == Op::Gather) {
-      const Value span = has_dynamic_layout(*e->tensor) ? evaluate(span_from(*e->tensor)) : nullptr;
-      return emit_gather(emitter_, buffer(e->tensor), e, values.at(e[0]), span);
+      return emit_gather(emitter_, buffer(e->tensor), e, values.at(e[0]), span_of(*e->tensor), gathers_are_near_);
     }
     llvm::SmallVector<Value, 3> args;
     for (const Expr& arg : e->args) args.push_back(values.at(arg));
@@ -233,9 +234,26 @@ class Frame {
     aligned ? for_both_alignments(aligned, [&](bool) { emit_code(); }) : emit_code();
   }
 
+  /// Null if no gather of the statement has a quicker form for lanes that lie near each other.
+  Value all_lanes_are_near(const Assign& assign) {
+    Value all = nullptr;
+    for (const Expr& e : find_all(expressions(Stmt(assign)), Op::Gather)) {
+      const auto offsets = [&] { return evaluate(e[0]); };
+      const Value own = lanes_are_near(emitter_, buffer(e->tensor), e, offsets, span_of(*e->tensor));
+      if (own) all = all ? ir_.CreateAnd(all, own) : own;
+    }
+    return all;
+  }
+
   void emit(const Assign& assign) {
     addresses_ = loops_.addresses_in(assign);
-    for_any_alignment({assign}, [&] { emit_in_order(assign); });
+    const auto emit_side = [&](bool are_near) {
+      gathers_are_near_ = are_near;
+      for_any_alignment({assign}, [&] { emit_in_order(assign); });
+    };
+    // With one branch for all of them, the gathers of each side share their work on the offsets.
+    const Value are_near = all_lanes_are_near(assign);
+    are_near ? emit_branches(are_near, emit_side) : emit_side(false);
     addresses_.clear();
   }
 
@@ -477,6 +495,7 @@ class Frame {
   LoopStack loops_;
   std::unordered_map<Expr, Address> addresses_;  ///< Of the statement that is being emitted.
   bool streams_ = false;
+  bool gathers_are_near_ = false;
   std::optional<bool> aligned_;  ///< Known inside code that is emitted for both cases.
 };
 

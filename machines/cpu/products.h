@@ -39,6 +39,10 @@ constexpr int64_t matrix_vector_rows = 2;
 constexpr int64_t small_rows = 32;
 constexpr int64_t small_columns = 64;
 constexpr int64_t small_terms = 256;
+/// And one register tile for each of these numbers of rows, with at least half of so many columns.
+constexpr int64_t tiny_rows[] = {8, 4};
+constexpr int64_t tiny_columns = 8;
+constexpr int64_t tiny_terms = 15;
 
 /// Instructions. A smaller product is left to the vectoriser, together with its batch.
 constexpr double least_blocked_product = 1e5;

@@ -201,16 +201,49 @@ class BlockLoops {
   std::vector<TensorRef> scratch_;
 };
 
+Expr at_most(const Expr& size, int64_t most) { return less(size, integer(most + 1)); }
+
 /// The node where no axis has more points than `limit` gives for it, and what that needs of the sizes.
 std::pair<Node, Expr> within_limits(Node node, const std::function<int64_t(const Axis&)>& limit) {
   Expr fits = constant(Scalar::Bool, 1);
   for (const Axis& axis : std::vector(node.axes)) {
     const int64_t most = limit(axis);
     if (most_points(axis) <= most) continue;
-    fits = make(Op::And, {fits, less(end_of(axis), integer(most + 1))});
+    fits = make(Op::And, {fits, at_most(end_of(axis), most)});
     node = part_of(node, axis.index, integer(0), integer(most), most / 2);
   }
   return {node, simplify(fits)};
+}
+
+Node with_terms_up_to(const Node& node, const Product& product, int64_t most) {
+  const Expr& old = product.depth.index;
+  const Expr term = variable_around(old->name, {0, most - 1}, std::min(usual_value(old), most / 2));
+  ExprMap sums;
+  for (const Expr& e : product.sums) {
+    sums[e] = with_args(e, {term, e[1], minimum(e[2], integer(most)), substitute(e[3], {{old, term}})});
+  }
+  return simplify(node, sums);
+}
+
+/// One register tile, for up to so many rows, and a few columns and terms. The last row is repeated, and the first
+/// columns and the last fill one vector, in which they may overlap. So it needs no mask, with which a store can take
+/// longer than all of a row's terms.
+If tiny_form(const Node& node, const Product& product, int64_t rows) {
+  constexpr int64_t half = tiny_columns / 2;
+  Node tiny = with_terms_up_to(node, product, tiny_terms);
+  Expr fits = at_most(product.sums[0][2], tiny_terms);
+  ExprMap places;
+  for (Axis& axis : tiny.axes) {
+    const bool is_column = axis.index == product.column.index;
+    const int64_t side = is_column ? tiny_columns : rows;
+    const Axis old = std::exchange(axis, make_axis(axis.index->name, side));
+    fits = make(Op::And, {fits, at_most(old.end, side)});
+    places[old.index] = minimum(axis.index, old.end - 1);
+    if (!is_column) continue;
+    fits = make(Op::And, {fits, less(integer(half - 1), old.end)});
+    places[old.index] = axis.index / half * (clamp(old.end, half, side) - half) + axis.index % half;
+  }
+  return {simplify(fits), {simplify(tiny, places)}};
 }
 
 /// The code, behind a form for the sizes at which deciding on threads, blocks and runs of terms would take longer than
@@ -223,11 +256,21 @@ Block with_small_form(const Node& node, const Product& product, Block general) {
   }
   auto [small, fits] = within_limits(
       node, [&](const Axis& axis) { return axis.index == product.column.index ? small_columns : small_rows; });
-  fits = simplify(make(Op::And, {fits, less(terms, integer(small_terms + 1))}));
+  fits = simplify(make(Op::And, {fits, at_most(terms, small_terms)}));
   if (as_integer(fits)) return general;
-  ExprMap sums;
-  for (const Expr& e : product.sums) sums[e] = with_args(e, {e[0], e[1], minimum(terms, integer(small_terms)), e[3]});
-  return {If{fits, {simplify(small, sums)}, std::move(general)}};
+  Block block{If{fits, {with_terms_up_to(small, product, small_terms)}, std::move(general)}};
+  const auto is_read = [&](const Write& write) { return !tile::reads_of(node, write.tensor).empty(); };
+  if (node.axes.size() != 2 || !std::ranges::all_of(node.axes, is_bounded) ||
+      std::ranges::any_of(node.writes, is_read)) {
+    return block;
+  }
+  for (const int64_t rows : tiny_rows) {
+    If tiny = tiny_form(node, product, rows);
+    if (as_integer(tiny.condition)) continue;
+    tiny.otherwise = std::move(block);
+    block = {std::move(tiny)};
+  }
+  return block;
 }
 
 /// Blocks that stream serve only a few rows, whatever their usual number.

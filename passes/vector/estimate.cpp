@@ -5,6 +5,7 @@
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/vector/resampling.h"
 #include "passes/vector/shuffles.h"
 
 namespace kc::simd {
@@ -29,6 +30,12 @@ bool crosses_blocks(const Expr& shuffle) {
     if (from >= 0 && from % shuffle[0]->type.lanes / block != lane / block) return true;
   }
   return false;
+}
+
+/// A load and a permute for each register. Longer vectors spill their positions.
+bool is_cut_from_windows(const Expr& gather, const Machine& machine) {
+  return machine.has_caches && registers_for(gather->type, machine) <= 2 && has_stored_positions(gather) &&
+         is_resampling(gather, machine);
 }
 
 double operation_cost(const Expr& e, const For* loop, const Machine& machine) {
@@ -90,6 +97,9 @@ double assign_cycles(const Stmt& stmt, const For* loop, const Machine& machine) 
   for (const Expr& e : order) {
     if (e->op == Op::Load) {
       loads += access_cost(*e->tensor, e[0], e->type, e->data[0], machine);
+    } else if (e->op == Op::Gather && is_cut_from_windows(e, machine)) {
+      loads += 2 * registers_for(e->type, machine);
+      arithmetic += costs.crossing_shuffle * registers_for(e->type, machine);
     } else if (e->op == Op::Gather) {
       const bool permutes = e->tensor->bytes() <= costs.most_permuted_bytes && bytes_of(e->type.scalar) == 1;
       const int permuted_lanes = machine.has_caches ? machine.vector_bytes : e->type.lanes;

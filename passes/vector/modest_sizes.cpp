@@ -1,6 +1,7 @@
 #include "passes/vector/modest_sizes.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "ir/bounds.h"
@@ -17,6 +18,8 @@ namespace {
 constexpr int64_t most_elements = INT32_MAX - (1 << 20);
 /// A size that is usually smaller may grow as if it were this.
 constexpr int64_t least_usual_size = 16;
+/// Stored positions are not narrowed if that would keep the sizes within less than this of their usual values.
+constexpr int64_t least_growth = 16;
 
 /// The offset of the last element of each array that the tile reads or writes.
 std::vector<Expr> last_offsets(const Node& tile) {
@@ -51,18 +54,6 @@ int64_t limit_of(const Expr& variable, int64_t growth) {
   return static_cast<int64_t>(std::min<Wide>({usual * growth, most_elements, variable->range.hi}));
 }
 
-/// Zero if even the usual sizes are too large.
-int64_t greatest_growth(const std::vector<Expr>& offsets) {
-  int64_t growth = most_elements / least_usual_size;
-  for (; growth > 0; growth /= 2) {
-    ExprMap limits;
-    for (const Expr& size : find_all(offsets, Op::Var)) limits[size] = integer(limit_of(size, growth));
-    const auto fits = [](const Expr& offset) { return offset->range.within({0, most_elements}); };
-    if (std::ranges::all_of(simplify(offsets, limits), fits)) break;
-  }
-  return growth;
-}
-
 /// Gives an index the range that its bounds now have.
 void narrow_index(const Expr& index, const std::vector<Expr>& bounds, ExprMap& narrowed) {
   Range range{index->range.hi, index->range.lo};
@@ -75,7 +66,96 @@ void narrow_index(const Expr& index, const std::vector<Expr>& bounds, ExprMap& n
   narrowed[index] = variable_around(index->name, range, usual_value(index));
 }
 
+/// The tile with these variables in the place of some, and with the ranges that its indices then have.
+Node with_narrow_indices(const Node& tile, ExprMap narrowed) {
+  for (const Axis& axis : tile.axes) {
+    if (is_bounded(axis)) narrow_index(axis.index, {axis.first, axis.end}, narrowed);
+  }
+  std::map<Expr, std::vector<Expr>> bounds;
+  for (const Expr& e : find_all(expressions(tile), Op::Reduce)) bounds[e[0]].insert(bounds[e[0]].end(), {e[1], e[2]});
+  for (const auto& [index, all] : bounds) narrow_index(index, all, narrowed);
+  Node narrow = simplify(tile, narrowed);
+  for (Axis& axis : narrow.axes) axis.index = substitute(axis.index, narrowed);
+  return narrow;
+}
+
+std::vector<Expr> sizes_in(const Node& tile) {
+  std::vector<Expr> sizes = find_all(expressions(tile), Op::Var);
+  std::erase_if(sizes, [](const Expr& var) { return !is_size(var); });
+  return sizes;
+}
+
+/// All that its writers can store in a tensor, at sizes of up to `growth` times the usual.
+Range stored_range(const TensorRef& tensor, const std::vector<Node>& writers, int64_t growth) {
+  Range range{0, 0};
+  for (const Node& writer : writers) {
+    ExprMap narrowed;
+    for (const Expr& size : sizes_in(writer)) {
+      narrowed[size] = size_variable(size->name, {size->range.lo, limit_of(size, growth)}, usual_value(size));
+    }
+    for (const Write& write : with_narrow_indices(writer, narrowed).writes) {
+      if (write.tensor == tensor) range = hull(range, write.accumulate ? full_range(Scalar::I64) : write.value->range);
+    }
+  }
+  return range;
+}
+
+/// Those that the tile reads, and whose values fit 32 bits at the usual sizes.
+Writers narrow_positions(const Node& tile, const Writers& writers) {
+  Writers narrow;
+  for (const TensorRef& tensor : inputs_of(tile)) {
+    const auto found = writers.find(tensor);
+    if (found != writers.end() && stored_range(tensor, found->second, least_growth).within({0, most_elements})) {
+      narrow.insert(*found);
+    }
+  }
+  return narrow;
+}
+
+/// Zero if even the usual sizes are too large.
+int64_t greatest_growth(const std::vector<Expr>& offsets, const Writers& positions) {
+  int64_t growth = most_elements / least_usual_size;
+  for (; growth > 0; growth /= 2) {
+    ExprMap limits;
+    for (const Expr& size : find_all(offsets, Op::Var)) limits[size] = integer(limit_of(size, growth));
+    const auto fits = [](const Expr& offset) { return offset->range.within({0, most_elements}); };
+    const auto stays_narrow = [&](const auto& entry) {
+      return stored_range(entry.first, entry.second, growth).within({0, most_elements});
+    };
+    if (std::ranges::all_of(simplify(offsets, limits), fits) && std::ranges::all_of(positions, stays_narrow)) break;
+  }
+  return growth;
+}
+
+/// A mask changes no such position, but shows its range to what follows.
+Node with_low_halves(const Node& tile, const Writers& positions, int64_t growth) {
+  ExprMap halves;
+  for (const Expr& e : find_all(expressions(tile), Op::Load)) {
+    if (!positions.contains(e->tensor)) continue;
+    const auto most = static_cast<uint32_t>(stored_range(e->tensor, positions.at(e->tensor), growth).hi);
+    const Expr mask = constant(Scalar::U32, std::bit_ceil(most + 1) - 1);
+    halves[e] = cast(Scalar::I64, make(Op::And, {cast(Scalar::U32, e), mask}));
+  }
+  return with_expressions(tile, substitute(expressions(tile), halves));
+}
+
 }  // namespace
+
+Writers writers_of_positions(const Block& body) {
+  Writers writers;
+  std::vector<TensorRef> others;
+  for_each_statement(body, [&](const Stmt& stmt) {
+    if (const auto* assign = std::get_if<Assign>(&stmt)) {
+      for (const Store& store : assign->stores) others.push_back(store.buffer);
+    }
+    const auto* tile = std::get_if<Node>(&stmt);
+    for (const TensorRef& tensor : tile != nullptr ? outputs_of(*tile) : std::vector<TensorRef>()) {
+      if (tensor->role == Role::Temporary && tensor->element == Scalar::I64) writers[tensor].push_back(*tile);
+    }
+  });
+  for (const TensorRef& tensor : others) writers.erase(tensor);
+  return writers;
+}
 
 double wide_positions_in(const Block& loops) {
   constexpr double usual_lanes = 8;
@@ -95,14 +175,18 @@ double wide_positions_in(const Block& loops) {
   return count;
 }
 
-std::optional<ModestTile> with_modest_sizes(const Node& tile) {
+std::optional<ModestTile> with_modest_sizes(const Node& tile, const Writers& writers) {
   const Node flat = with_expressions(tile, with_flat_reads(expressions(tile)));
-  const std::vector<Expr> variables = open_variables(flat);
-  const int64_t growth = std::ranges::any_of(variables, is_size) ? greatest_growth(last_offsets(tile)) : 0;
+  const Writers positions = narrow_positions(tile, writers);
+  std::vector<Expr> variables = open_variables(flat);
+  for (const auto& [tensor, own] : positions) {
+    for (const Node& writer : own) std::ranges::copy(sizes_in(writer), std::back_inserter(variables));
+  }
+  const int64_t growth = std::ranges::any_of(variables, is_size) ? greatest_growth(last_offsets(tile), positions) : 0;
   if (growth == 0) return std::nullopt;
   ModestTile modest{.sizes = {.location = tile.location()}};
   ExprMap narrowed;
-  for (const Expr& var : variables) {
+  for (const Expr& var : find_all(variables, Op::Var)) {
     const Range range{var->range.lo, limit_of(var, growth)};
     if (range.hi == var->range.hi || range.hi < range.lo) continue;
     narrowed[var] = (is_size(var) ? size_variable : variable_around)(var->name, range, usual_value(var));
@@ -111,14 +195,7 @@ std::optional<ModestTile> with_modest_sizes(const Node& tile) {
     modest.sizes.sets.push_back({narrowed[var], minimum(var, limit)});
   }
   if (!modest.fits) return std::nullopt;
-  for (const Axis& axis : flat.axes) {
-    if (is_bounded(axis)) narrow_index(axis.index, {axis.first, axis.end}, narrowed);
-  }
-  std::map<Expr, std::vector<Expr>> bounds;
-  for (const Expr& e : find_all(expressions(flat), Op::Reduce)) bounds[e[0]].insert(bounds[e[0]].end(), {e[1], e[2]});
-  for (const auto& [index, all] : bounds) narrow_index(index, all, narrowed);
-  modest.tile = simplify(flat, narrowed);
-  for (Axis& axis : modest.tile.axes) axis.index = substitute(axis.index, narrowed);
+  modest.tile = with_narrow_indices(with_low_halves(flat, positions, growth), std::move(narrowed));
   return modest;
 }
 

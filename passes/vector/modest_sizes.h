@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "ir/loops.h"
@@ -14,12 +15,17 @@ struct ModestTile {
   Node tile;
 };
 
+/// For each temporary of 64-bit integers, all the tiles that write it.
+using Writers = std::map<TensorRef, std::vector<Node>>;
+
+[[nodiscard]] Writers writers_of_positions(const Block& body);
+
 /// About how many operations on lanes of 64-bit integers the vector code of a tile runs. A long vector counts as
 /// several.
 [[nodiscard]] double wide_positions_in(const Block& loops);
 
-/// For sizes up to the greatest multiple of their usual values that leaves each array under 2^31 elements. Nothing if
-/// the tile has no sizes, or if the usual ones are too large.
-[[nodiscard]] std::optional<ModestTile> with_modest_sizes(const Node& tile);
+/// For sizes up to the greatest multiple of their usual values that leaves each array under 2^31 elements, and the
+/// positions that it reads too. Nothing if the tile has no sizes, or if the usual ones are too large.
+[[nodiscard]] std::optional<ModestTile> with_modest_sizes(const Node& tile, const Writers& writers);
 
 }  // namespace kc::simd

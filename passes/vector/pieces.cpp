@@ -27,6 +27,8 @@ constexpr int64_t least_clamped_steps = 4;
 constexpr int64_t most_short_rows = 32;
 /// A wider border goes one point at a time, since each of its vectors has code of its own.
 constexpr int64_t most_border_vectors = 2;
+/// Fewer scans are quicker one after another than in a vector with dear masks.
+constexpr int64_t least_guarded_scans = 3;
 /// In expressions. A larger tile hardly notices how its addresses are found.
 constexpr size_t most_peeled_size = 200;
 
@@ -113,6 +115,11 @@ class BoundedCutter {
     }
     if (is_all_interior && left == integer(0) && guards_short_axis()) {
       add_short_axis(first, end - reached);
+    } else if (is_all_interior && left == integer(0) && !tile_.carries.empty() && can_guard_short_axis()) {
+      const Expr points =
+          keep("short", select(less(end - reached, integer(least_guarded_scans)), integer(0), end - reached), 0);
+      add_short_axis(first, points);
+      add_edges(first, end, inner_first, reached + points, 0);
     } else {
       add_edges(first, end, inner_first, reached, usual_value(left));
     }
@@ -336,9 +343,11 @@ class BoundedCutter {
   }
 
   /// Even a dear mask costs less than a reduction for each point.
-  [[nodiscard]] bool guards_short_axis() const {
-    return lanes_ > 1 && !masks_ && unit_ == 1 && has_reduction(tile_) && can_guard(tile_, machine_) &&
-           is_shared(axis_.first) && is_shared(axis_.end);
+  [[nodiscard]] bool guards_short_axis() const { return has_reduction(tile_) && can_guard_short_axis(); }
+
+  [[nodiscard]] bool can_guard_short_axis() const {
+    return lanes_ > 1 && !masks_ && unit_ == 1 && can_guard(tile_, machine_) && is_shared(axis_.first) &&
+           is_shared(axis_.end);
   }
 
   /// One guarded vector, for an axis with too few points for a step to move back. Any other leaves no `points`.

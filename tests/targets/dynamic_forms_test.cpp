@@ -77,6 +77,27 @@ TEST_CASE("Positions take 32 bits at modest sizes, and 64 at any others", "[dyna
   }
 }
 
+TEST_CASE("Positions that the call works out take 32 bits too, whether their lanes are near or far", "[dynamic]") {
+  const std::string source = read_file("examples/gallery/resize.k");
+  CHECK_THAT(kc_on("compile", source, {"--dynamic", "H,W,NEW_H,NEW_W", "--cpu", "haswell", "--dump-after", "llvm"}).out,
+             Catch::Contains("avx2.permd"));
+  const SizedKernel kernel(source, {.dynamic = {"H", "W", "NEW_H", "NEW_W"}}, small_machine(GENERATE(0, 1)));
+  for (const auto& [w, new_w] : {std::pair{1, 1}, {5, 70}, {100, 151}, {100, 100}, {300, 67}, {9'000'000, 40}}) {
+    CHECK(kernel.disagreement({{"H", w > 1000 ? 1 : 7}, {"W", w}, {"NEW_H", w > 1000 ? 1 : 9}, {"NEW_W", new_w}}) ==
+          "");
+  }
+}
+
+TEST_CASE("A few scans share one vector", "[dynamic]") {
+  const SizedKernel kernel(R"(const C = 16; const N = 400; kernel k(x: f32[C, N]) -> (y: f32[C, N]) {
+      y[c] = scan[t < N](s = 0; s + (x[c, t] > s ? 0.25 : 0.01) * (x[c, t] - s));
+    })",
+                           {.dynamic = {"C", "N"}}, small_machine(like_avx2));
+  for (int64_t channels = 1; channels < 11; ++channels) {
+    CHECK(kernel.disagreement({{"C", channels}, {"N", 7 * channels}}) == "");
+  }
+}
+
 TEST_CASE("A gather whose first lane has a constant offset reads the right elements", "[dynamic]") {
   const SizedKernel kernel(
       "kernel k(x: c128[15, 15]) -> (y: i16[4]) { y[j] = j % 2 == 1 ? i16(im(x[j, j]) * 200) : 0; }",
@@ -89,7 +110,8 @@ TEST_CASE("An index that is divided by a size becomes two axes", "[dynamic]") {
     kernel k(a: f32[N], b: f32[M]) -> (c: f32[N]) { c[j] = a[j / M] * b[j % M]; })";
   CHECK_THAT(plan_of(source, "N,M"), Catch::Contains("lanes along j0") && !Catch::Contains("gather"));
   const SizedKernel kernel(source, {.dynamic = {"N", "M"}});
-  for (const auto& [n, m] : {std::pair{1, 1}, {5, 9}, {100, 1}, {100, 7}, {700'001, 33}}) {
+  for (const auto& [n, m] :
+       {std::pair{1, 1}, {5, 9}, {100, 1}, {100, 7}, {99, 11}, {700'001, 33}, {700'001, 300'007}}) {
     CHECK(kernel.disagreement({{"N", n}, {"M", m}}) == "");
   }
 }
@@ -154,6 +176,19 @@ TEST_CASE("A product is right on both sides of the sizes where its plan changes"
   for (const auto& [m, n, k] :
        {std::tuple{32, 64, 256}, {33, 64, 25}, {3, 65, 25}, {3, 9, 257}, {1, 200, 70}, {16, 131, 33}, {17, 131, 33}}) {
     CHECK(kernel.disagreement({{"M", m}, {"N", n}, {"K", k}}) == "");
+  }
+}
+
+TEST_CASE("A tiny product is one register tile", "[dynamic]") {
+  const SizedKernel kernel(R"(const M = 300; const N = 300; const K = 300;
+    kernel k(a: f32[M, K], b: f32[K, N], bias: f32[N]) -> (c: f32[M, N]) {
+      c[i, j] = max(bias[j] + sum[k < K](a[i, k] * b[k, j]), f32(i - j));
+    })",
+                           {.dynamic = {"M", "N", "K"}, .strided = {"b", "c"}}, small_machine(GENERATE(0, 1)));
+  for (const int64_t m : {1, 4, 5, 8, 9}) {
+    for (int64_t n = 3; n < 10; ++n) {
+      for (const int64_t k : {1, 15, 16}) CHECK(kernel.disagreement({{"M", m}, {"N", n}, {"K", k}}) == "");
+    }
   }
 }
 
