@@ -16,6 +16,7 @@
 
 #include "backends/cpu/entry.h"
 #include "backends/cpu/llvm_target.h"
+#include "backends/cpu/quotients.h"
 #include "ir/bounds.h"
 
 namespace kc::cpu {
@@ -112,6 +113,7 @@ struct Module::State {
     llvm::raw_string_ostream stream(faults);
     if (llvm::verifyModule(module, &stream)) throw std::logic_error("LLVM refuses the generated code: " + faults);
     tidy();
+    expand_divisions(module);
   }
 
   /// kc has vectorised, unrolled and simplified, so all that is left is to make registers and hoist invariants.

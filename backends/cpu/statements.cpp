@@ -9,6 +9,7 @@
 #include "backends/cpu/emitter.h"
 #include "backends/cpu/order.h"
 #include "backends/cpu/parts.h"
+#include "backends/cpu/quotients.h"
 #include "ir/bounds.h"
 #include "ir/origins.h"
 #include "ir/simplify.h"
@@ -174,6 +175,11 @@ class Frame {
     return {varying ? values.at(varying) : nullptr, fixed, offset->range};
   }
 
+  Value operation(const Expr& e, Values args) {
+    const Value quotient = emit_division_by_size(emitter_, e, args);
+    return quotient ? quotient : emit_operation(emitter_, e, args);
+  }
+
   Value span_of(const Tensor& tensor) { return has_dynamic_layout(tensor) ? evaluate(span_from(tensor)) : nullptr; }
 
   Value emit(const Expr& e, const std::unordered_map<Expr, Value>& values) {
@@ -187,7 +193,7 @@ class Frame {
     }
     llvm::SmallVector<Value, 3> args;
     for (const Expr& arg : e->args) args.push_back(values.at(arg));
-    return emit_operation(emitter_, e, args);
+    return operation(e, args);
   }
 
   std::unordered_map<Expr, Value> evaluate_all(const Expr& root) {
@@ -203,7 +209,7 @@ class Frame {
     if (const auto found = known.find(e); found != known.end()) return found->second;
     llvm::SmallVector<Value, 3> args;
     for (const Expr& arg : e->args) args.push_back(evaluate(arg, known));
-    return emit_operation(emitter_, e, args);
+    return operation(e, args);
   }
 
   /// Whether the callers' buffers that the block streams to are aligned, as they must be. Null if that is not in doubt.
@@ -411,10 +417,14 @@ class Frame {
     emit(loop.body);
     loops_.leave();
     indices_.erase(loop.index);
-    const Value next = ir_.CreateNSWAdd(index, ir_.getInt64(1));
     index->addIncoming(first, before);
-    index->addIncoming(next, ir_.GetInsertBlock());
-    ir_.CreateCondBr(ir_.CreateICmpNE(next, end), top, after);
+    if (loop.end->range.hi - loop.first->range.lo <= 1) {
+      ir_.CreateBr(after);
+    } else {
+      const Value next = ir_.CreateNSWAdd(index, ir_.getInt64(1));
+      index->addIncoming(next, ir_.GetInsertBlock());
+      ir_.CreateCondBr(ir_.CreateICmpNE(next, end), top, after);
+    }
     ir_.SetInsertPoint(after);
   }
 

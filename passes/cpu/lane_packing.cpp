@@ -132,7 +132,7 @@ std::optional<Block> pack_for_lanes(const Node& node, const Machine& machine, bo
                 : !fills_idle_lanes(node, axis, lanes)) {
       continue;
     }
-    if (bytes * lanes > machine.far_bytes) continue;
+    if (bytes * lanes > (is_last ? machine.far_bytes : std::max(machine.far_bytes, machine.shared_bytes / 2))) continue;
     const int64_t size =
         even_size(axis, std::min(machine.vector_registers / 8 * lanes, machine.far_bytes * 2 / 3 / bytes), lanes);
     const bool share = parallel && (is_last || shares_evenly(ceil_div(axis.extent, size)));

@@ -25,6 +25,8 @@ constexpr int64_t long_run_bytes = 1536;
 constexpr int64_t shared_cache = 14;
 /// A reduction of so many terms takes as long as a line takes to arrive.
 constexpr int64_t least_hiding_terms = 64;
+/// A loop of so few steps, as over the rows of a filter, is over before a line can arrive.
+constexpr int64_t most_taps = 3;
 constexpr int64_t terms_ahead = 16;
 /// Rows of a few lines each. So many keep busy all the fetches that a core can have under way.
 constexpr int64_t picks_ahead = 24;
@@ -62,6 +64,12 @@ bool reaches_few_places(const Expr& access) {
   return has_dynamic_layout(*access->tensor) && !access[0]->reads_memory && places <= most_places;
 }
 
+/// The factor of a product that is made of sizes, if the other is not.
+Expr pitch_of(const Expr& e) {
+  if (e->op != Op::Mul || is_of_sizes(e[0]) == is_of_sizes(e[1])) return {};
+  return e[is_of_sizes(e[0]) ? 0 : 1];
+}
+
 bool is_loop(const Stmt& stmt) { return std::holds_alternative<For>(stmt); }
 
 /// Whether it writes parts of lines in several rows. A register tile's next reduction would send those on half empty.
@@ -89,11 +97,12 @@ class Streamer {
 
   void visit(Block& block) {
     Block result;
+    Lines fetched;
     for (Stmt& stmt : block) {
       if (auto* assign = std::get_if<Assign>(&stmt)) {
         const bool is_held_up = std::ranges::any_of(result, is_loop) && leaves_lines_open(*assign);
         for (Store& store : assign->stores) store.streaming = !is_held_up && as_integer(streams(store, *assign)) == 1;
-        add_prefetches(stmt, result);
+        add_prefetches(stmt, fetched, result);
         if (assign->stores.empty()) prefetch_scalars(stmt, result);
         prefetch_results(*assign, result);
       }
@@ -107,6 +116,8 @@ class Streamer {
   }
 
  private:
+  using Lines = std::set<std::tuple<const Tensor*, Expr, Wide>>;
+
   /// When a store should go around the caches: a bool, which may depend on the sizes and on where a row starts.
   [[nodiscard]] Expr streams(const Store& store, const Assign& assign) const {
     const Tensor& buffer = *store.buffer;
@@ -126,7 +137,14 @@ class Streamer {
     }
     Linear start = linear_form(store.offset);
     std::erase_if(start.terms, [&](const auto& term) { return term.second % unit == 0; });
-    return simplify(make(Op::And, {less(integer(limit - 1), pressure), equal(to_expr(start) % unit, integer(0))}));
+    // Either all rows stream or none does, so that the call decides once.
+    Expr holds = less(integer(limit - 1), pressure);
+    std::erase_if(start.terms, [&](const auto& term) {
+      const Expr pitch = pitch_of(term.first);
+      if (pitch) holds = make(Op::And, {holds, equal(pitch * term.second % unit, integer(0))});
+      return static_cast<bool>(pitch);
+    });
+    return simplify(make(Op::And, {holds, equal(to_expr(start) % unit, integer(0))}));
   }
 
   /// Where only the call decides whether the stores of an innermost loop stream, it chooses between two loops.
@@ -169,6 +187,7 @@ class Streamer {
       const int64_t stride = usual_stride(access[0], index) * size;
       const int64_t trips = trips_of(**loop);
       if (stride == 0 || std::abs(stride) > std::max<int64_t>(run, 4 * line_bytes)) {
+        if (trips <= most_taps && run == 0 && std::next(loop) != loops_.rend()) continue;
         return stride == 0 ? Expr() : simplify(access[0], {{index, index + (run == 0 ? 2 : 1)}});
       }
       run = std::abs(stride) * trips;
@@ -237,8 +256,7 @@ class Streamer {
     return simplify(access[0], {{pick, with_args(pick, {simplify(later)})}});
   }
 
-  void add_prefetches(const Stmt& stmt, Block& block) const {
-    std::set<std::tuple<const Tensor*, Expr, Wide>> lines;
+  void add_prefetches(const Stmt& stmt, Lines& lines, Block& block) const {
     for (const Expr& access : find_all(expressions(stmt), Op::Load)) {
       const int64_t size = bytes_of(access->tensor->element);
       if (access->tensor->bytes() <= machine_.far_bytes || access->type.lanes == 1 || reaches_few_places(access))

@@ -33,7 +33,9 @@ Tile spans_of_indices(const Node& node) {
 
 class Simplifier {
  public:
-  explicit Simplifier(Tile spans) : spans_(std::move(spans)) {}
+  /// A remainder that depends on the index `lanes` keeps its form, by which the vectoriser finds a periodic border. So
+  /// do all, if that is empty.
+  explicit Simplifier(Tile spans, Expr lanes = {}) : spans_(std::move(spans)), lanes_(std::move(lanes)) {}
 
   Expr operator()(const Expr& old, const std::vector<Expr>& args) const {
     const auto is_index = [](const Expr& e) { return e->type == Scalar::I64 && e->range.within(without_wrapping); };
@@ -50,7 +52,7 @@ class Simplifier {
       case Op::Le: return decided(is_at_most(a, b), is_at_most(b + 1, a));
       case Op::Lt: return decided(is_at_most(a + 1, b), is_at_most(b, a));
       case Op::Div: return is_in_first_period(a, b) ? integer(0) : Expr();
-      case Op::Mod: return is_in_first_period(a, b) ? a : Expr();
+      case Op::Mod: return is_in_first_period(a, b) ? a : wrapped_once(a, b);
       default: return {};
     }
   }
@@ -76,7 +78,16 @@ class Simplifier {
     return period->op != Op::Const && is_at_most(integer(0), a) && is_at_most(a + 1, period);
   }
 
+  /// The remainder without a division, where it is at most one period away. Empty for any other.
+  [[nodiscard]] Expr wrapped_once(const Expr& a, const Expr& period) const {
+    if (!lanes_ || period->op == Op::Const || period->range.lo < 1 || depends_on(a, lanes_)) return {};
+    if (!is_at_most(integer(0), a + period) || !is_at_most(a + 1, period * 2)) return {};
+    const Expr below = is_at_most(a + 1, period) ? a : select(less(a, period), a, a - period);
+    return maximum(is_at_most(integer(0), a) ? below : select(less(a, integer(0)), a + period, below), integer(0));
+  }
+
   Tile spans_;
+  Expr lanes_;
 };
 
 }  // namespace
@@ -91,7 +102,8 @@ Node simplified_within_bounds(const Node& node) {
   std::vector<Axis> axes = node.axes;
   std::erase_if(axes, [](const Axis& axis) { return !is_bounded(axis) || length_of(axis)->reads_memory; });
   if (axes.empty()) return node;
-  return simplify(with_expressions(node, rewrite(expressions(node), Simplifier(spans_of(axes)))));
+  return simplify(
+      with_expressions(node, rewrite(expressions(node), Simplifier(spans_of(axes), node.axes.back().index))));
 }
 
 }  // namespace kc
