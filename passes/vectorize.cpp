@@ -8,8 +8,9 @@
 #include "passes/vector/branches.h"
 #include "passes/vector/choose.h"
 #include "passes/vector/estimate.h"
+#include "passes/vector/lookups.h"
 #include "passes/vector/modest_sizes.h"
-#include "passes/vector/widened_loads.h"
+#include "passes/vector/registers.h"
 
 namespace kc {
 namespace {
@@ -43,8 +44,9 @@ void vectorize_block(Block& block, const simd::Writers& writers, const Machine& 
     for (const Node& part : split_at_restarts(*tile)) {
       simd::Choice choice = form_for_any_sizes(part, writers, machine);
       if (simd::shuffles_within_blocks(machine)) {
-        transform_expressions(choice.loops,
-                              [&](const std::vector<Expr>& roots) { return simd::with_widened_loads(roots, machine); });
+        transform_expressions(
+            choice.loops, [&](const std::vector<Expr>& roots) { return simd::with_lookups_in_words(roots, machine); });
+        simd::cut_into_registers(choice.loops, machine);
       }
       if (machine.has_caches && has_reduction(part)) simd::branch_on_shared_choices(choice.loops);
       append(result, std::move(choice.loops));

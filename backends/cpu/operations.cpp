@@ -1,5 +1,3 @@
-#include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include <algorithm>
@@ -8,6 +6,7 @@
 #include <utility>
 
 #include "backends/cpu/emitter.h"
+#include "backends/cpu/narrow_integers.h"
 #include "backends/cpu/optional_instructions.h"
 #include "backends/cpu/special_instructions.h"
 
@@ -196,8 +195,10 @@ Value emit_integer(Emitter& emitter, const Expr& e, Values args) {
   const Value b = args.back();
   const auto larger = sign ? intrinsic::smax : intrinsic::umax;
   const bool exact = e->op >= Op::Add && e->op <= Op::Mul && never_wraps(e);
+  if (const Value scaled = e->op == Op::Shr || e->op == Op::Div ? emit_scaling(emitter, e, a) : nullptr) return scaled;
   switch (e->op) {
     case Op::Add:
+      if (const Value sum = emit_byte_products(emitter, e, a, b)) return sum;
       if (const Value sum = accumulated_dot(emitter, a, b)) return sum;
       return ir.CreateAdd(a, b, "", exact && !sign, exact && sign);
     case Op::Sub: return ir.CreateSub(a, b, "", exact && !sign, exact && sign);
@@ -310,15 +311,6 @@ Value emit_float(Emitter& emitter, const Expr& e, Values args) {
 
 constexpr int avx_lanes = 8;
 
-Value truncated_by_avx(Emitter& emitter, Value singles) {
-  llvm::SmallVector<Value, 4> parts;
-  for (int first = 0; first < lanes_of(singles); first += avx_lanes) {
-    parts.push_back(
-        emitter.ir.CreateIntrinsic(intrinsic::x86_avx_cvtt_ps2dq_256, {}, {emitter.slice(singles, first, avx_lanes)}));
-  }
-  return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(emitter.ir, parts);
-}
-
 /// LLVM's saturating conversions go lane by lane on x86, so there they are spelled out.
 Value saturate(Emitter& emitter, const Expr& e, Value a) {
   auto& ir = emitter.ir;
@@ -338,8 +330,10 @@ Value saturate(Emitter& emitter, const Expr& e, Value a) {
   } else if (e->type.scalar == Scalar::I32 && e[0]->type.scalar == Scalar::F32 && e->type.lanes % avx_lanes == 0 &&
              emitter.processor.has("avx2") && !emitter.processor.machine.has_masked_access) {
     // The instruction gives the least number for all that do not fit, and the greatest is its complement.
+    const Value converted = converted_by_avx(emitter, a);
+    llvm::PatternMatch::match(a, llvm::PatternMatch::m_Intrinsic<intrinsic::roundeven>(llvm::PatternMatch::m_Value(a)));
     const Value too_large = ir.CreateFCmpOGE(a, real_number(a, static_cast<double>(limits.hi + 1)));
-    result = ir.CreateXor(truncated_by_avx(emitter, a), ir.CreateSExt(too_large, type));
+    result = ir.CreateXor(converted, ir.CreateSExt(too_large, type));
   } else {
     result = sign ? ir.CreateFPToSI(raised, type) : ir.CreateFPToUI(raised, type);
     const Value too_large = ir.CreateFCmpOGE(a, real_number(a, static_cast<double>(limits.hi + 1)));
@@ -388,10 +382,20 @@ Value emit_cast(Emitter& emitter, const Expr& e, Value a) {
   const Scalar to = e->type.scalar;
   llvm::Type* type = emitter.type_of(e->type);
   if (to == Scalar::Bool) return is_float(from) ? ir.CreateFCmpUNE(a, real_number(a, 0)) : ir.CreateIsNotNull(a);
+  if (const Value packed = emit_packing(emitter, e, a)) return packed;
   if (is_float(from)) return is_float(to) ? ir.CreateFPCast(a, type) : saturate(emitter, e, a);
   if (is_float(to)) return from_integer(emitter, a, from, e[0]->range, type);
   const Value product = widened_product(emitter, e, a);
   return product ? product : ir.CreateIntCast(visibly_clamped(emitter, e, a), type, is_signed(from));
+}
+
+/// Packing ends with a shuffle of its own, which LLVM does not always join to the next.
+Value emit_shuffle(Emitter& emitter, const Expr& e, Values args) {
+  std::vector<int> lanes(e->data.begin(), e->data.end());
+  const auto* before = llvm::dyn_cast<llvm::ShuffleVectorInst>(args[0]);
+  if (e[0] != e[1] || e[0]->op != Op::Cast || before == nullptr) return emitter.shuffle(args[0], args[1], lanes);
+  for (int& lane : lanes) lane = lane < 0 ? lane : before->getMaskValue(lane % e[0]->type.lanes);
+  return emitter.shuffle(before->getOperand(0), before->getOperand(1), lanes);
 }
 
 }  // namespace
@@ -404,7 +408,7 @@ Value emit_operation(Emitter& emitter, const Expr& e, Values args) {
     case Op::Cast: return emit_cast(emitter, e, args[0]);
     case Op::Bitcast: return ir.CreateBitCast(args[0], emitter.type_of(e->type));
     case Op::Broadcast: return e->type.lanes == 1 ? args[0] : ir.CreateVectorSplat(e->type.lanes, args[0]);
-    case Op::Shuffle: return emitter.shuffle(args[0], args[1], std::vector<int>(e->data.begin(), e->data.end()));
+    case Op::Shuffle: return emit_shuffle(emitter, e, args);
     default: break;
   }
   if (is_machine_specific(e->op)) return emit_special(emitter, e, args);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
+#include "ir/simplify.h"
 #include "ir/traverse.h"
 #include "passes/vector/blends.h"
 
@@ -79,6 +81,68 @@ int least_bytes(const Expr& e) {
   }
 }
 
+/// Whether it never falls as its first operand rises, and passes NaN on.
+bool rises(const Expr& e) {
+  if (e->op >= Op::Floor && e->op <= Op::Trunc) return true;
+  const std::optional<double> other = e->args.size() == 2 ? as_real(e[1]) : std::nullopt;
+  if (!other || !std::isfinite(*other)) return false;
+  return e->op == Op::Add || e->op == Op::Min || e->op == Op::Max || (e->op == Op::Mul && *other > 0);
+}
+
+/// A float that `convert` turns into a narrow integer, without the clamps whose limits that would saturate anyway.
+Expr without_clamps(const Expr& e, const std::function<Expr(const Expr&)>& convert, int depth = 0) {
+  constexpr int deepest_clamp = 4;
+  if (depth > deepest_clamp || !rises(e)) return e;
+  if (e->op == Op::Min || e->op == Op::Max) {
+    const Expr at_limit = simplify(convert(e[1]));
+    const Range limits = full_range(at_limit->type.scalar);
+    if (as_integer(at_limit) == (e->op == Op::Min ? limits.hi : limits.lo))
+      return without_clamps(e[0], convert, depth + 1);
+  }
+  const auto around = [&](const Expr& inner) {
+    std::vector<Expr> args = e->args;
+    args[0] = inner;
+    return with_args(e, std::move(args));
+  };
+  return around(without_clamps(e[0], [&](const Expr& inner) { return convert(around(inner)); }, depth + 1));
+}
+
+/// A conversion from floats saturates, so it needs no clamp, before it or after a wider one.
+Expr as_saturation(Scalar type, const Expr& value) {
+  const Range limits = full_range(type);
+  Expr source = value;
+  while ((source->op == Op::Min && as_integer(source[1]) == limits.hi) ||
+         (source->op == Op::Max && as_integer(source[1]) == limits.lo)) {
+    source = Expr(source[0]);
+  }
+  if (source->op == Op::Cast && is_float(source[0]->type.scalar) && value->range.within(limits) &&
+      limits.within(full_range(source->type.scalar))) {
+    source = Expr(source[0]);
+  }
+  if (!is_float(source->type.scalar)) return {};
+  return cast(type, without_clamps(source, [&](const Expr& e) { return cast(type, e); }));
+}
+
+/// The distance of two bytes, or their sum or difference with saturation, as arithmetic that needs no wider type.
+Expr as_bounded(const Expr& old, const std::vector<Expr>& args) {
+  const Expr& inner = core(args[0]);
+  if (inner->op != Op::Add && inner->op != Op::Sub) return {};
+  const Scalar type = core(inner[0])->type.scalar;
+  const Range limits = full_range(type);
+  if (!is_unsigned(type) || bytes_of(type) >= bytes_of(inner->type.scalar) || !inner[1]->range.within(limits) ||
+      (inner->op == Op::Sub && !is_signed(inner->type.scalar)) ||
+      (!is_flexible(inner[1]) && core(inner[1])->type.scalar != type)) {
+    return {};
+  }
+  const Expr a = core(inner[0]), b = as_type(inner[1], type);
+  const std::optional<Wide> limit = args.size() > 1 ? as_integer(args[1]) : std::nullopt;
+  Expr bounded;
+  if (old->op == Op::Abs && inner->op == Op::Sub) bounded = maximum(a, b) - minimum(a, b);
+  if (old->op == Op::Max && inner->op == Op::Sub && limit == 0) bounded = maximum(a, b) - b;
+  if (old->op == Op::Min && inner->op == Op::Add && limit == limits.hi) bounded = minimum(a, make(Op::Not, {b})) + b;
+  return bounded && bounded->range.within(old->range) ? cast(old->type.scalar, bounded) : Expr();
+}
+
 Expr narrow_operation(const Expr& old, std::vector<Expr> args, const Ranges& ranges) {
   const size_t first = old->op == Op::Select ? 1 : 0;
   Range range = range_in(ranges, is_comparison(old->op) ? old[0] : old);
@@ -101,6 +165,9 @@ Expr narrow_operation(const Expr& old, std::vector<Expr> args, const Ranges& ran
 std::vector<Expr> narrow(const std::vector<Expr>& roots) {
   const Ranges ranges = ranges_after_blends(roots);
   return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) -> Expr {
+    if (old->type.lanes > 1 && old->op == Op::Cast && is_integer(old->type.scalar) && bytes_of(old->type.scalar) < 4) {
+      if (Expr saturation = as_saturation(old->type.scalar, args[0])) return saturation;
+    }
     if (old->type.lanes == 1 || args.empty() || !is_integer(args.back()->type.scalar)) return {};
     if (old->op == Op::Gather) return gather(old->tensor, is_flexible(args[0]) ? args[0] : core(args[0]));
     if (old->op == Op::Cast && is_integer(old->type.scalar)) return as_type(args[0], old->type.scalar);
@@ -108,6 +175,7 @@ std::vector<Expr> narrow(const std::vector<Expr>& roots) {
       return cast(old->type.scalar, as_type(args[0], Scalar::I32));
     }
     if (Expr choice = as_choice(old, args)) return choice;
+    if (Expr bounded = as_bounded(old, args)) return bounded;
     return is_lanewise(old->op) && old->op != Op::Cast ? narrow_operation(old, args, ranges) : Expr();
   });
 }

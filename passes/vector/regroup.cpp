@@ -66,6 +66,15 @@ Expr weighted_sum(std::vector<Tap> terms) {
   return total.weight > 0 ? total.value : -total.value;
 }
 
+/// Three rows with weights of 1, 2 and 1 are two sums of neighbours, of which the next row of results shares one.
+void join_binomial(std::vector<Tap>& rows) {
+  if (rows.size() != 3) return;
+  const auto middle = std::ranges::max_element(rows, {}, [](const Tap& row) { return std::abs(row.weight); });
+  std::iter_swap(middle, rows.begin() + 1);
+  if (rows[0].weight != rows[2].weight || rows[1].weight != 2 * rows[0].weight) return;
+  rows = {{(rows[0].value + rows[1].value) + (rows[1].value + rows[2].value), rows[0].weight}};
+}
+
 /// Rows whose weights are in proportion come out alike, whatever their sign and their place in the filter.
 /// The first tap of each gets the sign `leading`.
 Tap row_sum(std::vector<Tap> row, size_t dimension, int leading) {
@@ -112,11 +121,15 @@ Expr by_rows(const Expr& sum) {
   for (const Tap& tap : taps) rows[read_of(tap.value)[dimension]].push_back(tap);
   if (taps.size() < 2 * rows.size()) return {};
   Expr best;
-  size_t fewest = filter.operations.size();
+  // As many operations are a gain too, since rows share them.
+  size_t fewest = filter.operations.size() + 1;
   // One of the signs may need a negation.
   for (const int leading : {1, -1}) {
-    std::vector<Tap> terms = others;
+    std::vector<Tap> terms;
+    terms.reserve(rows.size() + others.size());
     for (const auto& entry : rows) terms.push_back(row_sum(entry.second, dimension, leading));
+    join_binomial(terms);
+    terms.insert(terms.end(), others.begin(), others.end());
     const Expr regrouped = weighted_sum(std::move(terms));
     Filter after;
     if (!after.add(regrouped, 1) || after.operations.size() >= fewest || !regrouped->range.within(sum->range)) continue;

@@ -166,6 +166,26 @@ Expr position_of(const Expr& pair, int lanes, int bytes) {
   return pair / lanes * lanes + pair % (lanes / 2) / half * block + pair % half + pair % lanes / (lanes / 2) * half;
 }
 
+Expr shuffled(const Expr& a, const Expr& b, std::vector<int64_t> lanes) {
+  const int count = static_cast<int>(lanes.size());
+  if (a == b && a->op == Op::Broadcast) return broadcast(a[0], count);
+  if (a == b && a->op == Op::Const) {
+    std::vector<Bits> picked;
+    picked.reserve(count);
+    for (const int64_t lane : lanes) picked.push_back(a->data[lane % a->type.lanes]);
+    return constant_lanes(a->type.scalar, picked);
+  }
+  bool moves = count != a->type.lanes;
+  for (int lane = 0; lane < count; ++lane) moves = moves || lanes[lane] != lane;
+  return moves ? shuffle(a, b, std::move(lanes)) : a;
+}
+
+Expr joined(std::span<const Expr> parts) {
+  if (parts.size() == 1) return parts[0];
+  const Expr low = joined(parts.first(parts.size() / 2));
+  return shuffle_by(low, joined(parts.last(parts.size() / 2)), 2 * low->type.lanes, [](int lane) { return lane; });
+}
+
 Expr lane_of(const Expr& vector, int lane) {
   if (vector->op == Op::Const) return constant_bits(vector->type.scalar, vector->data[lane]);
   if (vector->op == Op::Broadcast) return vector[0];

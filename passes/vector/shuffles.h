@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "ir/expr.h"
@@ -28,6 +29,11 @@ constexpr int block_bytes = 16;
 [[nodiscard]] Expr pair_at(const Expr& position, int lanes, int bytes);
 /// The inverse of that.
 [[nodiscard]] Expr position_of(const Expr& pair, int lanes, int bytes);
+
+/// A Shuffle, unless the result is one operand, a constant or a broadcast.
+[[nodiscard]] Expr shuffled(const Expr& a, const Expr& b, std::vector<int64_t> lanes);
+/// The vectors end to end. Needs: a power of two of them.
+[[nodiscard]] Expr joined(std::span<const Expr> parts);
 
 [[nodiscard]] Expr lane_of(const Expr& vector, int lane);
 /// One lane in every lane.

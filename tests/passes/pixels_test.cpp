@@ -93,6 +93,64 @@ TEST_CASE("Packed bytes are dealt and widened by one shuffle", "[passes][pixels]
   }
 }
 
+/// The code for AVX2 has the instruction if the case says so, and gives the right results.
+void check_instruction(const Case& one, const std::string& instruction) {
+  check({one.about, true, one.kernel}, "gather(");
+  const ProcessResult result = kc_on("compile", source_of(one), {"--cpu", "x86-64-v3", "--dump-after", "asm"});
+  INFO(one.about << "\n" << result.out << result.err);
+  CHECK((result.out.find(instruction) != std::string::npos) == one.is_rewritten);
+}
+
+TEST_CASE("Bytes are multiplied and added in pairs", "[passes][pixels]") {
+  const Case cases[] = {
+      {"neighbouring taps", true, R"((p: u8[H, W + 4]) -> (y: u8[H, W]) { const T: i32[5] = [-3, 12, 17, 12, -3];
+         y[r, c] = u8(clamp(sum[v < 5](T[v] * i32(p[r, c + v])) / 35, 0, 255)); })"},
+      {"two pictures", true, "(a: u8[W], b: u8[W]) -> (y: u8[W]) { y = u8((100 * i32(a) + 28 * i32(b) + 64) >> 7); }"},
+      {"a sum that would saturate", false,
+       "(a: u8[W], b: u8[W]) -> (y: u8[W]) { y = u8((100 * i32(a) + 29 * i32(b)) >> 8); }"},
+      {"signed bytes", false, "(a: i8[W], b: i8[W]) -> (y: i8[W]) { y = i8((10 * i32(a) + 28 * i32(b)) >> 6); }"},
+  };
+  for (const Case& one : cases) check_instruction(one, "vpmaddubsw");
+}
+
+TEST_CASE("Wide values keep to their registers' blocks", "[passes][pixels]") {
+  const Case cases[] = {
+      {"floats", false, "(a: u8[W], b: i8[W]) -> (y: i8[W]) { y = i8(round(1.7 * f32(a) - 0.9 * f32(b))); }"},
+      {"weights from the call", false, R"((p: u8[H + 1, W + 2], w: i16[2, 3]) -> (y: u8[H, W]) {
+         y[r, c] = u8(sum[u < 2, v < 3](i32(w[u, v]) * i32(p[r + u, c + v])) >> 12); })"},
+      {"conditions of three widths", false, R"((a: u8[W], b: u8[W]) -> (y: u8[W]) {
+         y = f32(a) < 1.3 * f32(b) && (a > 9 || i16(a) + i16(b) > 99) ? u8((i32(a) * i32(b) * 3) >> 10) : b; })"},
+      {"halves", false, "(p: u16[W + 2]) -> (y: u16[W]) { y[c] = u16((sum[v < 3](u32(p[c + v])) + 1) / 3); }"},
+      {"a mean", false, "(a: u8[W], b: u8[W]) -> (y: u8[W]) { y = u8((i32(a) + i32(b) + 1) / 2); }"},
+      {"a distance", false, "(a: u8[W], b: u8[W]) -> (y: u8[W]) { y = abs(i32(a) - i32(b)) > 25 ? 255 : 0; }"},
+      {"saturation", false, R"((a: u8[W], b: u8[W]) -> (y: u8[W]) {
+         y = u8(min(i32(a) + 40, 255)) ^ u8(max(i32(a) - i32(b), 0)); })"},
+  };
+  for (const Case& one : cases) check_instruction(one, "vpermq");
+}
+
+TEST_CASE("A conversion from floats drops the clamps that it implies", "[passes][pixels]") {
+  // Quotients of such small numbers are often infinite, or NaN.
+  const std::string head = "(a: i8[W], b: i8[W]) -> (y: u8[W], z: i16[W]) { let q = f32(a >> 4) * 99 / f32(b >> 6); ";
+  for (const auto& [is_dropped, rest] : {
+           std::pair(true, "y = u8(clamp(q, 0, 255) + 0.5); z = i16(round(clamp(q * 99, -32768, 32767))); }"),
+           std::pair(true, "y = u8(clamp(i32(round(q)), 0, 255)); z = i16(q); }"),
+           std::pair(false, "y = u8(clamp(q, 0.5, 254.5) + 0.5); z = i16(q); }"),
+           std::pair(false, "y = u8(255 - clamp(q, 0, 255)); z = i16(q); }"),
+       }) {
+    const std::string kernel = head + rest;
+    check_instruction({rest, !is_dropped, kernel.c_str()}, "vmaxps");
+  }
+}
+
+TEST_CASE("Small numbers are divided by a constant exactly", "[passes][pixels]") {
+  for (const auto& [count, divisor] : {std::pair(2300, 9), {5000, 49}, {32768, 7}, {65536, 255}, {1 << 21, 25}}) {
+    const std::string source = fmt::format(
+        "kernel k(z: bool) -> (y: i32[{0}]) {{ y[i] = i32(min(u32(i) + u32(z), {0} - 1) / {1}); }}", count, divisor);
+    CHECK(disagreement(source) == "");
+  }
+}
+
 TEST_CASE("Taps with a stride of two are right at the end of their array", "[passes][pixels]") {
   for (const char* kernel : {
            "(p: f32[2 * H + 1, 2 * W + 1]) -> (y: f32[H, W]) { y[r, c] = max[u < 3, v < 3](p[2 * r + u, 2 * c + v]); }",
