@@ -16,6 +16,7 @@
 #include "passes/rewrite/within_sizes.h"
 #include "passes/tile/dependence.h"
 #include "passes/tile/in_place.h"
+#include "passes/vector/siblings.h"
 
 namespace kc {
 namespace {
@@ -52,6 +53,9 @@ bool is_turned(const Node& view) {
   const std::vector<Expr>& from = (write.value->op == Op::Read ? write.value : write.value[0])->args;
   const auto inner = std::find_if(from.rbegin(), from.rend(), moves);
   if (along == write.indices.rend() || !depends_on(write.value, *along)) return false;
+  const Tensor& source = *(write.value->op == Op::Read ? write.value : write.value[0])->tensor;
+  const bool takes_a_field = !source.complex && source.stride(static_cast<int>(from.rend() - inner) - 1) > 1;
+  if (takes_a_field && along == write.indices.rbegin()) return true;
   const Expr& unclamped = (*inner)->op == Op::Min ? (*inner)[0] : *inner;
   return !depends_on(*inner, *along) || linear_form(unclamped).coefficient(*along) > 1;
 }
@@ -174,6 +178,8 @@ class Fuser {
       if (auto* repeat = std::get_if<Repeat>(&step)) Fuser(repeat->body, nexts_of(*repeat), machine_, remarks_).run();
       Consumer* node = consumer_at(position_);
       if (node != nullptr) node->replace(simplified_within_sizes(node->settle()));
+      // With one index, the sums of several products are blocked as one.
+      if (node != nullptr && machine_.has_caches) node->replace(simd::with_siblings_joined(node->node()));
       if (!std::holds_alternative<Node>(step) || !move_on(node->node())) kept.push_back(std::move(step));
       consumers_.erase(position_);
     }

@@ -184,27 +184,31 @@ std::optional<Node> sink_into(const Node& producer, const Node& consumer) {
   return simplify(fused);
 }
 
-std::optional<Node> side_by_side(const Node& producer, const Node& consumer) {
-  if (!is_pointwise(producer) || !is_pointwise(consumer) || !have_same_points(producer.axes, consumer.axes)) {
+std::optional<Node> with_writes_of(const Node& first, const Node& second) {
+  if (!is_pointwise(first) || !is_pointwise(second) || !have_same_points(first.axes, second.axes)) {
     return std::nullopt;
   }
-  remember_origins(producer);
-  remember_origins(consumer);
+  remember_origins(first);
+  remember_origins(second);
   ExprMap point;
-  for (size_t a = 0; a < producer.axes.size(); ++a) point[producer.axes[a].index] = consumer.axes[a].index;
-  const Node moved = simplify(producer, point);
+  for (size_t a = 0; a < first.axes.size(); ++a) point[first.axes[a].index] = second.axes[a].index;
+  const Node moved = simplify(first, point);
   ExprMap written;
-  RangeKeeper ranges(consumer);
+  RangeKeeper ranges(second);
   for (const Write& write : moved.writes) {
     written[read(write.tensor, write.indices)] = ranges.kept(write.value, write.tensor);
   }
-  Node both = with_expressions(consumer, substitute(expressions(consumer), written));
+  Node both = with_expressions(second, substitute(expressions(second), written));
   both.writes.insert(both.writes.end(), moved.writes.begin(), moved.writes.end());
+  add_origins(both, {&first, 1});
+  return both;
+}
+
+std::optional<Node> side_by_side(const Node& producer, const Node& consumer) {
+  std::optional<Node> both = with_writes_of(producer, consumer);
   const std::vector<TensorRef> outputs = outputs_of(producer);
   const auto is_obstacle = [&](const Expr& e) { return e->reduces || std::ranges::count(outputs, e->tensor) > 0; };
-  if (std::ranges::any_of(postorder(expressions(both)), is_obstacle)) return std::nullopt;
-  add_origins(both, {&producer, 1});
-  return both;
+  return both && std::ranges::none_of(postorder(expressions(*both)), is_obstacle) ? both : std::nullopt;
 }
 
 }  // namespace kc

@@ -32,7 +32,10 @@ struct Use {
 /// a scan. Nothing if the consumer reads the producer's result anywhere but at its own point.
 [[nodiscard]] std::optional<Node> sink_into(const Node& producer, const Node& consumer);
 
-/// One node with the writes of both, if they have the same points and the consumer reads only its own.
+/// One node with the writes of the second and then the first, if they are pointwise and have the same points. Where the
+/// second reads the first's result at its own point, it takes the value itself.
+[[nodiscard]] std::optional<Node> with_writes_of(const Node& first, const Node& second);
+/// The same, if neither has a reduction and the consumer reads only its own point.
 [[nodiscard]] std::optional<Node> side_by_side(const Node& producer, const Node& consumer);
 
 }  // namespace kc

@@ -6,14 +6,19 @@
 
 #include "passes/cost.h"
 #include "passes/rewrite/split_reduction.h"
+#include "passes/rewrite/unroll.h"
 #include "passes/terms/arms.h"
 #include "passes/terms/columns.h"
 #include "passes/terms/dots.h"
+#include "passes/terms/factors.h"
 #include "passes/terms/invariants.h"
 #include "passes/terms/long_filters.h"
 #include "passes/terms/masks.h"
 #include "passes/terms/narrow_sums.h"
 #include "passes/terms/phases.h"
+#include "passes/terms/repeated_values.h"
+#include "passes/terms/scan_layout.h"
+#include "passes/terms/sibling_sums.h"
 #include "passes/terms/windows.h"
 
 namespace kc {
@@ -27,10 +32,20 @@ class TermSharer {
  public:
   TermSharer(const Machine& machine, Remarks& remarks) : machine_(machine), remarks_(remarks) {}
 
+  /// For all the steps of the graph, or of a loop.
+  std::vector<Step> run_scope(std::vector<Step> steps, const std::vector<TensorRef>& results) {
+    if (machine_.has_caches) lay_scans_as_operands(steps, results);
+    steps = run(std::move(steps));
+    if (!machine_.has_caches) return steps;
+    join_sibling_sums(steps, remarks_);
+    return with_repeated_values_stored(std::move(steps), remarks_);
+  }
+
+ private:
   std::vector<Step> run(std::vector<Step> steps) {
     std::vector<Step> result;
     for (Step& step : steps) {
-      if (auto* loop = std::get_if<Repeat>(&step)) loop->body = run(std::move(loop->body));
+      if (auto* loop = std::get_if<Repeat>(&step)) loop->body = run_scope(std::move(loop->body), nexts_of(*loop));
       if (Node* node = node_of(step)) {
         *node = with_expressions(*node, with_calls_shared_by_arms(expressions(*node)));
         if (has_reduction(*node)) rewrite(*node, result);
@@ -40,7 +55,6 @@ class TermSharer {
     return result;
   }
 
- private:
   /// Appends the steps that the node then needs.
   void rewrite(Node& node, std::vector<Step>& steps) {
     if (std::vector<Step> earlier = take_out_invariants(node); !earlier.empty()) {
@@ -50,13 +64,27 @@ class TermSharer {
       std::ranges::move(run(std::move(earlier)), std::back_inserter(steps));
     }
     if (!std::ranges::all_of(node.axes, is_solid)) return;
-    if (machine_.has_caches) transform_long_filters(node, steps);
+    if (machine_.has_caches) {
+      take_factors_apart(node, steps);
+      transform_long_filters(node, steps);
+    }
     std::vector<Node> helpers;
     ExprMap replacements;
     visit(expressions(node), {node, node.axes, helpers}, replacements);
     std::ranges::move(run({helpers.begin(), helpers.end()}), std::back_inserter(steps));
     if (!replacements.empty()) node = replaced(node, replacements);
     if (machine_.has_caches) node = with_expressions(node, with_narrow_sums(expressions(node)));
+  }
+
+  void take_factors_apart(Node& node, std::vector<Step>& steps) {
+    for (const Expr& e : outer_reductions(expressions(node))) {
+      std::optional<Factored> factored = with_factors_apart(e, node);
+      if (!factored) continue;
+      remarks_.push_back({node.location(), fmt::format("'{}' is summed one index at a time", node.name)});
+      std::ranges::move(run({factored->sums.begin(), factored->sums.end()}), std::back_inserter(steps));
+      std::ranges::move(factored->guard, std::back_inserter(steps));
+      node = replaced(node, {{e, in_place_of(e, factored->value)}});
+    }
   }
 
   void transform_long_filters(Node& node, std::vector<Step>& steps) {
@@ -120,7 +148,7 @@ class TermSharer {
 }  // namespace
 
 Graph share_terms(Graph graph, const Machine& machine, Remarks& remarks) {
-  graph.steps = TermSharer(machine, remarks).run(std::move(graph.steps));
+  graph.steps = TermSharer(machine, remarks).run_scope(std::move(graph.steps), graph.outputs);
   return graph;
 }
 

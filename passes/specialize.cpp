@@ -15,6 +15,7 @@
 #include "passes/rewrite/unroll.h"
 #include "passes/rewrite/within_sizes.h"
 #include "passes/terms/columns.h"
+#include "passes/terms/scope.h"
 
 namespace kc {
 namespace {
@@ -65,17 +66,6 @@ double updates_written_out(const std::vector<Step>& steps) {
   return count;
 }
 
-/// A window sums the neighbours of a point: some index moves both with the point and with the sum.
-bool is_window(const Expr& reduction, const Node& node) {
-  for (const Expr& access : find_all({reduction}, Op::Read)) {
-    for (const Expr& index : access->args) {
-      const auto moves_it = [&](const Axis& axis) { return depends_on(index, axis.index); };
-      if (depends_on(index, reduction[0]) && std::ranges::any_of(node.axes, moves_it)) return true;
-    }
-  }
-  return false;
-}
-
 /// Whether the terms fill vectors, at a place that jumps about as the point moves: the taps of a resampling filter.
 bool is_better_across_lanes(const Expr& reduction, const Node& node) {
   constexpr int64_t least_terms = 16;
@@ -116,7 +106,7 @@ bool fills_a_cache_set(const Expr& reduction, const Node& node, double terms) {
              return axis.extent >= cpu::least_rows_to_repack && !depends_on(access, axis.index);
            };
            return pitch > 0 && pitch * bytes_of(access->type.scalar) % cpu::cache_way_bytes == 0 &&
-                  !is_window(reduction, node) && std::ranges::any_of(node.axes, returns);
+                  !terms::is_window(reduction, node) && std::ranges::any_of(node.axes, returns);
          });
 }
 
@@ -149,7 +139,7 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
       terms = std::max(terms, times.at(inner[3]));
       plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 && reduction_of(inner) <= Reduction::Any;
     }
-    const double most_terms = is_window(e, node) ? 128 : picks_terms_by_index(e, node) ? 32 : 8;
+    const double most_terms = terms::is_window(e, node) ? 128 : picks_terms_by_index(e, node) ? 32 : 8;
     if (!plain || is_better_across_lanes(e, node) || terms > most_terms) continue;
     if (has_few_registers && (is_long_filter(e, node, terms) || fills_a_cache_set(e, node, terms))) continue;
     if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;

@@ -26,7 +26,7 @@ struct Pair {
   const Node& along;  ///< Has an axis over the matrix's rows.
   const Node& down;   ///< Reduces over them.
   Axis rows;
-  Expr sum;
+  std::vector<Expr> sums;  ///< Those of `down`.
   TensorRef matrix;
 };
 
@@ -38,18 +38,20 @@ bool reads_own_row(const std::vector<Expr>& roots, const TensorRef& tensor, cons
 
 std::optional<Pair> as_pair(const Node& along, const Node& down, const Machine& machine) {
   const std::vector<Expr> sums = find_all(expressions(down), Op::Reduce);
-  if (sums.size() != 1 || reduction_of(sums[0]) > Reduction::Max || !has_reduction(along) || !is_pointwise(along) ||
-      !is_pointwise(down) || along.axes.empty() || !has_whole_axes(along) || !has_whole_axes(down)) {
+  if (sums.empty() || !has_reduction(along) || !is_pointwise(along) || !is_pointwise(down) || along.axes.empty() ||
+      !has_whole_axes(along) || !has_whole_axes(down)) {
     return std::nullopt;
   }
-  const Expr& sum = sums[0];
   const Axis& rows = along.axes[0];
-  const TensorRef& result = along.writes[0].tensor;
-  const auto is_of_row = [&](const Write& write) { return write.tensor == result && write.indices[0] == rows.index; };
-  if (sum[1] != integer(0) || sum[2] != end_of(rows) || result->rank() == 0 || result->values ||
-      !std::ranges::all_of(along.writes, is_of_row) || !reads_own_row({sum}, result, sum[0])) {
-    return std::nullopt;
-  }
+  const Expr& row = sums[0][0];
+  const auto is_over_rows = [&](const Expr& sum) {
+    return reduction_of(sum) <= Reduction::Max && sum[0] == row && sum[1] == integer(0) && sum[2] == end_of(rows);
+  };
+  const auto is_of_row = [&](const Write& write) {
+    return !write.indices.empty() && write.indices[0] == rows.index && !write.tensor->values &&
+           reads_own_row(sums, write.tensor, row);
+  };
+  if (!std::ranges::all_of(sums, is_over_rows) || !std::ranges::all_of(along.writes, is_of_row)) return std::nullopt;
   for (const TensorRef& matrix : inputs_of(along)) {
     // A product has work enough for each element, and is blocked as such.
     const auto reads_it_once = [&](const Node& node, int64_t terms) {
@@ -61,19 +63,11 @@ std::optional<Pair> as_pair(const Node& along, const Node& down, const Machine& 
         !reads_it_once(down, rows.extent) || !reads_it_once(along, matrix->stride(0))) {
       continue;
     }
-    if (reads_own_row(expressions(along), matrix, rows.index) && reads_own_row({sum}, matrix, sum[0])) {
-      return Pair{along, down, rows, sum, matrix};
+    if (reads_own_row(expressions(along), matrix, rows.index) && reads_own_row(sums, matrix, row)) {
+      return Pair{along, down, rows, sums, matrix};
     }
   }
   return std::nullopt;
-}
-
-/// A loop in which each of the tensors goes from the first of these versions to the second.
-Repeat loop_of(const Axis& counter, const std::vector<std::pair<TensorRef, TensorRef>>& ends, Location location) {
-  Repeat loop{counter, {}, {}, location};
-  for (const auto& [first, last] : ends)
-    loop.carried.push_back({first, temporary_like(*first), temporary_like(*first), last});
-  return loop;
 }
 
 Node filled(const TensorRef& tensor, const Expr& value, Location location) {
@@ -91,7 +85,7 @@ Expr tasks_of(const Pair& pair, const Machine& machine) {
 }
 
 std::vector<Step> in_one_pass(const Pair& pair, const Machine& machine, std::unordered_set<Expr>& shared) {
-  const auto& [along, down, rows, sum, matrix] = pair;
+  const auto& [along, down, rows, sums, matrix] = pair;
   const int64_t fitting = machine.near_bytes / 2 / (matrix->bytes() / rows.extent);
   const int64_t size = std::clamp(fitting / tile_rows * tile_rows, tile_rows, accurate_terms);
   const Expr all_blocks = simplify((end_of(rows) + (size - 1)) / size);
@@ -106,41 +100,51 @@ std::vector<Step> in_one_pass(const Pair& pair, const Machine& machine, std::uno
   const bool divides = simplify(end_of(rows) % size) == integer(0);
   const Expr end = simplify(divides ? first + size : minimum(first + size, end_of(rows)));
 
-  const Reduction kind = reduction_of(sum);
-  const Scalar type = sum->type.scalar;
   const Location location = down.location();
-  const TensorRef& result = along.writes[0].tensor;
+  Repeat tasks{task, {}, {}, location};
+  Repeat inner{block, {}, {}, location};
+  std::vector<Step> steps;
+  // Gives the versions of a tensor that one block sees and leaves.
+  const auto carry = [&](const TensorRef& result, const Expr& start) {
+    const auto version = [&] { return temporary_like(*result); };
+    const Carried& outer = tasks.carried.emplace_back(Carried{version(), version(), version(), result});
+    steps.emplace_back(filled(outer.initial, start, location));
+    return inner.carried.emplace_back(Carried{outer.current, version(), version(), outer.next});
+  };
+
+  TensorMap rows_so_far;
+  Node some_rows = along;
+  some_rows.axes[0] = {rows.index, size, AxisKind::Parallel, first, end};
+  for (const TensorRef& result : outputs_of(along)) {
+    const Carried own = carry(result, constant(result->element, 0));
+    Node part = some_rows;
+    std::erase_if(part.writes, [&](const Write& write) { return write.tensor != result; });
+    part = redirect(part, result, rows_so_far[result] = own.next);
+    inner.body.emplace_back(Update{own.current, settled(part).value_or(part)});
+  }
+
   std::vector<Expr> shape{tasks_end};
   for (const Axis& axis : down.axes) shape.push_back(end_of(axis));
-  const TensorRef no_terms = temporary_for(down, ".partial", type, shape);
-  const TensorRef partial = temporary_like(*no_terms);
-  const TensorRef no_rows = temporary_like(*result);
-  Repeat tasks = loop_of(task, {{no_rows, result}, {no_terms, partial}}, location);
-  const Carried& outer_rows = tasks.carried[0];
-  const Carried& outer_terms = tasks.carried[1];
-  Repeat inner =
-      loop_of(block, {{outer_rows.current, outer_rows.next}, {outer_terms.current, outer_terms.next}}, location);
-  const Carried& of_rows = inner.carried[0];
-  const Carried& of_terms = inner.carried[1];
+  const Expr term = index_variable(sums[0][0]->name, size);
+  ExprMap totals;
+  for (const Expr& sum : sums) {
+    const Reduction kind = reduction_of(sum);
+    const TensorRef partial = temporary_for(down, ".partial", sum->type.scalar, shape);
+    const Carried own = carry(partial, constant_bits(sum->type, identity(kind, sum->type.scalar)));
+    std::vector<Expr> place = indices_of(down.axes);
+    place.insert(place.begin(), task.index);
+    const Expr some_terms = reduce(kind, term, integer(0), end - first, {substitute(sum[3], {{sum[0], first + term}})});
+    Node adding = helper_of(down, ".partial", down.axes);
+    adding.writes = {{own.next, place, make(combiner(kind), {read(own.current, place), some_terms})}};
+    inner.body.push_back(rename(Update{own.current, adding}, rows_so_far));
 
-  Node some_rows = redirect(along, result, of_rows.next);
-  some_rows.axes[0] = {rows.index, size, AxisKind::Parallel, first, end};
-  inner.body.emplace_back(Update{of_rows.current, settled(some_rows).value_or(some_rows)});
-  std::vector<Expr> place = indices_of(down.axes);
-  place.insert(place.begin(), task.index);
-  const Expr term = index_variable(sum[0]->name, size);
-  const Expr some_terms = reduce(kind, term, integer(0), end - first, {substitute(sum[3], {{sum[0], first + term}})});
-  Node adding = helper_of(down, ".partial", down.axes);
-  adding.writes = {{of_terms.next, place, make(combiner(kind), {read(of_terms.current, place), some_terms})}};
-  inner.body.push_back(rename(Update{of_terms.current, adding}, {{result, of_rows.next}}));
+    place[0] = make_axis("task", integer(0), tasks_end, task.extent).index;
+    const Expr total = reduce(kind, place[0], integer(0), tasks_end, {read(partial, place)});
+    totals[sum] = !is_bounded(task) && task.extent <= shared_tasks ? unroll_reduction(total) : total;
+  }
   tasks.body.emplace_back(std::move(inner));
-
-  place[0] = make_axis("task", integer(0), tasks_end, task.extent).index;
-  const Expr total = reduce(kind, place[0], integer(0), tasks_end, {read(partial, place)});
-  const bool is_short = !is_bounded(task) && task.extent <= shared_tasks;
-  return {filled(no_rows, constant(result->element, 0), along.location()),
-          filled(no_terms, constant_bits(type, identity(kind, type)), location), std::move(tasks),
-          replaced(down, {{sum, is_short ? unroll_reduction(total) : total}})};
+  steps.insert(steps.end(), {std::move(tasks), replaced(down, totals)});
+  return steps;
 }
 
 void share_passes(std::vector<Step>& steps, const Machine& machine, std::unordered_set<Expr>& shared) {

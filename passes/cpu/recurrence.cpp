@@ -24,7 +24,7 @@ bool scans_down_long_rows(const Node& node) {
   if (node.carries.empty() || node.restart > 0) return false;
   const Axis& rows = node.axes[sequential_position(node)];
   const Write& write = node.writes[0];
-  const int64_t row_elements = stride_of(*write.tensor, write.indices, rows.index).value_or(0);
+  const int64_t row_elements = std::abs(stride_of(*write.tensor, write.indices, rows.index).value_or(0));
   const auto is_stored = [&](const Axis& axis) { return axis.index == rows.index || is_whole(axis); };
   return most_points(rows) > 1 && std::ranges::all_of(node.axes, is_stored) &&
          row_elements * bytes_of(write.tensor->element) >= least_row_bytes;

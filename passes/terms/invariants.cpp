@@ -21,11 +21,7 @@ constexpr int64_t least_sharing_points = 8;
 
 class Invariants {
  public:
-  explicit Invariants(const Node& node) : node_(node) {
-    for (const auto& tensors : {inputs_of(node), outputs_of(node)}) {
-      for (const TensorRef& tensor : tensors) most_elements_ = std::max(most_elements_, tensor->elements());
-    }
-  }
+  explicit Invariants(const Node& node) : node_(node), most_elements_(largest_array(node)) {}
 
   /// `axes` are the node's, and then those of the reductions around the roots.
   void visit(const std::vector<Expr>& roots, const std::vector<Axis>& axes) {
@@ -54,6 +50,18 @@ class Invariants {
            std::ranges::any_of(accesses, moves_along(axes.back().index));
   }
 
+  /// Whether it is a matrix product whose rows and columns are the terms of others. As axes, they make a register tile.
+  [[nodiscard]] bool is_product_in_terms(const Expr& e, const std::vector<Axis>& axes) const {
+    if (node_.points() >= least_sharing_points || e[3]->reduces || points_of(axes) > affordable_elements) return false;
+    std::vector<Expr> accesses = find_all({e[3]}, Op::Read);
+    std::erase_if(accesses, [&](const Expr& access) { return !depends_on(access, e[0]); });
+    const auto shares_an_operand = [&](const Axis& axis) {
+      return axis.extent >= least_sharing_points && depends_on(e, axis.index) &&
+             std::ranges::any_of(accesses, [&](const Expr& access) { return !depends_on(access, axis.index); });
+    };
+    return expected_trips(e) > least_sharing_points && std::ranges::count_if(axes, shares_an_operand) > 1;
+  }
+
   /// The axes that the reduction needs: those that it depends on, and any whose bounds may keep its reads in range.
   [[nodiscard]] std::optional<std::vector<Axis>> needed_axes(const Expr& e, const std::vector<Axis>& axes) const {
     std::vector<Axis> needed;
@@ -67,15 +75,20 @@ class Invariants {
     }
     const auto feeds_it = [&](const Carry& carry) { return depends_on(e, carry.state); };
     const bool is_shared = is_shared_by_node && most_points(sharing) >= least_sharing_points;
-    const bool pays = (is_shared || runs_down_columns(e, axes)) &&
-                      point_cost({.writes = {{.value = e}}}) >= least_cost &&
-                      points_of(needed) <= static_cast<double>(most_elements_);
+    const bool fits = points_of(needed) <= static_cast<double>(most_elements_);
+    const bool pays = ((fits && (is_shared || runs_down_columns(e, axes))) || is_product_in_terms(e, axes)) &&
+                      point_cost({.writes = {{.value = e}}}) >= least_cost;
     return pays && std::ranges::none_of(node_.carries, feeds_it) ? std::optional(needed) : std::nullopt;
   }
 
   bool take_out(const Expr& e, const std::vector<Axis>& axes) {
-    const std::optional<std::vector<Axis>> needed = needed_axes(e, axes);
+    std::optional<std::vector<Axis>> needed = needed_axes(e, axes);
     if (!needed) return false;
+    if (std::ranges::all_of(*needed, is_whole) && !node_.axes.empty()) {
+      // The node's vectors then lie along the stored rows.
+      const auto row = std::ranges::find(*needed, node_.axes.back().index, &Axis::index);
+      if (row != needed->end() && row->extent >= least_sharing_points) std::rotate(row, row + 1, needed->end());
+    }
     Node helper = helper_of(node_, ".shared", *needed);
     if (has_whole_axes(helper)) {
       reads[e] = add_result(helper, e)(indices_of(*needed));

@@ -40,6 +40,24 @@ Axis axis_of(const Expr& reduction) {
   return {reduction[0], trips, AxisKind::Reduction, reduction[1], reduction[2]};
 }
 
+bool is_window(const Expr& reduction, const Node& node) {
+  for (const Expr& access : find_all({reduction}, Op::Read)) {
+    for (const Expr& index : access->args) {
+      const auto moves_it = [&](const Axis& axis) { return depends_on(index, axis.index); };
+      if (depends_on(index, reduction[0]) && std::ranges::any_of(node.axes, moves_it)) return true;
+    }
+  }
+  return false;
+}
+
+int64_t largest_array(const Node& node) {
+  int64_t elements = 0;
+  for (const auto& tensors : {inputs_of(node), outputs_of(node)}) {
+    for (const TensorRef& tensor : tensors) elements = std::max(elements, tensor->elements());
+  }
+  return elements;
+}
+
 double points_of(const std::vector<Axis>& axes) {
   double points = 1;
   for (const Axis& axis : axes) points *= static_cast<double>(axis.extent);

@@ -7,6 +7,9 @@
 
 namespace kc::terms {
 
+/// What saves most of a node's work may take so many elements, even if none of its arrays is as large.
+constexpr int64_t affordable_elements = 1 << 22;
+
 /// The loops that stand around a reduction, and the nodes that a rewrite of it adds in front of its own.
 struct Scope {
   const Node& node;
@@ -23,7 +26,11 @@ struct Scope {
 [[nodiscard]] bool is_solid(const Axis& axis);
 /// The loop of a Reduce.
 [[nodiscard]] Axis axis_of(const Expr& reduction);
-/// Their usual points.
+/// A window sums the neighbours of a point: some index moves both with the point and with the sum.
+[[nodiscard]] bool is_window(const Expr& reduction, const Node& node);
+/// The usual elements of the largest array that the node reads or writes.
+[[nodiscard]] int64_t largest_array(const Node& node);
+/// The usual points of the axes.
 [[nodiscard]] double points_of(const std::vector<Axis>& axes);
 
 /// `value`, which equals `old`, with a range that is no wider: proofs may rest on that.

@@ -58,7 +58,8 @@ class ReductionLoops {
       ExprMap results;
       for (const Group& group : ready_groups(roots)) {
         const std::optional<Nest> counted = nest_in_runs(group);
-        const std::vector<Expr> values = counted                 ? run(group, *counted, block)
+        const std::vector<Expr> values = goes_by_rows(group)     ? by_rows(group, block)
+                                         : counted               ? run(group, *counted, block)
                                          : block_size(group) > 0 ? in_blocks(group)
                                                                  : run(group, shared_nest(group), block);
         for (size_t i = 0; i < group.size(); ++i) results[group[i]] = values[i];
@@ -98,7 +99,8 @@ class ReductionLoops {
         std::ranges::all_of(group, [](const Expr& e) { return (is_simple(e) || is_search(e)) && !e[3]->reduces; });
     if (!plain || !has_uniform_bounds(group[0])) return {};
     const double trips = expected_trips(group[0]);
-    const bool across = spread_.across_lanes && trips > 2;
+    const auto varies = [&](const Expr& e) { return widener_.active_lanes(e) > 0; };
+    const bool across = spread_.across_lanes && trips > 2 && std::ranges::none_of(group, varies);
     const int lanes = across ? widener_.lanes() : 1;
     const bool is_regular = !count_of(group[0])->reads_memory;
     // Where the length is open, several ways need a second loop for the terms that are left.
@@ -204,6 +206,58 @@ class ReductionLoops {
     return has_uniform_bounds(loop) ? k : minimum(k, constant(k->type, loop[0]->range.hi));
   }
 
+  /// Whether each lane is a point whose terms are to fill vectors of their own.
+  [[nodiscard]] bool goes_by_rows(const Group& group) const {
+    const auto suits = [&](const Expr& e) { return reduction_of(e) <= Reduction::Max && widener_.active_lanes(e) > 0; };
+    if (!spread_.across_lanes || !std::ranges::all_of(group, suits) || !has_uniform_bounds(group[0])) return false;
+    ExprMap first_lane;
+    for (const Expr& var : find_all(group, Op::Var)) {
+      if (widener_.active_lanes(var) > 0) first_lane[var] = variable(var->name, var->type, var->range);
+    }
+    const Group row = substitute(group, first_lane);
+    const std::optional<Nest> counted = nest_in_runs(row);
+    const Nest loops = counted.value_or(shared_nest(row));
+    return loops.spread.across_lanes && (counted || block_size(row) == 0);
+  }
+
+  /// The group as one lane sees it.
+  Group in_lane(const Group& group, int lane, Block& block) {
+    ExprMap values;
+    for (const Expr& var : find_all(group, Op::Var)) {
+      if (widener_.active_lanes(var) == 0) continue;
+      const Expr value = lane_of(widener_.storage(var), lane);
+      values[var] = value->op == Op::Const ? value : variable(var->name, var->type, var->range);
+      if (values[var] != value) block.emplace_back(Assign{{{values[var], value}}, {}, location_});
+    }
+    return substitute(group, values);
+  }
+
+  std::vector<Expr> by_rows(const Group& group, Block& block) {
+    int active = widener_.lanes();
+    for (const Expr& e : group) active = std::min(active, widener_.active_lanes(e));
+    const int rows_together = std::max(machine_.vector_registers / 2 / static_cast<int>(group.size()), 1);
+    std::vector<std::vector<Expr>> vectors(group.size());
+    for (int first = 0; first < active; first += rows_together) {
+      Group rows;
+      for (int lane = first; lane < std::min(first + rows_together, active); ++lane) {
+        std::ranges::copy(in_lane(group, lane, block), std::back_inserter(rows));
+      }
+      Nest loops = nest_in_runs(rows).value_or(shared_nest(rows));
+      loops.spread.keeps_lanes = true;
+      const std::vector<Expr> totals = run(rows, loops, block);
+      for (size_t i = 0; i < totals.size(); ++i) vectors[i % group.size()].push_back(widener_.storage(totals[i]));
+    }
+    std::vector<Expr> results;
+    for (size_t i = 0; i < group.size(); ++i) {
+      const Expr& e = group[i];
+      vectors[i].resize(widener_.lanes(), vectors[i].back());
+      results.push_back(widener_.make_register("total", e->type.scalar, active, e->range));
+      const Expr totals = horizontals(combiner(reduction_of(e)), vectors[i]);
+      block.emplace_back(Assign{{{widener_.storage(results.back()), totals}}, {}, location_});
+    }
+    return results;
+  }
+
   std::vector<Expr> run(const Group& group, Nest loops, Block& block) {
     std::vector<State> states;
     std::vector<Set> initial;
@@ -291,13 +345,14 @@ class ReductionLoops {
     Expr total = values[0];
     const Scalar type = total->type.scalar;
     for (int way = 1; way < spread.ways; ++way) total = make(op, {total, values[way]});
-    const Expr result = widener_.make_register("total", type, active, range);
+    Expr result = widener_.make_register("total", type, active, range);
     if (!spread.across_lanes) {
       emit({{result, total}}, block);
       return result;
     }
-    const Expr lanes = widener_.make_register("lanes", type, widener_.lanes());
+    Expr lanes = widener_.make_register("lanes", type, widener_.lanes());
     emit({{lanes, total}}, block);
+    if (spread.keeps_lanes) return lanes;
     block.emplace_back(
         Assign{{{result, make(op, {horizontal(op, widener_.storage(lanes)), values.back()})}}, {}, location_});
     return result;
@@ -401,7 +456,11 @@ class ReductionLoops {
     const Expr count = count_of(loop);
     const auto step = [&](const Expr& first, int way, int active, Block& body) {
       const Expr k = spread.across_lanes ? first + widener_.lane(active) : first;
-      add_terms(group, k, states, active == 1 && lanes > 1 ? spread.ways : way, {}, active, body);
+      if (active == 1 && spread.keeps_lanes) {
+        add_terms(group, k, states, way, {equal(widener_.lane(lanes), integer(0)), true}, active, body);
+      } else {
+        add_terms(group, k, states, active == 1 && lanes > 1 ? spread.ways : way, {}, active, body);
+      }
     };
     // No branch can foresee a count from data, so the guarded step is always taken, and may be a full one.
     const bool ends_guarded =

@@ -70,6 +70,35 @@ bool follows_a_counter(const Axis& axis) {
   return is_bounded(axis) && axis.extent >= least_varied_extent && !is_of_sizes(simplify(axis.end - axis.first));
 }
 
+/// Those that go into one accumulator, with the loops directly around this one.
+double terms_in_nest(const Expr& inner, const std::vector<Expr>& reductions) {
+  const auto outer = std::ranges::find_if(
+      reductions, [&](const Expr& e) { return e[3] == inner && reduction_of(e) == reduction_of(inner); });
+  return outer == reductions.end() ? expected_trips(inner) : expected_trips(inner) * terms_in_nest(*outer, reductions);
+}
+
+/// Whether each point of the axis reduces a short row of its own, so that a lane for each would take gathers.
+bool has_short_rows(const Node& tile, const Tiling& tiling, const Machine& machine) {
+  constexpr double most_vectors = 24;
+  const std::vector<Expr> reductions = find_all(expressions(tile), Op::Reduce);
+  bool has_rows = false;
+  for (const Expr& e : reductions) {
+    if (e[3]->reduces) continue;
+    if (tiling.lanes * bytes_of(e->type.scalar) != machine.vector_bytes || e[2]->reads_memory ||
+        terms_in_nest(e, reductions) > most_vectors * tiling.lanes) {
+      return false;
+    }
+    for (const Expr& access : find_all({e[3]}, Op::Load)) {
+      if (!depends_on(access, e[0])) continue;
+      const Linear offset = linear_form(access[0]);
+      const Expr& index = tile.axes[tiling.axis].index;
+      if (offset.coefficient(e[0]) != 1 || std::abs(offset.coefficient(index)) == 1) return false;
+      has_rows = has_rows || depends_on(access, index);
+    }
+  }
+  return has_rows;
+}
+
 /// What one axis may be unrolled by.
 struct Factors {
   int64_t most = std::numeric_limits<int>::max();
@@ -268,7 +297,13 @@ double sums_in_flight(const Machine& machine) {
 }
 
 Tiling with_register_tile(const Node& tile, const Tiling& tiling, const Machine& machine) {
-  return RegisterTileSearch(tile, tiling, machine).best();
+  if (!machine.has_caches || tiling.axis < 0 || !has_short_rows(tile, tiling, machine)) {
+    return RegisterTileSearch(tile, tiling, machine).best();
+  }
+  Tiling by_rows = tiling;
+  by_rows.spread = {.across_lanes = true,
+                    .ways = std::max(static_cast<int>(sums_in_flight(machine)) / tiling.lanes, 1)};
+  return by_rows;
 }
 
 }  // namespace kc::simd

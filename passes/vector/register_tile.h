@@ -13,7 +13,8 @@ namespace kc::simd {
 ///     1 x 1           1 of a, 1 of b       1        1
 ///     6 x 2           6 of a, 2 of b       12       12
 ///
-/// Every unrolling of the innermost parallel axes that fits the registers is tried, and the quickest is taken.
+/// Every unrolling of the innermost parallel axes that fits the registers is tried, and the quickest is taken. But
+/// where each lane would reduce a short row of its own, those rows are the tile, and their terms fill the vectors.
 [[nodiscard]] Tiling with_register_tile(const Node& tile, const Tiling& tiling, const Machine& machine);
 
 /// The independent additions that keep the pipes busy.

@@ -210,6 +210,29 @@ Expr horizontal(Op op, Expr vector) {
   return vector;
 }
 
+Expr horizontals(Op op, std::vector<Expr> vectors) {
+  const int lanes = vectors[0]->type.lanes;
+  const int block = std::min(block_bytes / bytes_of(vectors[0]->type.scalar), lanes);
+  for (int joined = 1; joined < lanes; joined *= 2) {
+    // Neighbouring lanes are combined within their blocks, and then neighbouring blocks.
+    const int unit = joined < block ? 1 : block;
+    const int span = joined < block ? block : lanes;
+    const auto every_other = [&](const Expr& a, const Expr& b, int odd) {
+      return shuffle_by(a, b, lanes, [&](int lane) {
+        const int place = (lane % span / unit * 2 + odd) * unit + lane % unit;
+        return place / span * lanes + lane / span * span + place % span;
+      });
+    };
+    std::vector<Expr> pairs;
+    for (size_t i = 0; i < vectors.size(); i += 2) {
+      pairs.push_back(
+          make(op, {every_other(vectors[i], vectors[i + 1], 0), every_other(vectors[i], vectors[i + 1], 1)}));
+    }
+    vectors = std::move(pairs);
+  }
+  return vectors[0];
+}
+
 Expr prefix_sums(Expr vector) {
   const int lanes = vector->type.lanes;
   const Expr zero = constant(vector->type, 0);

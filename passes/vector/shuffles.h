@@ -42,6 +42,8 @@ constexpr int block_bytes = 16;
 [[nodiscard]] Expr first_lanes(const Expr& vector, int active, const Expr& rest);
 /// All lanes combined into a scalar.
 [[nodiscard]] Expr horizontal(Op op, Expr vector);
+/// The same of as many vectors as each has lanes, as the lanes of one.
+[[nodiscard]] Expr horizontals(Op op, std::vector<Expr> vectors);
 /// In each lane, the sum of the lanes up to it.
 [[nodiscard]] Expr prefix_sums(Expr vector);
 

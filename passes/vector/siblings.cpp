@@ -25,9 +25,9 @@ Expr like(const Expr& nest, const Expr& model) {
 }
 
 bool share_a_load(const Expr& a, const Expr& b) {
-  const std::vector<Expr> others = find_all({b}, Op::Load);
-  return std::ranges::any_of(find_all({a}, Op::Load), [&](const Expr& load) {
-    return depends_on(load, a[0]) && std::ranges::count(others, load) > 0;
+  const std::vector<Expr> others = postorder({b});
+  return std::ranges::any_of(postorder({a}), [&](const Expr& load) {
+    return load->tensor && depends_on(load, a[0]) && std::ranges::count(others, load) > 0;
   });
 }
 

@@ -8,7 +8,7 @@
 //   sum[u < 7](w(u) * x[u]) / sum[v < 7](w(v))     becomes     sum[u < 7](w(u) * x[u]) / sum[u < 7](w(u))
 namespace kc::simd {
 
-/// For a flat tile. Keeps every result.
+/// For a node or a flat tile. Keeps every result.
 [[nodiscard]] Node with_siblings_joined(const Node& tile);
 
 }  // namespace kc::simd

@@ -100,6 +100,122 @@ TEST_CASE("A reduction that many points share is computed once", "[passes][terms
   }
 }
 
+TEST_CASE("A product among the terms of a lone sum is computed first", "[passes][terms]") {
+  const Case products[] = {
+      {"a residual", true, R"((a: f64[H, K], b: f64[K, W], c: f64[H, W]) -> (y: f64) {
+         y = sum[i < H, j < W](abs(c[i, j] - sum[p < K](a[i, p] * b[p, j]))); })"},
+      {"rows that share nothing", false, R"((a: f32[H, W, K], b: f32[H, W, K]) -> (y: f32) {
+         y = sum[i < H, j < W](abs(sum[p < K](a[i, j, p] * b[i, j, p]))); })"},
+  };
+  for (const Case& one : products) check(one, "computed first");
+}
+
+TEST_CASE("A nest of sums over several factors is taken one index at a time", "[passes][terms]") {
+  const Case nests[] = {
+      {"quadratic forms", true, R"((x: f32[H, K], a: f32[K, K]) -> (y: f32[H]) {
+         y[n] = sum[i < K, j < K](x[n, i] * a[i, j] * x[n, j]); })"},
+      {"a chain of integers, which wraps", true,
+       R"((a: i32[H, K], b: i32[K, 9], c: i32[9, 5], d: i32[5, W]) -> (y: i32[H, W]) {
+         y[i, j] = sum[p < K, q < 9, r < 5](a[i, p] * b[p, q] * c[q, r] * d[r, j]); })"},
+      {"a separable filter", true, R"((a: f64[H, W], g: f64[9]) -> (y: f64[H, W]) {
+         y[r, c] = sum[-4 <= u < 5, -4 <= v < 5](
+           g[u + 4] * g[v + 4] * a[clamp(r - u, 0, H - 1), clamp(c + v, 0, W - 1)]) / 2; })"},
+      {"an update", true, R"((inout p: f64[K, K], f: f64[K, K]) {
+         for t < 2 { p[i, j] = sum[m < K, n < K](f[i, m] * p[m, n] * f[j, n]); } })"},
+      {"every factor has every index", false, R"((x: f32[H, K, 3], w: f32[W, K, 3]) -> (y: f32[H, W]) {
+         y[i, j] = sum[p < K, q < 3](x[i, p, q] * w[j, p, q] * w[0, p, q]); })"},
+      {"a triangle", false, R"((x: f32[H, K], a: f32[K, K]) -> (y: f32[H]) {
+         y[n] = sum[i < K, j < i](x[n, i] * a[i, j] * x[n, j]); })"},
+  };
+  for (const Case& one : nests) check(one, "one index at a time");
+}
+
+TEST_CASE("Factors that are not finite, or overflow in another order, are summed as written", "[passes][terms]") {
+  const auto [first, rest] = GENERATE(table<std::string, std::string>({{"inf", "1"}, {"1e-30", "1e30"}}));
+  // In row 0, an infinity meets terms of both signs, or a tiny factor makes up for two huge ones.
+  const std::string source =
+      "kernel k(z: u8[20, 16]) -> (y: u8[20]) {\n"
+      "  let u[n < 20, i < 16] = n == 0 ? f32(" +
+      first +
+      ") : f32(z[n, i] & 0);\n"
+      "  let a[i < 16, j < 64] = f32(" +
+      rest +
+      ") * f32(j == 0 ? -1 : 1 + i64(z[i, 0] & 1));\n"
+      "  let v[n < 20, j < 64] = f32(" +
+      rest +
+      ") * f32(1 + (z[n, 0] & 1));\n"
+      "  let q[n < 20] = sum[i < 16, j < 64](u[n, i] * a[i, j] * v[n, j]);\n"
+      "  y[n] = isnan(q[n]) ? 1 : isinf(q[n]) ? 2 : 0; }";
+  CHECK(kc_on("compile", source).out.find("one index at a time") != std::string::npos);
+  CHECK(disagreement(source) == "");
+}
+
+TEST_CASE("A value that a statement repeats is stored first", "[passes][terms]") {
+  const Case values[] = {
+      {"a table", true, R"((x: f32[H, K]) -> (y: f32[H, W]) {
+         y[f, j] = sum[n < K](x[f, n] * cos(0.1 * f32(n * j))); })"},
+      {"a call in two statements", true, R"((x: f32[H, W]) -> (y: f32[H, W]) {
+         y[i, j] = exp(x[i, j]) / sum[p < W](exp(x[i, p])); })"},
+      {"the fields of a structure", true, R"((a: f64[200, 2], b: f64[W, 2]) -> (y: f64[200, W]) {
+         y[i, j] = max(a[i, 0], b[j, 0]) - min(a[i, 1], b[j, 1]); })"},
+      {"a scaled operand", true, R"((x: f32[K, W], w: f32[K], z: f32[K, 99]) -> (y: f32[99, W]) {
+         y[i, j] = sum[n < K](x[n, j] / (2 + abs(w[n])) * z[n, i]); })"},
+      {"in a scan", true, R"((x: f32[H, W], w: f32[W]) -> (y: f32[H, W]) {
+         let s[c < H] = scan[t < W](u = f32(0); u * sin(w[t]) + x[c, t]); y = s; })"},
+      {"once for each row", false, "(a: f32[H], b: f32[W]) -> (y: f32[H, W]) { y[i, j] = exp(a[i]) + b[j]; }"},
+      {"a window", false, R"((x: f32[W + 2], w: f32[H, 3]) -> (y: f32[H, W]) {
+         y[m, t] = sum[p < 3](w[m, p] * tanh(x[t + p])); })"},
+  };
+  for (const Case& one : values) check(one, "repeats a value");
+}
+
+TEST_CASE("Statements that reduce the same elements take one pass", "[passes][terms]") {
+  const Case siblings[] = {
+      {"columns", true, R"((a: f32[K, W]) -> (lo: f32[W], y: f32[W], hi: f32[W]) {
+         lo[j] = min[i < K](a[i, j]); y = 2 * lo; hi[j] = max[i < K](a[i, j]); })"},
+      {"nests", true, R"((a: i32[H, W], b: i32[H, W]) -> (p: i32, q: i32, r: i32) {
+         p = sum[i < H, j < W](a[i, j]); q = max[i < H](sum[j < W](b[i, j])); r = sum[i < H, j < W](a[i, j] * b[i, j]); })"},
+      {"rows and columns of a large matrix", true,
+       R"((a: f32[600, 300]) -> (p: f32[600], q: f32[600], r: f32[300], s: f32[300]) {
+         p[i] = sum[j < 300](a[i, j]); q[i] = max[j < 300](a[i, j]);
+         r[j] = sum[i < 600](a[i, j] * q[i]); s[j] = min[i < 600](a[i, j] - p[i]); })"},
+      {"one needs the other", false, R"((a: f32[H, W]) -> (m: f32[H], v: f32[H]) {
+         m[i] = sum[j < W](a[i, j]); v[i] = max[j < W](a[i, j] - m[i]); })"},
+      {"other elements", false, R"((a: f32[W, W]) -> (p: f32[W], q: f32[W]) {
+         p[i] = sum[j < W](a[i, j]); q[i] = sum[j < W](a[j, i]); })"},
+  };
+  for (const Case& one : siblings) check(one, "reduced in one pass");
+}
+
+TEST_CASE("Short rows are reduced a vector of them at a time", "[passes][terms]") {
+  const char* const kernels[] = {
+      "(a: f32[W, K], b: f32[K]) -> (y: f32[W]) { y[i] = exp(sum[p < K](a[i, p] * b[p])); }",
+      "(a: f64[H, 17]) -> (y: f64[H]) { y[i] = (let m = max[p < 17](a[i, p]); sum[p < 17](exp(a[i, p] - m))); }",
+      "(a: i32[W, 3, K], r: u8[H]) -> (y: i32[H]) { y[i] = min[u < 3, p < K](a[i64(r[i]) % W, u, p]); }",
+      "(a: u8[W, K]) -> (y: i32[W]) { y[i] = max[p < K](i32(a[i, p]) * 3) - min[p < K](i32(a[i, p]) + i32(i)); }",
+      "(inout a: f32[W, K]) { for t < 3 { a[t <= i < W, 0] = sum[p < K](a[i, p]); } }",
+  };
+  for (const char* kernel : kernels) check({kernel, true, kernel}, "lanes along");
+  const std::string code = kc_on("compile", source_of({"", true, kernels[0]}), {"--cpu", "x86-64-v3"}).out;
+  CHECK(code.find("y = 1 x f32x8") != std::string::npos);
+  CHECK(code.find("gather") == std::string::npos);
+}
+
+TEST_CASE("A scan is stored in the order of its operands", "[passes][terms]") {
+  const Case scans[] = {
+      {"down the rows", false, R"((x: f32[H, W]) -> (y: f32[H, W]) {
+         let s[c < W] = scan[t < H](u = f32(0); 0.5 * u + x[t, c]); y[t, c] = s[c, t]; })"},
+      {"up the rows", false, R"((x: i32[H, W]) -> (y: i32[H, W]) {
+         let s[c < W] = scan[t < H](u = i32(1); 3 * u + x[H - 1 - t, c]); y[t, c] = 2 * s[c, H - 1 - t]; })"},
+      {"backwards along the rows", false, R"((x: i32[H, W]) -> (y: i32[H, W]) {
+         let s[r < H] = scan[t < W](u = i32(1); 3 * u + x[r, W - 1 - t]); y[r, t] = s[r, W - 1 - t]; })"},
+      {"two states, with an axis of their own", true, R"((x: i32[H, W], a: i32[9]) -> (y: i32[H, W]) {
+         let (s, q)[c < W, m < 9] = scan[t < H](u = i32(0), v = i32(1); a[m] * u + x[t, c], u ^ v);
+         y[t, c] = sum[m < 9](s[c, m, t] * q[c, m, H - 1 - t]); })"},
+  };
+  for (const Case& one : scans) check(one, "buffer s:");
+}
+
 TEST_CASE("The arms of a choice share a call", "[passes][terms]") {
   const auto [value, is_shared] = GENERATE(table<std::string, bool>({
       {"a[i] > 0 ? 1 / (1 + exp(-a[i])) : exp(a[i]) / (1 + exp(a[i]))", true},

@@ -1,0 +1,178 @@
+#include "passes/terms/factors.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/bounds.h"
+#include "ir/simplify.h"
+#include "passes/cost.h"
+#include "passes/terms/scope.h"
+
+namespace kc::terms {
+namespace {
+
+/// Every order of the indices is tried.
+constexpr size_t most_indices = 4;
+constexpr size_t most_factors = 8;
+/// A smaller nest is written out, and shares its terms in registers.
+constexpr double least_terms = 36;
+/// In multiplications, of each partial result.
+constexpr double storing_cost = 4;
+constexpr double least_gain = 1.4;
+/// A shorter axis does not fill a vector.
+constexpr int64_t least_row = 8;
+
+struct Nest {
+  std::vector<Axis> loops;
+  std::vector<Expr> factors;
+};
+
+bool add_factors(const Expr& term, std::vector<Expr>& factors) {
+  if (factors.size() >= most_factors || term->reduces) return false;
+  if (term->op == Op::Mul) return add_factors(term[0], factors) && add_factors(term[1], factors);
+  factors.push_back(term);
+  return true;
+}
+
+/// With each loop from 0.
+std::optional<Nest> nest_of(Expr term) {
+  Nest nest;
+  while (term->op == Op::Reduce && reduction_of(term) == Reduction::Sum && nest.loops.size() < most_indices) {
+    const bool is_shifted = term[1] != integer(0) && constant_trips(term) > 0;
+    const Axis loop = is_shifted ? make_axis(term[0]->name, *constant_trips(term)) : axis_of(term);
+    if (!is_solid(loop)) return std::nullopt;
+    nest.loops.push_back(loop);
+    term = is_shifted ? simplify(term[3], {{term[0], term[1] + loop.index}}) : term[3];
+  }
+  const bool is_nest = nest.loops.size() > 1 && points_of(nest.loops) >= least_terms;
+  const auto leaves_a_loop = [&](const Expr& factor) {
+    const auto count =
+        std::ranges::count_if(nest.loops, [&](const Axis& one) { return depends_on(factor, one.index); });
+    return count > 0 && count < std::ssize(nest.loops);
+  };
+  if (!is_nest || !add_factors(term, nest.factors)) return std::nullopt;
+  return std::ranges::any_of(nest.factors, leaves_a_loop) ? std::optional(nest) : std::nullopt;
+}
+
+/// The sums of one order of the indices.
+class Elimination {
+ public:
+  Elimination(const Node& node, Nest nest) : node_(node), left_(std::move(nest)) {}
+
+  /// False if the index is in no factor, or its sums would take too much memory.
+  bool take(const Axis& loop) {
+    std::erase_if(left_.loops, [&](const Axis& other) { return other.index == loop.index; });
+    Expr product;
+    const size_t count = std::erase_if(left_.factors, [&](const Expr& factor) {
+      if (!left_.loops.empty() && !depends_on(factor, loop.index)) return false;
+      product = product ? product * factor : factor;
+      return true;
+    });
+    if (!product || !depends_on(product, loop.index)) return false;
+    Scope scope{node_, node_.axes, sums};
+    scope.axes.insert(scope.axes.end(), left_.loops.begin(), left_.loops.end());
+    std::vector<Axis> over = scope.axes_of(product);
+    if (!left_.loops.empty()) put_row_last(over, product);
+    std::vector<Expr> point = indices_of(over);
+    join_sliding_axes(over, point, product);
+    const double points = points_of(over);
+    work += points * (static_cast<double>(loop.extent * std::max<size_t>(count - 1, 1)) + storing_cost);
+    const Expr sum = reduce(Reduction::Sum, loop.index, integer(0), end_of(loop), {product});
+    left_.factors.push_back(add_result(sums.emplace_back(helper_of(node_, ".factor", over)), sum)(point));
+    return points <= static_cast<double>(std::max(affordable_elements, largest_array(node_)));
+  }
+
+  /// Once all are taken.
+  [[nodiscard]] const Expr& value() const { return left_.factors[0]; }
+
+  std::vector<Node> sums;
+  double work = 0;
+
+ private:
+  /// An axis that some factor lies along in memory can fill the vectors.
+  static void put_row_last(std::vector<Axis>& axes, const Expr& product) {
+    const std::vector<Expr> reads = find_all({product}, Op::Read);
+    const auto row = std::find_if(axes.rbegin(), axes.rend(), [&](const Axis& axis) {
+      return axis.extent >= least_row && std::ranges::any_of(reads, [&](const Expr& e) {
+               return !e->args.empty() && depends_on(e->args.back(), axis.index);
+             });
+    });
+    if (row != axes.rend()) std::rotate(axes.rbegin(), row, row + 1);
+  }
+
+  /// Where the product sees a point and a tap only as their sum or their difference, that is one axis.
+  void join_sliding_axes(std::vector<Axis>& axes, std::vector<Expr>& point, Expr& product) const {
+    for (const Axis& tap : left_.loops) {
+      for (size_t a = 0; a < axes.size() && !is_bounded(tap) && depends_on(product, tap.index); ++a) {
+        if (std::ranges::count(node_.axes, axes[a].index, &Axis::index) == 0) continue;
+        const int64_t reach = tap.extent - 1;
+        const Axis places =
+            make_axis(axes[a].index->name, integer(0), simplify(end_of(axes[a]) + reach), axes[a].extent + reach);
+        for (const Expr& ahead : {tap.index, integer(reach) - tap.index}) {
+          const Expr term = simplify(product, {{axes[a].index, places.index - ahead}});
+          if (depends_on(term, tap.index)) continue;
+          product = term;
+          axes[a] = places;
+          point[a] = point[a] + ahead;
+          const auto gone = std::ranges::find(axes, tap.index, &Axis::index) - axes.begin();
+          axes.erase(axes.begin() + gone);
+          point.erase(point.begin() + gone);
+          break;
+        }
+      }
+    }
+  }
+
+  const Node& node_;
+  Nest left_;
+};
+
+/// Factors that no point has to itself are multiplied once for all.
+double direct_work(const Nest& nest, const Scope& scope, const Expr& reduction) {
+  const auto own = std::ranges::count_if(nest.factors, [&](const Expr& e) { return !scope.axes_of(e).empty(); });
+  const int64_t multiplications = std::max<int64_t>(own < std::ssize(nest.factors) ? own : own - 1, 1);
+  return points_of(scope.axes_of(reduction)) * points_of(nest.loops) * static_cast<double>(multiplications);
+}
+
+/// Replaces the last sums by the Reduce itself if any of them is not finite.
+void add_guard(Factored& factored, const Expr& reduction, const Node& node) {
+  const Node& last = factored.sums.back();
+  const TensorRef& sums = last.writes[0].tensor;
+  const Expr zero = constant(reduction->type, 0);
+  Expr zero_if_finite = factored.value * zero;
+  for (auto axis = last.axes.rbegin(); axis != last.axes.rend(); ++axis) {
+    zero_if_finite = reduce(Reduction::Sum, axis->index, integer(0), end_of(*axis), {zero_if_finite});
+  }
+  Node test = helper_of(node, ".finite", {});
+  const Expr fails = make(Op::Ne, {add_result(test, zero_if_finite)({}), zero});
+  const Carried carried{sums, temporary_like(*sums), temporary_like(*sums), temporary_like(*sums)};
+  Node direct = helper_of(node, ".direct", last.axes);
+  direct.writes = {{carried.next, indices_of(last.axes), reduction}};
+  factored.guard = {std::move(test),
+                    Repeat{make_axis("if", 1, AxisKind::Sequential), {carried}, {direct}, node.location(), fails}};
+  factored.value = read(carried.result, indices_of(last.axes));
+}
+
+}  // namespace
+
+std::optional<Factored> with_factors_apart(const Expr& reduction, const Node& node) {
+  const auto feeds_it = [&](const Carry& carry) { return depends_on(reduction, carry.state); };
+  const std::optional<Nest> nest = nest_of(reduction);
+  if (!nest || std::ranges::any_of(node.carries, feeds_it)) return std::nullopt;
+  std::vector<Node> unused;
+  double least_work = direct_work(*nest, {node, node.axes, unused}, reduction) / least_gain;
+  std::optional<Factored> best;
+  std::vector<size_t> order(nest->loops.size());
+  std::iota(order.rbegin(), order.rend(), 0);
+  do {
+    Elimination steps(node, *nest);
+    const bool is_possible = std::ranges::all_of(order, [&](size_t loop) { return steps.take(nest->loops[loop]); });
+    if (!is_possible || steps.work >= least_work) continue;
+    least_work = steps.work;
+    best = {steps.sums, {}, steps.value()};
+  } while (std::ranges::prev_permutation(order).found);
+  if (best && is_float(reduction->type.scalar)) add_guard(*best, reduction, node);
+  return best;
+}
+
+}  // namespace kc::terms
