@@ -21,6 +21,11 @@ constexpr int64_t dot_product_terms_per_row = 20;
 /// Terms in a packed block: many, since the partial sums are loaded and stored for each, but few enough that a tile's
 /// rows of the other operand stay in the first-level cache.
 constexpr int64_t packed_terms = 768;
+/// Rows. With no more, packing is a large share of the work, and is quicker into the first-level cache. A block then
+/// has fewer terms, if the operand has enough panels to make several blocks.
+constexpr int64_t most_near_rows = 96;
+constexpr int64_t near_packed_terms = 128;
+constexpr int64_t least_near_panels = 6;
 /// Panels. With fewer, each element of the other operand is read too few times to pay for transposing it,
 constexpr int64_t least_panels_to_turn = 16;
 /// or even for spreading it over the sets of the cache.

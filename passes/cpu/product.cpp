@@ -84,16 +84,20 @@ Expr packing_pays(const Product& product, const Machine& machine) {
 
 Blocking packed_blocks(const Product& product, const Machine& machine) {
   const int64_t terms = most_points(product.depth);
-  int64_t blocks = ceil_div(terms, packed_terms);
+  const int64_t panel = product.panel_width(machine);
+  const bool stays_near = product.contiguous && product.is_whole_job && usual_value(product.rows) <= most_near_rows &&
+                          product.column.extent >= least_near_panels * panel;
+  const int64_t block_terms = stays_near ? near_packed_terms : packed_terms;
+  int64_t blocks = ceil_div(terms, block_terms);
   Expr pays = packing_pays(product, machine);
   if (is_bounded(product.depth)) {
-    pays = pays & !exceeds(length_of(product.depth), tolerated_terms * packed_terms);
+    pays = pays & !exceeds(length_of(product.depth), tolerated_terms * block_terms);
   } else {
     blocks = std::min(blocks, accurate_terms);
   }
   const int64_t depth = ceil_div(terms, blocks);
-  const int64_t fitting = machine.far_bytes / 2 / depth / product.element_bytes;
-  const int64_t panel = product.panel_width(machine);
+  const int64_t fitting =
+      (stays_near ? machine.near_bytes * 3 / 4 : machine.far_bytes / 2) / depth / product.element_bytes;
   const int64_t columns =
       even_size(product.column, std::min(fitting, round_up(most_points(product.column), panel)), panel);
   return {columns, depth, true, pays};

@@ -27,6 +27,9 @@ constexpr int64_t shared_cache = 14;
 constexpr int64_t least_hiding_terms = 64;
 /// A loop of so few steps, as over the rows of a filter, is over before a line can arrive.
 constexpr int64_t most_taps = 3;
+/// How far short runs are fetched ahead, and at most how many of them.
+constexpr int64_t bytes_ahead = 2048;
+constexpr int64_t most_runs_ahead = 8;
 constexpr int64_t terms_ahead = 16;
 /// Rows of a few lines each. So many keep busy all the fetches that a core can have under way.
 constexpr int64_t picks_ahead = 24;
@@ -188,7 +191,11 @@ class Streamer {
       const int64_t trips = trips_of(**loop);
       if (stride == 0 || std::abs(stride) > std::max<int64_t>(run, 4 * line_bytes)) {
         if (trips <= most_taps && run == 0 && std::next(loop) != loops_.rend()) continue;
-        return stride == 0 ? Expr() : simplify(access[0], {{index, index + (run == 0 ? 2 : 1)}});
+        return stride == 0
+                   ? Expr()
+                   : simplify(access[0],
+                              {{index,
+                                index + (run == 0 ? 2 : std::clamp<int64_t>(bytes_ahead / run, 1, most_runs_ahead))}});
       }
       run = std::abs(stride) * trips;
       if (run >= long_run_bytes) break;

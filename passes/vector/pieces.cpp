@@ -107,6 +107,12 @@ class BoundedCutter {
         add_overlapping_steps(inner, reached, taken, unroll);
         reached = keep("reached", reached + taken, 0);
         left = integer(0);
+      } else if (unroll == stride_.unroll && is_all_interior && moves_last_vector_back()) {
+        const Expr steps = keep("steps", (left + (lanes_ - 1)) / units, usual_value(left) / units);
+        add_whole_steps(inner, reached, steps, unroll, end, true);
+        const Expr taken = keep("taken", minimum(steps * units, left), usual_value(left) / units * units);
+        reached = keep("reached", reached + taken, 0);
+        left = keep("left", clamp(left - taken, 0, units - lanes_), 0);
       } else {
         add_whole_steps(inner, reached, left / units, unroll, end);
         reached = keep("reached", reached + left / units * units, 0);
@@ -216,6 +222,15 @@ class BoundedCutter {
            tile_.carries.empty() && is_shared(axis_.end) && !moves_a_reduction();
   }
 
+  /// The same without cheap masks. A row of 12 floats is then one tile of two vectors, and not two of one.
+  [[nodiscard]] bool moves_last_vector_back() const {
+    const std::vector<Expr> reductions = find_all(expressions(tile_), Op::Reduce);
+    const auto is_nest = [](const Expr& e) { return e[3]->reduces; };
+    return lanes_ > 1 && !masks_ && unit_ == 1 && copies_.size() > 1 && stride_.unroll > 1 && !reductions.empty() &&
+           std::ranges::none_of(reductions, is_nest) && tile_.carries.empty() && is_repeatable(tile_, axis_) &&
+           is_shared(axis_.first) && is_shared(axis_.end) && !moves_a_reduction();
+  }
+
   /// The rows of a register tile need no code for a remainder: the last step computes the last row several times, which
   /// stores the same values again.
   [[nodiscard]] bool repeats_last_point() const {
@@ -290,15 +305,21 @@ class BoundedCutter {
   }
 
   void add_whole_steps(const std::shared_ptr<const Node>& tile, const Expr& from, const Expr& count, int unroll,
-                       const Expr& end) {
+                       const Expr& end, bool moves_back = false) {
     const int64_t size = int64_t{unroll} * lanes_;
-    const Wide reach = axis_.index->range.hi + (guards_steps_ ? lanes_ : 1);
+    const Wide reach = axis_.index->range.hi + (guards_steps_ || moves_back ? lanes_ : 1);
     Piece piece{loop_of(count, (reach - from->range.lo * unit_) / size, usual_value(count))};
     if (!piece.loop) return;
     const Expr start = from * unit_ + piece.loop->index * size;
     piece.tile = tile;
     piece.values = step_from(start, size);
     piece.narrowing = stride_.unroll / unroll;
+    if (moves_back) {
+      const Expr last =
+          variable(axis_.index->name, Scalar::I64, Range{axis_.index->range.lo, axis_.index->range.hi + 1 - lanes_});
+      piece.start = {Assign{{{last, simplify(minimum(start + (size - lanes_), end - lanes_))}}, {}, tile_.location()}};
+      piece.values.back() = last + whole_vector(stride_, widener_);
+    }
     if (guards_steps_) {
       piece.guards.resize(unroll);
       piece.guards.back() = is_among_first(widener_.lane(lanes_), end - (start + (size - lanes_)), lanes_);

@@ -172,9 +172,18 @@ TEST_CASE("The filters of a layer are packed at any size", "[dynamic]") {
 }
 
 TEST_CASE("A product is right on both sides of the sizes where its plan changes", "[dynamic]") {
-  const SizedKernel kernel(read_file("examples/sgemm.k"), {.dynamic = {"M", "N", "K"}}, small_machine(GENERATE(0, 1)));
-  for (const auto& [m, n, k] :
-       {std::tuple{32, 64, 256}, {33, 64, 25}, {3, 65, 25}, {3, 9, 257}, {1, 200, 70}, {16, 131, 33}, {17, 131, 33}}) {
+  const KernelOptions options{.defines = {{"M", GENERATE("24", "512")}}, .dynamic = {"M", "N", "K"}};
+  const SizedKernel kernel(read_file("examples/sgemm.k"), options, small_machine(GENERATE(0, 1)));
+  for (const auto& [m, n, k] : {std::tuple{32, 64, 256},
+                                {33, 64, 25},
+                                {3, 65, 25},
+                                {3, 9, 257},
+                                {1, 200, 70},
+                                {16, 131, 33},
+                                {17, 131, 33},
+                                {7, 12, 5},
+                                {5, 25, 300},
+                                {40, 23, 9}}) {
     CHECK(kernel.disagreement({{"M", m}, {"N", n}, {"K", k}}) == "");
   }
 }
