@@ -1,8 +1,10 @@
 #include "passes/vectorize.h"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "passes/cost.h"
+#include "passes/rewrite/lower_search.h"
 #include "passes/rewrite/split_axis.h"
 #include "passes/vector/blocks.h"
 #include "passes/vector/branches.h"
@@ -18,11 +20,21 @@ namespace {
 /// Fewer operations on 64-bit lanes do not pay for the time that a second form takes to compile.
 constexpr double least_wide_per_cycle = 0.03;
 
+bool has_gathers(const Block& loops) {
+  bool found = false;
+  for_each_statement(loops,
+                     [&](const Stmt& stmt) { found = found || !find_all(expressions(stmt), Op::Gather).empty(); });
+  return found;
+}
+
 simd::Choice form_for_any_sizes(const Node& tile, const simd::Writers& writers, const Machine& machine) {
   simd::Choice general = simd::best_vector_form(tile, machine);
   const double wide = machine.has_caches ? simd::wide_positions_in(general.loops) : 0;
   if (wide == 0 || wide < least_wide_per_cycle * simd::estimate_cycles(general.loops, machine)) return general;
-  const std::optional<simd::ModestTile> modest = simd::with_modest_sizes(tile, writers);
+  // A search needs only its own axis to be modest, however many rows there are.
+  const bool only_searches =
+      std::ranges::any_of(find_all(expressions(tile), Op::Reduce), is_search) && !has_gathers(general.loops);
+  const std::optional<simd::ModestTile> modest = simd::with_modest_sizes(tile, writers, !only_searches);
   if (!modest) return general;
   simd::Choice quick = simd::best_vector_form(modest->tile, machine);
   if (simd::wide_positions_in(quick.loops) >= wide) return general;

@@ -46,13 +46,18 @@ int64_t part_size(int64_t terms, int64_t parts) {
   return size >= 2 * parts * most_lanes ? size / most_lanes * most_lanes : size;
 }
 
-/// The same where the terms may be few, and then make one part.
-Expr run_time_part_size(const Expr& terms) {
-  constexpr int64_t least_size = 4096;
-  constexpr int64_t large_size = 1 << 18;
-  const auto size_of = [&](int64_t parts) {
-    return (terms + (parts * most_lanes - 1)) / (parts * most_lanes) * most_lanes;
-  };
+/// The same where the terms may be few, and then make one part. A term may be a whole row's sum.
+Expr run_time_part_size(const Expr& sum) {
+  constexpr int64_t least_part_work = 4096;
+  constexpr int64_t large_part_work = 1 << 18;
+  const Expr terms = sum[2] - sum[1];
+  double inner_terms = 1;
+  for (const Expr& inner : outer_reductions({sum[3]})) inner_terms = std::max(inner_terms, expected_trips(inner));
+  const int64_t row = static_cast<int64_t>(std::min<double>(inner_terms, least_part_work));
+  const int64_t unit = row < most_lanes ? most_lanes : 1;
+  const int64_t least_size = std::max(least_part_work / row, least_part_terms);
+  const int64_t large_size = large_part_work / row;
+  const auto size_of = [&](int64_t parts) { return (terms + (parts * unit - 1)) / (parts * unit) * unit; };
   return simplify(maximum(clamp(size_of(least_parts), least_size, large_size), size_of(most_parts)));
 }
 
@@ -70,7 +75,7 @@ std::vector<Step> share_reductions(const Node& node, const Machine& machine) {
   const std::optional<int64_t> terms = constant_trips(model);
   const ReductionSplit split =
       terms ? ReductionSplit(model, part_size(*terms, parts_for(node, *terms, machine)), LastTerms::Peeled)
-            : ReductionSplit(model, run_time_part_size(model[2] - model[1]), most_parts);
+            : ReductionSplit(model, run_time_part_size(model), most_parts);
   Node partials = helper_of(node, ".partial", node.axes);
   partials.axes.insert(partials.axes.begin(), split.part);
   const Node totals = store_partials(node, sums, split, partials);

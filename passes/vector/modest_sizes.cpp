@@ -175,14 +175,15 @@ double wide_positions_in(const Block& loops) {
   return count;
 }
 
-std::optional<ModestTile> with_modest_sizes(const Node& tile, const Writers& writers) {
+std::optional<ModestTile> with_modest_sizes(const Node& tile, const Writers& writers, bool bounds_offsets) {
   const Node flat = with_expressions(tile, with_flat_reads(expressions(tile)));
   const Writers positions = narrow_positions(tile, writers);
   std::vector<Expr> variables = open_variables(flat);
   for (const auto& [tensor, own] : positions) {
     for (const Node& writer : own) std::ranges::copy(sizes_in(writer), std::back_inserter(variables));
   }
-  const int64_t growth = std::ranges::any_of(variables, is_size) ? greatest_growth(last_offsets(tile), positions) : 0;
+  const std::vector<Expr> offsets = bounds_offsets ? last_offsets(tile) : std::vector<Expr>();
+  const int64_t growth = std::ranges::any_of(variables, is_size) ? greatest_growth(offsets, positions) : 0;
   if (growth == 0) return std::nullopt;
   ModestTile modest{.sizes = {.location = tile.location()}};
   ExprMap narrowed;

@@ -24,8 +24,10 @@ using Writers = std::map<TensorRef, std::vector<Node>>;
 /// several.
 [[nodiscard]] double wide_positions_in(const Block& loops);
 
-/// For sizes up to the greatest multiple of their usual values that leaves each array under 2^31 elements, and the
-/// positions that it reads too. Nothing if the tile has no sizes, or if the usual ones are too large.
-[[nodiscard]] std::optional<ModestTile> with_modest_sizes(const Node& tile, const Writers& writers);
+/// For sizes up to the greatest multiple of their usual values that leaves each under 2^31, and with them the positions
+/// that the tile reads and, if it `bounds_offsets`, the elements of each array. Nothing if the tile has no sizes, or if
+/// the usual ones are too large.
+[[nodiscard]] std::optional<ModestTile> with_modest_sizes(const Node& tile, const Writers& writers,
+                                                          bool bounds_offsets);
 
 }  // namespace kc::simd

@@ -127,7 +127,9 @@ class BoundedCutter {
       add_short_axis(first, points);
       add_edges(first, end, inner_first, reached + points, 0);
     } else {
-      add_edges(first, end, inner_first, reached, usual_value(left));
+      // Where the last step moves back, only an axis that is shorter than a step has an edge.
+      const bool has_none = is_all_interior && left == integer(0) && axis_.extent >= size;
+      add_edges(first, end, inner_first, reached, has_none ? 0 : usual_value(left) * (masks_ ? 1 : unit_) + 1);
     }
     if (!pieces_.empty()) pieces_.front().before = std::move(registers_);
     return std::move(pieces_);
@@ -383,7 +385,7 @@ class BoundedCutter {
 
   /// What lies before `inner_first` and from `inner_end` on. One loop does both, unless the order matters.
   void add_edges(const Expr& first, const Expr& end, const Expr& inner_first, const Expr& inner_end,
-                 int64_t usual_units) {
+                 int64_t usual_tail) {
     if (lanes_ == 1 && stride_.unroll == 1) return;
     const int64_t scale = masks_ ? 1 : unit_;
     const Expr from = simplify(masks_ ? first / unit_ : first);
@@ -393,7 +395,6 @@ class BoundedCutter {
         has_head ? keep("head", maximum(minimum(inner_first * scale, to) - from, integer(0)), 1) : integer(0);
     const Expr tail = maximum(to - inner_end * scale, integer(0));
     const Expr tail_from = inner_end * scale;
-    const int64_t usual_tail = usual_units * scale + 1;
     if (has_head && axis_.kind != AxisKind::Sequential) {
       add_edge(pieces_.size(), head + tail, usual_value(head) + usual_tail,
                [&](const Expr& i) { return select(less(i, head), from + i, tail_from + i - head); });

@@ -26,6 +26,7 @@ namespace {
 constexpr int64_t block_terms = accurate_terms / 4;
 /// Inner loops with fewer terms are written out.
 constexpr int64_t least_loop_terms = 8;
+constexpr int64_t least_open_ways = 4;
 
 bool is_simple(const Expr& e) { return reduction_of(e) <= Reduction::Any; }
 Expr count_of(const Expr& e) { return simplify(maximum(e[2] - e[1], integer(0))); }
@@ -98,10 +99,15 @@ class ReductionLoops {
     const bool plain =
         std::ranges::all_of(group, [](const Expr& e) { return (is_simple(e) || is_search(e)) && !e[3]->reduces; });
     if (!plain || !has_uniform_bounds(group[0])) return {};
-    const double trips = expected_trips(group[0]);
+    double trips = expected_trips(group[0]);
     const auto varies = [&](const Expr& e) { return widener_.active_lanes(e) > 0; };
     const bool across = spread_.across_lanes && trips > 2 && std::ranges::none_of(group, varies);
     const int lanes = across ? widener_.lanes() : 1;
+    // A row of several vectors may be far longer in another call, and would then wait for a single accumulator.
+    if (across && most_trips(group[0]) > tolerated_terms && is_open_ended(group[0]) &&
+        trips >= least_loop_terms * lanes) {
+      trips = std::max<double>(trips, least_open_ways * least_loop_terms * lanes);
+    }
     const bool is_regular = !count_of(group[0])->reads_memory;
     // Where the length is open, several ways need a second loop for the terms that are left.
     const double least_steps = is_open_ended(group[0]) ? least_loop_terms : 2;
@@ -511,6 +517,16 @@ class ReductionLoops {
     spread_.ways = ways;
   }
 
+  /// The lanes after the first may usually lie past the end of their axis, and have no terms.
+  [[nodiscard]] int64_t usual_longest(const Expr& length) const {
+    ExprMap first_lane;
+    for (const Expr& var : find_all({length}, Op::Var)) {
+      if (var->type == Scalar::I64 && widener_.active_lanes(var) > 0)
+        first_lane[var] = constant(var->type, var->range.lo);
+    }
+    return std::max({usual_value(length), usual_value(simplify(length, first_lane)), int64_t{1}});
+  }
+
   /// Each lane has bounds of its own, and the loop runs until the longest is done.
   void ragged_loop(const Group& group, const std::vector<State>& states, Block& block) {
     const Expr& loop = group[0];
@@ -523,7 +539,7 @@ class ReductionLoops {
     const Expr first = keep(loop[1]);
     const int active = std::max(widener_.active_lanes(loop[1]), widener_.active_lanes(loop[2]));
     const Expr count = widener_.make_register("count", narrowest(length), active, length->range);
-    const Expr longest = is_open_ended(loop) ? variable_around("longest", length->range, usual_value(length))
+    const Expr longest = is_open_ended(loop) ? variable_around("longest", length->range, usual_longest(length))
                                              : variable("longest", Scalar::I64, length->range);
     std::vector<Set> bounds{{count, cast(count->type.scalar, length)}};
     if (first != loop[1]) bounds.push_back({first, loop[1]});

@@ -88,6 +88,16 @@ TEST_CASE("Positions that the call works out take 32 bits too, whether their lan
   }
 }
 
+TEST_CASE("The sum of a picture of any size takes its rows along the lanes, and shares them out", "[dynamic]") {
+  const std::string source = R"(const H = 480; const W = 640;
+    kernel k(p: f32[H, W]) -> (mass: f32) { mass = sum[y < H, x < W](abs(p[y, x])); })";
+  CHECK_THAT(plan_of(source, "H,W"), !Catch::Contains("gather") && Catch::Contains("for part: about 8 steps"));
+  const SizedKernel kernel(source, {.dynamic = {"H", "W"}}, small_machine(GENERATE(0, 1)));
+  for (const auto& [h, w] : {std::pair{1, 1}, {9, 70}, {65, 3}, {100'001, 2}, {2, 100'001}}) {
+    CHECK(kernel.disagreement({{"H", h}, {"W", w}}) == "");
+  }
+}
+
 TEST_CASE("A few scans share one vector", "[dynamic]") {
   const SizedKernel kernel(R"(const C = 16; const N = 400; kernel k(x: f32[C, N]) -> (y: f32[C, N]) {
       y[c] = scan[t < N](s = 0; s + (x[c, t] > s ? 0.25 : 0.01) * (x[c, t] - s));
