@@ -9,6 +9,7 @@
 #include "passes/rewrite/unroll.h"
 #include "passes/terms/arms.h"
 #include "passes/terms/columns.h"
+#include "passes/terms/comparisons.h"
 #include "passes/terms/dots.h"
 #include "passes/terms/factors.h"
 #include "passes/terms/invariants.h"
@@ -48,6 +49,7 @@ class TermSharer {
       if (auto* loop = std::get_if<Repeat>(&step)) loop->body = run_scope(std::move(loop->body), nexts_of(*loop));
       if (Node* node = node_of(step)) {
         *node = with_expressions(*node, with_calls_shared_by_arms(expressions(*node)));
+        if (machine_.has_caches) *node = with_expressions(*node, with_comparisons_outside(expressions(*node)));
         if (has_reduction(*node)) rewrite(*node, result);
       }
       result.push_back(std::move(step));

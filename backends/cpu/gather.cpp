@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "backends/cpu/emitter.h"
+#include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "ir/usual.h"
 #include "passes/vector/resampling.h"
@@ -86,12 +87,12 @@ SplitOffsets split(llvm::IRBuilder<>& ir, Value offsets) {
   return parts;
 }
 
-/// The same integer, of which LLVM then knows nothing. Where it knows a pair's low half to be positive, version 19 may
-/// take the whole pair for that half.
+/// The same integer or vector, of which LLVM then knows nothing.
 Value opaque(llvm::IRBuilder<>& ir, Value value) {
   llvm::Type* type = value->getType();
+  const char* registers = type->isVectorTy() ? "=x,0" : "=r,0";
   llvm::CallInst* copy =
-      ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", "=r,0", false), {value});
+      ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", registers, false), {value});
   copy->setDoesNotAccessMemory();
   copy->setDoesNotThrow();
   copy->addFnAttr(llvm::Attribute::WillReturn);
@@ -118,6 +119,7 @@ class Gatherer {
     if (lanes_ == 1) return load(1, {resized(offsets, 8)});
     if (const Permute* permute = best_permute()) return look_up(*permute, offsets);
     if (const Permute* permute = is_near ? window_permute() : nullptr) return from_windows(*permute, offsets);
+    if (const Value channel = channel_of_word(offsets)) return channel;
     // Only a gather of whole words counts in bytes.
     const bool has_gathers = emitter_.processor.machine.has_masked_access;
     if (last_ * (has_gathers && size_ < 4 ? size_ : 1) <= INT32_MAX) return anywhere(resized(offsets, 4));
@@ -166,28 +168,61 @@ class Gatherer {
 
   [[nodiscard]] int64_t most_elements() const { return span_ ? INT64_MAX / 16 : buffer_.tensor->elements(); }
 
+  [[nodiscard]] bool has_words() const {
+    return size_ < 4 && lanes_ >= 8 && (span_ || (buffer_.readable_bytes() >= 4 && last_ * size_ <= INT32_MAX));
+  }
+
   Value anywhere(Value offsets) {
-    if (!emitter_.processor.machine.has_masked_access) return lane_by_lane(offsets);
-    const bool by_words =
-        size_ < 4 && lanes_ >= 8 && (span_ || (buffer_.readable_bytes() >= 4 && last_ * size_ <= INT32_MAX));
-    return by_words ? gather_words(offsets) : gather(size_, size_, offsets, buffer_.address);
+    const bool by_words = emitter_.processor.machine.has_masked_access && has_words();
+    return by_words ? resized(gather_words(offsets), size_) : gather(size_, size_, offsets, buffer_.address);
+  }
+
+  /// Each channel of a small pixel fetches the word at that pixel, and LLVM then does so only once. Null for others.
+  Value channel_of_word(Value offsets) {
+    using namespace llvm::PatternMatch;
+    const Tensor& tensor = *buffer_.tensor;
+    const Wide channels = tensor.rank() > 1 ? as_integer(extent_of(tensor, tensor.rank() - 1)).value_or(1) : 1;
+    if (channels < 2 || channels * size_ > 4 || !has_words() || last_ * size_ > INT32_MAX) return nullptr;
+    while (llvm::isa<llvm::ZExtInst, llvm::SExtInst>(offsets))
+      offsets = llvm::cast<llvm::CastInst>(offsets)->getOperand(0);
+    Value pixel = nullptr;
+    const llvm::APInt* added = nullptr;
+    int64_t channel = 0;
+    if (match(offsets, m_Add(m_Value(pixel), m_APInt(added)))) {
+      channel = static_cast<int64_t>(floor_mod(added->getSExtValue(), channels));
+      if (channel > first_) return nullptr;
+      offsets = *added == channel ? pixel : ir_.CreateAdd(pixel, number(pixel, added->getSExtValue() - channel));
+    }
+    return resized(ir_.CreateLShr(gather_words(resized(offsets, 4), channel), 8 * channel * size_), size_);
   }
 
   /// Where the hardware has no quick gather, LLVM would compute whole addresses in vectors, and then take those apart.
-  Value lane_by_lane(Value offsets) {
-    Value elements = llvm::PoisonValue::get(emitter_.type_of({integer_type(size_, false), lanes_}));
+  Value lane_by_lane(int bytes, int stride, Value offsets, Value base) {
+    constexpr int block_bytes = 16;
+    const int block_lanes = std::min(lanes_, block_bytes / bytes);
+    const Scalar type = integer_type(bytes, false);
     auto [varying, common] = split(ir_, offsets);
+    base = ir_.CreateGEP(ir_.getIntNTy(8 * stride), base, common);
     // A move out of a vector costs the same for two offsets of 32 bits as for one.
     const bool in_pairs = offsets->getType()->getScalarSizeInBits() == 32 && lanes_ % 2 == 0 && lanes_ >= 4;
     const bool has_sign = varying != offsets;
     if (in_pairs) varying = ir_.CreateBitCast(varying, emitter_.type_of({Scalar::U64, lanes_ / 2}));
+    std::vector<Value> blocks(lanes_ / block_lanes, llvm::PoisonValue::get(emitter_.type_of({type, block_lanes})));
     for (int lane = 0; lane < lanes_; ++lane) {
       Value offset = ir_.CreateExtractElement(varying, in_pairs ? lane / 2 : lane);
+      // Where it knows a pair's low half to be positive, LLVM 19 may take the whole pair for that half.
       if (in_pairs) offset = ir_.CreateTrunc(ir_.CreateLShr(opaque(ir_, offset), lane % 2 * 32), ir_.getInt32Ty());
-      offset = ir_.CreateIntCast(offset, ir_.getInt64Ty(), has_sign);
-      elements = ir_.CreateInsertElement(elements, load(1, {.variable = offset, .row = common}), lane);
+      const Value address =
+          ir_.CreateGEP(ir_.getIntNTy(8 * stride), base, ir_.CreateIntCast(offset, ir_.getInt64Ty(), has_sign));
+      const Value element =
+          tag_access(emitter_, buffer_, ir_.CreateAlignedLoad(emitter_.type_of(type), address, llvm::Align(1)));
+      Value& block = blocks[lane / block_lanes];
+      block = ir_.CreateInsertElement(block, element, lane % block_lanes);
+      // LLVM would take out all the offsets of a block before it loads by any, and spill them.
+      if (block_lanes * bytes == block_bytes && block_lanes > 4 && lane % 2 == 1 && !emitter_.arm())
+        block = opaque(ir_, block);
     }
-    return elements;
+    return joined(blocks);
   }
 
   /// A scalar that is not negative, as an integer of this vector's type or, if it is too large, the greatest.
@@ -197,15 +232,25 @@ class Gatherer {
     return ir_.CreateTrunc(ir_.CreateBinaryIntrinsic(intrinsic::umin, scalar, most), type);
   }
 
-  /// Where whole words can be read: the tensor itself, or a copy if it is smaller than one.
-  Value words_of_small(Value bytes) {
-    llvm::BasicBlock& entry = ir_.GetInsertBlock()->getParent()->getEntryBlock();
-    const Value copy = llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(ir_.getInt32Ty());
-    const Value numbers = llvm::ConstantDataVector::get(ir_.getContext(), llvm::ArrayRef<uint64_t>{0, 1, 2, 3});
-    const Value present = ir_.CreateICmpULT(numbers, ir_.CreateVectorSplat(4, bytes));
-    const Value word = emit_guarded_load(emitter_, buffer_, {Scalar::U8, 4}, {}, present);
-    ir_.CreateAlignedStore(word, copy, llvm::Align(4));
-    return ir_.CreateSelect(ir_.CreateICmpULT(bytes, ir_.getInt64(4)), copy, buffer_.address);
+  /// All of a tensor that has fewer bytes than a word, if it has.
+  Value tiny_contents(Value bytes) {
+    Value word = ir_.getInt32(0);
+    for (int byte = 0; byte < 3; ++byte) {
+      const Value place =
+          ir_.CreateBinaryIntrinsic(intrinsic::umin, ir_.getInt64(byte), ir_.CreateSub(bytes, ir_.getInt64(1)));
+      const Value own =
+          tag_access(emitter_, buffer_, ir_.CreateLoad(ir_.getInt8Ty(), ir_.CreatePtrAdd(buffer_.address, place)));
+      word = ir_.CreateOr(word, ir_.CreateShl(ir_.CreateZExt(own, ir_.getInt32Ty()), 8 * byte));
+    }
+    return ir_.CreateVectorSplat(lanes_, word);
+  }
+
+  /// Somewhere that a word can be read.
+  Value spare_word() {
+    return emitter_.module.getOrInsertGlobal("spare.word", ir_.getInt32Ty(), [&] {
+      return new llvm::GlobalVariable(emitter_.module, ir_.getInt32Ty(), true, llvm::GlobalValue::PrivateLinkage,
+                                      ir_.getInt32(0), "spare.word");
+    });
   }
 
   Value resized(Value integers, int bytes) {
@@ -218,29 +263,28 @@ class Gatherer {
 
   /// Loads `bytes` for each lane, from its offset times `stride`.
   Value gather(int bytes, int stride, Value offsets, Value base) {
+    if (!emitter_.processor.machine.has_masked_access) return lane_by_lane(bytes, stride, offsets, base);
     const Value addresses = ir_.CreateGEP(ir_.getIntNTy(8 * stride), base, offsets);
     llvm::Type* type = emitter_.type_of({integer_type(bytes, false), lanes_});
     return tag_access(emitter_, buffer_, ir_.CreateMaskedGather(type, addresses, llvm::Align(size_)));
   }
 
-  /// The hardware gathers nothing narrower than a word. Near the tensor's end the word starts early.
-  Value gather_words(Value offsets) {
+  /// The word at each offset, for the hardware gathers nothing narrower. Near the tensor's end it is loaded from
+  /// earlier.
+  Value gather_words(Value offsets, int64_t channel = 0) {
     const int64_t last_sure_word = buffer_.readable_bytes() - 4;
-    if (span_ ? buffer_.padded : last_ * size_ <= last_sure_word) {
-      return resized(gather(4, size_, offsets, buffer_.address), size_);
-    }
-    Value base = buffer_.address;
-    Value last_word = ir_.getInt64(last_sure_word);
-    if (span_) {
-      const Value bytes = ir_.CreateMul(span_, ir_.getInt64(size_));
-      base = words_of_small(bytes);
-      last_word = ir_.CreateBinaryIntrinsic(intrinsic::usub_sat, bytes, ir_.getInt64(4));
-    }
+    if (span_ ? buffer_.padded : (last_ - channel) * size_ <= last_sure_word)
+      return gather(4, size_, offsets, buffer_.address);
+    const Value bytes = span_ ? ir_.CreateMul(span_, ir_.getInt64(size_)) : ir_.getInt64(buffer_.readable_bytes());
+    const Value is_tiny = ir_.CreateICmpULT(bytes, ir_.getInt64(4));
+    const Value last_word = ir_.CreateSelect(is_tiny, ir_.getInt64(0), ir_.CreateSub(bytes, ir_.getInt64(4)));
     const Value wanted = ir_.CreateMul(offsets, number(offsets, size_));
     const Value start =
         ir_.CreateBinaryIntrinsic(intrinsic::umin, wanted, ir_.CreateVectorSplat(lanes_, like(wanted, last_word)));
-    const Value shift = ir_.CreateShl(resized(ir_.CreateSub(wanted, start), 4), 3);
-    return resized(ir_.CreateLShr(gather(4, 1, start, base), shift), size_);
+    Value words =
+        gather(4, 1, start, span_ ? ir_.CreateSelect(is_tiny, spare_word(), buffer_.address) : buffer_.address);
+    if (span_) words = ir_.CreateSelect(is_tiny, tiny_contents(bytes), words);
+    return ir_.CreateLShr(words, ir_.CreateShl(resized(ir_.CreateSub(wanted, start), 4), 3));
   }
 
   [[nodiscard]] int64_t steps(const Permute& permute) const { return ceil_div(last_ - first_ + 1, permute.entries()); }

@@ -24,6 +24,8 @@
 #include "passes/cpu/symmetry.h"
 #include "passes/cpu/threads.h"
 #include "passes/extents.h"
+#include "passes/rewrite/dense_columns.h"
+#include "passes/rewrite/few_values.h"
 #include "passes/rewrite/unroll.h"
 #include "passes/tile/buffers.h"
 #include "passes/vector/borders.h"
@@ -328,6 +330,10 @@ class Scheduler {
 Function schedule(const Graph& graph, const Machine& machine, Remarks& remarks) {
   Graph planned = graph;
   planned.steps = split_long_sums(unroll_repeats(graph.steps, graph.outputs, machine), machine);
+  tabulate_functions_of_bytes(planned.steps, remarks);
+  read_all_picked_neighbours(planned.steps);
+  compute_dense_columns(planned.steps);
+  narrow_temporaries(planned.steps, graph.outputs);
   make_recurrences(planned.steps, graph.outputs);
   const std::unordered_set<Expr> tasks = share_passes(planned.steps, machine);
   const tile::Storage storage = tile::decide_in_place(planned, machine);

@@ -1,6 +1,7 @@
 #include "passes/vector/estimate.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "ir/simplify.h"
@@ -19,8 +20,12 @@ double registers_for(Type type, const Machine& machine) {
 double access_cost(const Tensor& buffer, const Expr& offset, Type type, uint64_t mask, const Machine& machine) {
   const int64_t unit = std::clamp(machine.vector_bytes / bytes_of(buffer.element), 1, type.lanes);
   const bool aligned = linear_form(offset).offset % unit == 0;
-  const bool slow_mask = (mask & all_lanes(type.lanes)) != all_lanes(type.lanes) && !machine.has_masked_access;
-  return registers_for(type, machine) * (aligned ? 1 : 2) * (slow_mask ? machine.vector_costs.emulated_mask : 1);
+  mask &= all_lanes(type.lanes);
+  const bool slow_mask = mask != all_lanes(type.lanes) && !machine.has_masked_access;
+  // A host takes each run of lanes apart.
+  const double runs = machine.has_caches ? std::popcount(mask & ~(mask << 1)) : 1;
+  return registers_for(type, machine) * (aligned ? 1 : 2) *
+         (slow_mask ? std::max(machine.vector_costs.emulated_mask, runs) : 1);
 }
 
 bool crosses_blocks(const Expr& shuffle) {

@@ -143,6 +143,42 @@ Expr as_bounded(const Expr& old, const std::vector<Expr>& args) {
   return bounded && bounded->range.within(old->range) ? cast(old->type.scalar, bounded) : Expr();
 }
 
+constexpr int64_t large = 1 << 30;
+
+bool is_modest(const Expr& e) { return e->range.within({-large / 4, large / 4}); }
+
+/// Stands in for a 64-bit integer from a float, whose conversion and clamps no narrow vector has. It has 32 bits, and
+/// is equal where either is modest, and otherwise on the same side. Empty if there is none.
+Expr stand_in(const Expr& e, int depth = 0) {
+  constexpr int deepest = 4;
+  const auto converts = [](const Expr& part) { return part->op == Op::Cast && part[0]->type.scalar == Scalar::F32; };
+  if (is_modest(e)) return as_type(e, Scalar::I32);
+  if (converts(e)) return cast(Scalar::I32, e[0]);
+  if (depth == deepest || e->args.size() != 2) return {};
+  if (e->op == Op::Min || e->op == Op::Max) {
+    const Expr a = stand_in(e[0], depth + 1), b = stand_in(e[1], depth + 1);
+    return a && b ? make(e->op, {a, b}) : Expr();
+  }
+  const size_t side = is_modest(e[1]) ? 0 : 1;
+  const bool moves = e->op == Op::Add || (e->op == Op::Sub && side == 0);
+  if (!moves || !converts(e[side]) || !is_modest(e[1 - side])) return {};
+  // The sum wraps only from a conversion that saturated, and so must this one.
+  const Expr& source = e[side][0];
+  const Expr whole = cast(Scalar::I32, source);
+  const Expr saturates = make(Op::Le, {constant(source->type, Wide{1} << 63), make(Op::Abs, {source})});
+  return make(e->op, {select(saturates, whole, clamp(whole, -large, large)), as_type(e[1 - side], Scalar::I32)});
+}
+
+/// A clamp or a comparison that needs only the stand-ins of its operands.
+Expr on_stand_ins(const Expr& e) {
+  const bool decides = is_comparison(e->op) ? is_modest(e[0]) != is_modest(e[1])
+                                            : (e->op == Op::Min || e->op == Op::Max) && is_modest(e);
+  if (!decides || e[0]->type.scalar != Scalar::I64 || std::ranges::all_of(e->args, is_modest)) return {};
+  const Expr a = stand_in(e[0]), b = stand_in(e[1]);
+  const Expr result = a && b ? cast(e->type.scalar, make(e->op, {a, b})) : Expr();
+  return result && result->range.within(e->range) ? result : Expr();
+}
+
 Expr narrow_operation(const Expr& old, std::vector<Expr> args, const Ranges& ranges) {
   const size_t first = old->op == Op::Select ? 1 : 0;
   Range range = range_in(ranges, is_comparison(old->op) ? old[0] : old);
@@ -175,6 +211,7 @@ std::vector<Expr> narrow(const std::vector<Expr>& roots) {
       return cast(old->type.scalar, as_type(args[0], Scalar::I32));
     }
     if (Expr choice = as_choice(old, args)) return choice;
+    if (Expr decided = on_stand_ins(with_args(old, args))) return decided;
     if (Expr bounded = as_bounded(old, args)) return bounded;
     return is_lanewise(old->op) && old->op != Op::Cast ? narrow_operation(old, args, ranges) : Expr();
   });

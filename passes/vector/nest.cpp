@@ -212,6 +212,14 @@ Node with_constant_axes(Node tile) {
   return tile;
 }
 
+/// The index of a mirrored border, as the choice that it is. The axis is then cut where that changes.
+std::vector<Expr> with_mirrors_as_choices(const std::vector<Expr>& roots) {
+  return rewrite(roots, [](const Expr& old, const std::vector<Expr>& args) {
+    const bool mirrors = old->op == Op::Abs && old->type == Scalar::I64 && !old->reads_memory && old->range.lo >= 0;
+    return mirrors ? maximum(maximum(args[0], -args[0]), constant(old->type, old->range.lo)) : Expr();
+  });
+}
+
 Node with_planned_extents(Node tile) {
   const int64_t trusted = tile.points() >= large_tile_points ? least_trusted_extent : least_planned_extent;
   for (Axis& axis : tile.axes) {
@@ -225,7 +233,7 @@ Node with_planned_extents(Node tile) {
 
 Node flatten(const Node& tile) {
   Node flat = with_constant_axes(simplified_within_bounds(tile));
-  flat = with_expressions(flat, with_flat_reads(expressions(flat)));
+  flat = with_expressions(flat, with_flat_reads(with_mirrors_as_choices(expressions(flat))));
   for (Write& write : flat.writes) {
     write.indices = {flat_offset(*write.tensor, write.indices)};
     if (write.accumulate) write.value = load(write.tensor, write.value->type, write.indices[0]) + write.value;

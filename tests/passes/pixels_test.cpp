@@ -18,15 +18,20 @@ struct Case {
 
 std::string source_of(const Case& one) { return std::string("const H = 11; const W = 141;\nkernel k") + one.kernel; }
 
+void check_results(const Case& one) {
+  INFO(one.about);
+  CHECK(disagreement(source_of(one)) == "");
+  CHECK(disagreement(source_of(one), {"--cpu", narrower_processor()}) == "");
+  const SizedKernel sized(source_of(one), {.dynamic = {"H", "W"}});
+  for (const int64_t size : {1, 67}) CHECK(sized.disagreement({{"H", size % 5}, {"W", size}}) == "");
+}
+
 /// The rewrite removes `mark` from the vector code for AVX2.
 void check(const Case& one, const std::string& mark) {
   const ProcessResult result = kc_on("compile", source_of(one), {"--cpu", "x86-64-v3", "--dump-after", "vectorize"});
   INFO(one.about << "\n" << result.out << result.err);
   CHECK((result.out.find(mark) == std::string::npos) == one.is_rewritten);
-  CHECK(disagreement(source_of(one)) == "");
-  CHECK(disagreement(source_of(one), {"--cpu", narrower_processor()}) == "");
-  const SizedKernel sized(source_of(one), {.dynamic = {"H", "W"}});
-  for (const int64_t size : {1, 67}) CHECK(sized.disagreement({{"H", size % 5}, {"W", size}}) == "");
+  check_results(one);
 }
 
 void check_on_spu(const Case& one) {
@@ -95,7 +100,7 @@ TEST_CASE("Packed bytes are dealt and widened by one shuffle", "[passes][pixels]
 
 /// The code for AVX2 has the instruction if the case says so, and gives the right results.
 void check_instruction(const Case& one, const std::string& instruction) {
-  check({one.about, true, one.kernel}, "gather(");
+  check_results(one);
   const ProcessResult result = kc_on("compile", source_of(one), {"--cpu", "x86-64-v3", "--dump-after", "asm"});
   INFO(one.about << "\n" << result.out << result.err);
   CHECK((result.out.find(instruction) != std::string::npos) == one.is_rewritten);
@@ -148,6 +153,69 @@ TEST_CASE("Small numbers are divided by a constant exactly", "[passes][pixels]")
     const std::string source = fmt::format(
         "kernel k(z: bool) -> (y: i32[{0}]) {{ y[i] = i32(min(u32(i) + u32(z), {0} - 1) / {1}); }}", count, divisor);
     CHECK(disagreement(source) == "");
+  }
+}
+
+TEST_CASE("A position from a float is clamped in 32 bits", "[passes][pixels]") {
+  // Far outside, infinite or NaN. A sum wraps only where the conversion saturates.
+  const std::string head = R"((a: i8[W], t: f32[300]) -> (y: f32[W]) { const S: f32[4] = [1, 3e7, 1e17, 1e30];
+    let at[c < W] = i64(f32(a[c] >> 2) * S[a[c] & 3] / f32(c % 5)); )";
+  for (const char* rest : {
+           "y[c] = t[clamp(at[c], 0, 299)] - t[clamp(at[c] + 1, 0, 299)]; }",
+           "y[c] = t[clamp(at[c] - 7, 0, 299)]; }",
+           "y[c] = at[c] >= 0 && at[c] < 300 ? t[at[c]] : 5; }",
+       }) {
+    const std::string kernel = head + rest;
+    check_instruction({rest, false, kernel.c_str()}, "vpcmpgtq");
+  }
+}
+
+TEST_CASE("The channels of a gathered pixel are one word", "[passes][pixels]") {
+  const Case cases[] = {
+      {"up to the last pixel", true,
+       "(p: u8[H, W, 3], at: u8[W]) -> (y: u8[W, 3]) { y[c, k] = p[H - 1, min(i64(at[c]), W - 1), k]; }"},
+      {"a palette", true, "(t: u8[256, 3], at: u8[W]) -> (y: u8[W, 3]) { y[c, k] = t[at[c] | 3, 2 - k]; }"},
+      {"five channels", false, "(t: u8[256, 5], at: u8[W]) -> (y: u8[W]) { y[c] = t[at[c], 0] ^ t[at[c], 4]; }"},
+  };
+  for (const Case& one : cases) check_instruction(one, "vpinsrd");
+}
+
+TEST_CASE("Nothing is gathered at a mirrored border, or from neighbours that data picks", "[passes][pixels]") {
+  const Case cases[] = {
+      {"a mirror", true, R"((p: u8[W]) -> (y: u8[W]) {
+         y[c] = max[v < 5](p[clamp(W - 1 - abs(W - 1 - abs(c + v - 2)), 0, W - 1)]); })"},
+      {"one of nine", true, R"((p: i16[H + 2, W + 2], d: i8[H, W]) -> (y: i16[H, W]) {
+         y[r, c] = p[r + 1 + (d[r, c] > 9 ? 1 : d[r, c] < -9 ? -1 : 0), c + i64(d[r, c]) % 3]; })"},
+      {"one of four in a row", false, "(p: i16[W + 3], d: u8[W]) -> (y: i16[W]) { y[c] = p[c + i64(d[c] & 3)]; }"},
+  };
+  for (const Case& one : cases) check(one, "gather(");
+}
+
+TEST_CASE("Pictures are planned for what their values can be", "[passes][pixels]") {
+  struct Plan {
+    const char* mark;
+    bool is_there;
+    const char* kernel;
+  };
+  const Plan plans[] = {
+      {".table", true, "(p: u8[H, W], g: f32) -> (y: f32[H, W]) { y = pow(f32(p) / 255, abs(g)); }"},
+      {".table", false, "(p: u8[H, W], g: f32[W]) -> (y: f32[H, W]) { y[r, c] = pow(f32(p[r, c]), abs(g[c])); }"},
+      {"a: i16", true, R"((p: u8[H + 4, W + 4]) -> (y: i32[H, W]) {
+         let a[r < H + 4, c < W] = sum[v < 5]((i32(v) - 9) * i32(p[r, c + v])); y[r, c] = max[u < 5](a[r + u, c]); })"},
+      {".dense", true, R"((p: u8[2 * H + 1, 2 * W, 3]) -> (y: u8[H, W, 3]) {
+         y[r, c, k] = max[u < 3, v < 3](p[2 * r + u, clamp(2 * c + v - 1, 0, 2 * W - 1), k]); })"},
+      {"= max(", true, R"((p: f32[H + 2, W + 2]) -> (y: bool[H, W]) { let q = sqrt(p + 0.9);
+         y[r, c] = all[u < 3, v < 3](q[r + 1, c + 1] >= q[r + u, c + v]); })"},
+      {"= max(", false, R"((p: f32[H + 2, W + 2]) -> (y: bool[H, W]) { let q = sqrt(p + 0.9);
+         y[r, c] = any[u < 3, v < 3](q[r + 1, c + 1] < q[r + u, c + v]); })"},
+  };
+  for (const Plan& plan : plans) {
+    const std::string source = std::string("const H = 37; const W = 141;\nkernel k") + plan.kernel;
+    const ProcessResult result = kc_on("compile", source, {"--cpu", "x86-64-v3", "--dump-after", "schedule"});
+    INFO(source << "\n" << result.out << result.err);
+    CHECK((result.out.find(plan.mark) != std::string::npos) == plan.is_there);
+    CHECK(disagreement(source) == "");
+    CHECK(SizedKernel(source, {.dynamic = {"H", "W"}}).disagreement({{"H", 2}, {"W", 67}}) == "");
   }
 }
 
