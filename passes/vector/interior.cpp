@@ -17,6 +17,7 @@ namespace {
 
 /// A comparison costs little where it stays, so it is taken out only if that leaves all but this share of the axis.
 constexpr int64_t least_axis_per_border = 8;
+constexpr int64_t widest_filter = 256;
 
 /// The index is at least `bound`, or else below it.
 struct Limit {
@@ -93,12 +94,19 @@ class InteriorFinder {
     });
   }
 
+  /// A comparison with another long axis, such as a causal mask, leaves borders of any width.
+  [[nodiscard]] bool is_diagonal(const Expr& e) const {
+    return is_comparison(e->op) && std::ranges::any_of(find_all({e}, Op::Var), [&](const Expr& var) {
+             return var != axis_.index && !is_size(var) && var->range.hi - var->range.lo > widest_filter;
+           });
+  }
+
   Expr decided(const Expr& e) {
     if (e->op == Op::Mod && e->type == Scalar::I64 && !e->reads_memory && is_of_sizes(e[1]) && !as_integer(e[1])) {
       const Expr rest = e[0] - e[1] * usual_value(e[0] / e[1]);
       return assume({rest, e[1] - 1 - rest}, false) ? rest : e;
     }
-    if (!is_decision(e)) return e;
+    if (!is_decision(e) || is_diagonal(e)) return e;
     const auto [value, gap] = outcome(e, usual_value(e[0] - e[1]) > 0);
     return assume({gap}, is_comparison(e->op)) ? value : e;
   }

@@ -75,7 +75,7 @@ SizedKernel::SizedKernel(std::string source, KernelOptions options, const Machin
   };
 }
 
-std::vector<int64_t> SizedKernel::values_for(const Constants& sizes) const {
+std::vector<int64_t> SizedKernel::values_for(const Constants& sizes, bool parts_pixels) const {
   std::vector<std::optional<int64_t>> given(sizing_.variables().size());
   for (size_t s = 0; s < graph_.sizes.size(); ++s) {
     if (const auto size = sizes.find(graph_.sizes[s].variable->name); size != sizes.end()) given[s] = size->second;
@@ -86,7 +86,8 @@ std::vector<int64_t> SizedKernel::values_for(const Constants& sizes) const {
   for (size_t t = 0; t < layouts.size(); ++t) {
     int64_t stride = 1;
     for (int d = static_cast<int>(layouts[t].shape.size()) - 2; d >= 0; --d) {
-      stride = stride * layouts[t].shape[d + 1] + gap;
+      const bool is_pixel = d > 0 && d + 2 == std::ssize(layouts[t].shape);
+      stride = stride * layouts[t].shape[d + 1] + (is_pixel && !parts_pixels ? 0 : gap);
       if (const std::optional<size_t> place = sizing_.stride_argument(t, d)) values[*place] = stride;
     }
   }
@@ -139,7 +140,7 @@ std::string SizedKernel::disagreement(const Constants& sizes) const {
     const Trial trial(build_kernel(source_, fixed));
     const Runner runner = [&](const Arena&, const std::vector<Call>& calls) {
       call_with_gaps(calls[0], values, Place::AtEnd);
-      call_with_gaps(calls[1], values, Place::AtStart);
+      call_with_gaps(calls[1], values_for(sizes, false), Place::AtStart);
     };
     const std::string fault = trial.judge(trial.run(runner, {Layout::AtEnd, Layout::AtStart})).fault;
     return fault.empty() ? "" : at + ": " + fault;

@@ -26,7 +26,8 @@ class SizedKernel {
  private:
   using Code = std::function<void(const Call&, std::span<const int64_t> values)>;
 
-  [[nodiscard]] std::vector<int64_t> values_for(const Constants& sizes) const;
+  /// A strided array gets gaps along every axis, or else, as a crop does, none between the pixels of a row.
+  [[nodiscard]] std::vector<int64_t> values_for(const Constants& sizes, bool parts_pixels = true) const;
   void call_with_gaps(const Call& dense, std::span<const int64_t> values, Place place) const;
 
   std::string source_;

@@ -98,6 +98,28 @@ TEST_CASE("The sum of a picture of any size takes its rows along the lanes, and 
   }
 }
 
+TEST_CASE("A crop of a colour picture is read in whole vectors", "[dynamic]") {
+  const std::string source = R"(const H = 480; const W = 640;
+    kernel k(a: u8[H, W, 3], b: u8[H, W, 3]) -> (c: u8[H, W, 3]) {
+      c[y, x, k] = max(a[y, x, 1], b[max(y - 1, 0), min(x + 1, W - 1), 2 - k]);
+    })";
+  const std::string plan = kc_on("compile", source, {"--dynamic", "H,W", "--strided", "a,b,c", "--cpu", "haswell"}).out;
+  CHECK_THAT(plan.substr(0, plan.find("else")), Catch::Contains("stride1 == 3") && Catch::Contains("u8x32"));
+  const SizedKernel kernel(source, {.dynamic = {"H", "W"}, .strided = {"a", "b", "c"}}, small_machine(GENERATE(0, 1)));
+  for (const int64_t w : {1, 2, 31, 33, 67, 200}) CHECK(kernel.disagreement({{"H", 5}, {"W", w}}) == "");
+}
+
+TEST_CASE("A causal mask leaves a product of any size its register tile", "[dynamic]") {
+  const std::string source = R"(const Q = 32; const P = 256;
+    kernel k(q: f32[Q, 64], keys: f32[P + Q, 64]) -> (s: f32[Q, P + Q]) {
+      s[i, t] = t <= P + i ? sum[d < 64](q[i, d] * keys[t, d]) : -1;
+    })";
+  CHECK_THAT(plan_of(source, "Q,P"), !Catch::Contains("sum = 1 x f32:"));
+  const SizedKernel kernel(source, {.dynamic = {"Q", "P"}}, small_machine(GENERATE(0, 1)));
+  for (const auto& [q, p] : {std::pair{1, 1}, {7, 30}, {33, 70}})
+    CHECK(kernel.disagreement({{"Q", q}, {"P", p}}) == "");
+}
+
 TEST_CASE("A few scans share one vector", "[dynamic]") {
   const SizedKernel kernel(R"(const C = 16; const N = 400; kernel k(x: f32[C, N]) -> (y: f32[C, N]) {
       y[c] = scan[t < N](s = 0; s + (x[c, t] > s ? 0.25 : 0.01) * (x[c, t] - s));
