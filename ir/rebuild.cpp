@@ -5,6 +5,7 @@
 #include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "ir/sizes.h"
+#include "ir/usual.h"
 
 namespace kc {
 namespace {
@@ -55,8 +56,9 @@ class Rebuilder {
   /// Gives a new index to an axis whose bounds have become constants, since its old one has too wide a range.
   void fix(Axis& axis) {
     if (!fixes_layouts_ || !is_bounded(axis) || axis.first->reads_memory || axis.end->reads_memory) return;
-    const Axis fixed = make_axis(axis.index->name, simplify(axis.first, variables_), simplify(axis.end, variables_),
-                                 axis.extent, axis.kind);
+    const Expr first = simplify(axis.first, variables_);
+    const Expr end = simplify(axis.end, variables_);
+    const Axis fixed = make_axis(axis.index->name, first, end, usual_value(end - first), axis.kind);
     variables_[axis.index] = fixed.index;
     axis = fixed;
   }

@@ -89,8 +89,12 @@ class Outline {
       } else if (const auto* allocate = std::get_if<Allocate>(&stmt)) {
         const Tensor& buffer = *allocate->buffer;
         const std::string size = bytes_text(static_cast<double>(buffer.bytes()));
+        std::string type = type_string(buffer);
+        if (type.size() > longest_range)
+          type = fmt::format("{}[{}] at the usual sizes", to_string(Type(buffer.element)),
+                             join(buffer.shape, ", ", [](int64_t extent) { return std::to_string(extent); }));
         if (buffer.name != simd::runs_buffer_name) {
-          line(depth, fmt::format("buffer {}: {}, {}", buffer.name, type_string(buffer), size), buffer.location);
+          line(depth, fmt::format("buffer {}: {}, {}", buffer.name, type, size), buffer.location);
         }
         add(allocate->body, depth);
       } else if (const auto* assign = std::get_if<Assign>(&stmt); assign && !only_sets_indices(*assign)) {

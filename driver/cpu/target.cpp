@@ -225,8 +225,10 @@ class CpuProgram : public Program {
 
   [[nodiscard]] std::string verdict(const std::optional<Limits>& limits) const {
     const Work& work = facts_.work;
-    const bool at_usual_sizes = !kernel_.sizes.empty() && sizes_.empty();
-    const std::string amounts = amounts_text(work, working_bytes()) + (at_usual_sizes ? " at the usual sizes." : ".");
+    const char* basis = kernel_.sizes.empty() ? "."
+                        : sizes_.empty()      ? " at the usual sizes."
+                                              : " (if the sizes were the usual ones).";
+    const std::string amounts = amounts_text(work, working_bytes()) + basis;
     if (!seconds_) return amounts + "\n" + expectation_text(work, processor_.machine);
     if (request().command != Command::Bench) {
       return fmt::format("{} for one cold run. {}", seconds_text(*seconds_), amounts);

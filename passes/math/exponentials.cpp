@@ -239,7 +239,7 @@ Expr is_unusual_for_log(const Expr& x) {
   const Type type{integer_type(bytes_of(x->type.scalar), true), x->type.lanes};
   const uint64_t least_normal = uint64_t{1} << format_of(x).fraction_bits;
   const uint64_t shift = (uint64_t{1} << (width_of(x) - 1)) - least_normal;
-  return less(constant_bits(type, bits_of_number(x, infinity) - 1 + shift),
+  return less(constant(type, bits_of_number(x, infinity) - 1 + shift),
               bitcast(type, to_bits(x) + bits_like(to_bits(x), shift)));
 }
 

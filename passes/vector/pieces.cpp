@@ -27,8 +27,8 @@ constexpr int64_t least_clamped_steps = 4;
 constexpr int64_t most_short_rows = 32;
 /// A wider border goes one point at a time, since each of its vectors has code of its own.
 constexpr int64_t most_border_vectors = 2;
-/// Fewer scans are quicker one after another than in a vector with dear masks.
-constexpr int64_t least_guarded_scans = 3;
+/// A single scan is quicker by itself than in a vector with dear masks.
+constexpr int64_t least_guarded_scans = 2;
 /// In expressions. A larger tile hardly notices how its addresses are found.
 constexpr size_t most_peeled_size = 200;
 
@@ -333,7 +333,8 @@ class BoundedCutter {
   void add_overlapping_steps(const std::shared_ptr<const Node>& tile, const Expr& from, const Expr& points,
                              int unroll) {
     const int64_t size = int64_t{unroll} * lanes_;
-    if (lanes_ == 1 || has_reduction(*tile) || postorder(expressions(*tile)).size() > most_peeled_size) {
+    if (lanes_ == 1 || has_reduction(*tile) || !tile->carries.empty() ||
+        postorder(expressions(*tile)).size() > most_peeled_size) {
       const auto start = [&](const Expr& step) { return from + minimum(step * size, points - size); };
       return add_steps_at(tile, (points + (size - 1)) / size, size, start);
     }

@@ -294,6 +294,15 @@ constexpr const char* particles = R"(const N = 16;
     twice = dt + dt;
   })";
 
+TEST_CASE("A run counts the work of its own sizes", "[dynamic]") {
+  const std::string source = R"(const T = 300; kernel k(x: f32[T, 50]) -> (y: f32[50]) {
+    var s[j < 50] = x[0, j];
+    for 1 <= t < T { s[j] = s[49 - j] * x[t, j]; }
+    y = s;
+  })";
+  CHECK_THAT(kc_on("run", source, {"--dynamic", "T", "-D", "T=1001"}).out, Catch::Contains("50.0 kFLOP"));
+}
+
 TEST_CASE("The Cell and IMAX take any number of independent items", "[dynamic]") {
   const Words target{"--target", GENERATE("cell", "imax")};
   const SizedKernel moving(particles, {.dynamic = {"N"}}, target);
