@@ -5,6 +5,7 @@
 
 #include <llvm/IR/InlineAsm.h>
 #include <algorithm>
+#include <bit>
 
 #include "backends/cpu/emitter.h"
 #include "ir/bounds.h"
@@ -46,8 +47,8 @@ constexpr Permute permutes[] = {
     {"neon", 1, 16, 4, 16, 4, false, intrinsic::aarch64_neon_tbl4},
 };
 
-/// So many permutes that zero can be chained before their indices, which are signed bytes, run out.
-constexpr int zeroing_steps = 8;
+/// So many permutes that zero are chained. Each takes a constant and a difference, and each further chain a blend.
+constexpr int zeroing_steps = 4;
 
 Value number(Value like, int64_t value) { return llvm::ConstantInt::get(like->getType(), value); }
 
@@ -360,7 +361,11 @@ class Gatherer {
       candidates.push_back(chained(permute, table, step * permute.entries(), std::min(chain, step_count - step), low));
     }
     for (size_t apart = 1; apart < candidates.size(); apart *= 2) {
-      const Value upper = ir_.CreateIsNotNull(ir_.CreateAnd(indices, apart * chain * permute.entries()));
+      const uint64_t bit = apart * chain * permute.entries();
+      // A blend looks at the sign.
+      const int below_sign = static_cast<int>(indices->getType()->getScalarSizeInBits()) - std::bit_width(bit);
+      const Value upper = permute.zeroes() && permute.lanes < 64 ? ir_.CreateIsNeg(ir_.CreateShl(indices, below_sign))
+                                                                 : ir_.CreateIsNotNull(ir_.CreateAnd(indices, bit));
       for (size_t at = 0; at + apart < candidates.size(); at += 2 * apart) {
         candidates[at] = ir_.CreateSelect(upper, candidates[at + apart], candidates[at]);
       }

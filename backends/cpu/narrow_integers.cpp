@@ -32,13 +32,16 @@ Value joined(Emitter& emitter, Values parts) {
   return parts.size() == 1 ? parts[0] : llvm::concatenateVectors(emitter.ir, parts);
 }
 
-/// An instruction with a constant for its second operand, on each register.
-Value with_constant(Emitter& emitter, intrinsic::ID id, Value halves, Wide value) {
-  llvm::FunctionType* type = intrinsic::getType(emitter.ir.getContext(), id);
-  std::vector<Value> parts = registers_of(emitter, halves);
-  for (Value& part : parts) {
-    const Value second = emitter.ir.CreateBitCast(number(part, value), type->getParamType(1));
-    part = emitter.ir.CreateIntrinsic(id, {}, {emitter.ir.CreateBitCast(part, type->getParamType(0)), second});
+/// An instruction with two operands of one size, on each register.
+Value on_registers(Emitter& emitter, intrinsic::ID id, Value a, Value b) {
+  auto& ir = emitter.ir;
+  llvm::FunctionType* type = intrinsic::getType(ir.getContext(), id);
+  std::vector<Value> parts = registers_of(emitter, a);
+  const std::vector<Value> seconds = registers_of(emitter, b);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    parts[i] = ir.CreateIntrinsic(
+        id, {},
+        {ir.CreateBitCast(parts[i], type->getParamType(0)), ir.CreateBitCast(seconds[i], type->getParamType(1))});
   }
   return joined(emitter, parts);
 }
@@ -116,16 +119,17 @@ Value emit_packing(Emitter& emitter, const Expr& e, Value wide) {
 
 Value emit_byte_products(Emitter& emitter, const Expr& e, Value a, Value b) {
   Value pairs = nullptr;
-  const llvm::APInt *low = nullptr, *high = nullptr;
-  if (bytes_of(e->type.scalar) != 2 || !fills_registers(emitter, e->type) ||
-      !match(a, m_Mul(m_And(m_Value(pairs), m_SpecificInt(UINT8_MAX)), m_APInt(low))) ||
-      !match(b, m_Mul(m_LShr(m_Specific(pairs), m_SpecificInt(8)), m_APInt(high)))) {
+  llvm::Constant *low = nullptr, *high = nullptr;
+  if (e->type.scalar != Scalar::I16 || !fills_registers(emitter, e->type) || e[0]->op != Op::Mul ||
+      e[1]->op != Op::Mul || !match(a, m_Mul(m_And(m_Value(pairs), m_SpecificInt(UINT8_MAX)), m_Constant(low))) ||
+      !match(b, m_Mul(m_LShr(m_Specific(pairs), m_SpecificInt(8)), m_Constant(high)))) {
     return nullptr;
   }
-  const int64_t first = low->getSExtValue(), second = high->getSExtValue();
-  if (!llvm::isInt<8>(first) || !llvm::isInt<8>(second) || !llvm::isInt<16>((first + second) * UINT8_MAX))
-    return nullptr;
-  return with_constant(emitter, intrinsic::x86_avx2_pmadd_ub_sw, pairs, (first & UINT8_MAX) + 256 * second);
+  const Range first = e[0][1]->range, second = e[1][1]->range;
+  const Range sums{(first.lo + second.lo) * UINT8_MAX, (first.hi + second.hi) * UINT8_MAX};
+  if (!hull(first, second).within(full_range(Scalar::I8)) || !sums.within(full_range(Scalar::I16))) return nullptr;
+  const Value weights = emitter.ir.CreateOr(emitter.ir.CreateAnd(low, UINT8_MAX), emitter.ir.CreateShl(high, 8));
+  return on_registers(emitter, intrinsic::x86_avx2_pmadd_ub_sw, pairs, weights);
 }
 
 Value emit_scaling(Emitter& emitter, const Expr& e, Value a) {
@@ -138,14 +142,14 @@ Value emit_scaling(Emitter& emitter, const Expr& e, Value a) {
     Value sum = nullptr;
     const bool rounds = bytes == 2 && by < 16 && range.lo > INT16_MIN + (1 << (by - 1)) && range.hi <= INT16_MAX &&
                         match(a, m_Add(m_Value(sum), m_SpecificInt(uint64_t{1} << (by - 1))));
-    return rounds ? with_constant(emitter, intrinsic::x86_avx2_pmul_hr_sw, sum, 1 << (15 - by)) : nullptr;
+    return rounds ? on_registers(emitter, intrinsic::x86_avx2_pmul_hr_sw, sum, number(sum, 1 << (15 - by))) : nullptr;
   }
   if (range.lo < 0 || (by & (by - 1)) == 0) return nullptr;
   // The reciprocal is rounded up, and that excess must not carry any numerator over to the next quotient.
   constexpr int half_bits = 16;
   const Wide reciprocal = (1 << half_bits) / by + 1;
   if (bytes == 2 && (reciprocal * by - (1 << half_bits)) * range.hi < (1 << half_bits)) {
-    return with_constant(emitter, intrinsic::x86_avx2_pmulhu_w, a, reciprocal);
+    return on_registers(emitter, intrinsic::x86_avx2_pmulhu_w, a, number(a, reciprocal));
   }
   // Half way to the next numerator, three roundings of floats are too small to matter.
   constexpr Wide exact_numerators = 1 << 21;

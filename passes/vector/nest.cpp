@@ -12,6 +12,7 @@
 #include "passes/vector/guards.h"
 #include "passes/vector/open_rows.h"
 #include "passes/vector/pieces.h"
+#include "passes/vector/products_in_pairs.h"
 #include "passes/vector/register_tile.h"
 #include "passes/vector/shuffles.h"
 
@@ -156,11 +157,27 @@ class NestBuilder {
       const Scalar term_type = small && bytes_of(type) > 2 ? Scalar::I16 : type;
       const Expr terms = widener_.make_register("terms", term_type, tiling_.lanes);
       const Expr sum = widener_.make_register("sums", type, tiling_.lanes);
-      block.emplace_back(widener_.widen({{{terms, simplify(cast(term_type, value))}}, {}, tile_.location()}));
-      const Expr prefix = cast(type, prefix_sums(widener_.storage(terms)));
+      Assign set_terms = widener_.widen({{{terms, simplify(cast(term_type, value))}}, {}, tile_.location()});
+      std::vector<Expr> prefixes = prefix_sums_of_bytes(set_terms.sets[0].value, machine_);
+      if (prefixes.empty()) {
+        block.emplace_back(std::move(set_terms));
+        prefixes = {prefix_sums(widener_.storage(terms))};
+      }
       const Expr state = widener_.storage(point.at(carry.state));
-      const Expr total = state + splat_lane(prefix, tiling_.lanes - 1);
-      block.emplace_back(Assign{{{widener_.storage(sum), state + prefix}, {state, total}}, {}, tile_.location()});
+      const int lanes = prefixes[0]->type.lanes;
+      std::vector<int64_t> first_lanes(lanes);
+      std::iota(first_lanes.begin(), first_lanes.end(), 0);
+      Expr total = shuffled(state, state, std::move(first_lanes));
+      for (Expr& prefix : prefixes) {
+        const Expr own = cast(type, prefix);
+        prefix = total + own;
+        total = total + splat_lane(own, lanes - 1);
+      }
+      const Assign step{
+          {{widener_.storage(sum), joined(prefixes)}, {state, joined(std::vector(prefixes.size(), total))}},
+          {},
+          tile_.location()};
+      block.emplace_back(step);
       sums[carry.next] = sum;
     }
     Node rest = *form.tile;

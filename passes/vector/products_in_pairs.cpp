@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "ir/simplify.h"
+#include "passes/vector/blocks.h"
+#include "passes/vector/places.h"
 
 namespace kc::simd {
 namespace {
@@ -60,6 +62,13 @@ class Terms {
   std::vector<WeightedTerm> terms_;
 };
 
+/// The even bytes of a register times `low`, plus the odd ones times `high`. The code generator knows this form.
+Expr byte_products(const Expr& bytes, const Expr& low, const Expr& high) {
+  const Expr pairs = bitcast({Scalar::U16, low->type.lanes}, bytes);
+  const Expr even = cast(Scalar::I16, make(Op::And, {pairs, constant(pairs->type, UINT8_MAX)})) * low;
+  return even + cast(Scalar::I16, make(Op::Shr, {pairs, constant(pairs->type, 8)})) * high;
+}
+
 }  // namespace
 
 bool widens_integers(const Expr& e) {
@@ -93,13 +102,35 @@ Expr pair_product(const Expr& fields, const WeightedTerm& low, const WeightedTer
                                                 make(Op::Shl, {high.weight, constant(type.scalar, 16)})}));
     return make(Op::DotPairs, {bitcast(type, fields), broadcast(weights, type.lanes)});
   }
-  // The code generator knows this form.
-  const Expr pairs = bitcast({Scalar::U16, type.lanes}, fields);
-  const auto product = [&](Op op, int by, const WeightedTerm& term) {
-    return cast(Scalar::I16, make(op, {pairs, constant(pairs->type, by)})) * constant(type, term.weight->range.lo);
+  return byte_products(fields, broadcast(low.weight, type.lanes), broadcast(high.weight, type.lanes));
+}
+
+std::vector<Expr> prefix_sums_of_bytes(const Expr& terms, const Machine& machine) {
+  constexpr int word_bytes = 4;
+  const int lanes = machine.vector_bytes / word_bytes;
+  const std::optional<Places> places = widens_integers(terms) ? places_of(terms[0]) : std::nullopt;
+  if (!shuffles_within_blocks(machine) || !machine.special.dot_pairs || !places || !places->is_contiguous() ||
+      terms[0]->type.scalar != Scalar::U8 || terms->type.lanes % lanes != 0) {
+    return {};
+  }
+  const Type words(Scalar::I32, lanes);
+  const auto triangle = [&](int first) {
+    std::vector<Bits> weights(2 * static_cast<size_t>(lanes));
+    for (int half = 0; half < 2 * lanes; ++half) weights[half] = first + half % 2 * 2 <= half / 2 ? 1 : 0;
+    return constant_lanes(Scalar::I16, weights);
   };
-  const Expr first = product(Op::And, UINT8_MAX, low);
-  return first + product(Op::Shr, 8, high);
+  std::vector<Expr> parts;
+  for (int first = 0; first < terms->type.lanes; first += lanes) {
+    Expr halves;
+    for (int byte = 0; byte < lanes; byte += word_bytes) {
+      const Expr offset = simplify(places->origin[0] + places->of_lanes[first + byte]);
+      const Expr word = broadcast(load(places->origin->tensor, Scalar::U32, offset), lanes);
+      const Expr own = byte_products(word, triangle(byte), triangle(byte + 1));
+      halves = halves ? halves + own : own;
+    }
+    parts.push_back(make(Op::DotPairs, {bitcast(words, halves), constant(words, (1 << 16) + 1)}));
+  }
+  return parts;
 }
 
 }  // namespace kc::simd

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/expr.h"
+#include "ir/machine.h"
 
 // x86 multiplies two narrow integers that lie side by side by a weight each, and adds the products, in one instruction.
 // That widens them too. These functions find the terms of a sum that can go that way.
@@ -29,5 +30,9 @@ struct WeightedTerm {
 [[nodiscard]] bool can_pair(const WeightedTerm& low, const WeightedTerm& high);
 /// Their sum, from a register whose fields hold the two values in their halves.
 [[nodiscard]] Expr pair_product(const Expr& fields, const WeightedTerm& low, const WeightedTerm& high);
+
+/// For terms that are bytes from memory: the running sums within each register of them, as i32. Every lane takes all of
+/// the register's bytes, with a weight of 1 for those up to its own, which needs no shuffle. None for other terms.
+[[nodiscard]] std::vector<Expr> prefix_sums_of_bytes(const Expr& terms, const Machine& machine);
 
 }  // namespace kc::simd

@@ -118,6 +118,15 @@ TEST_CASE("Bytes are multiplied and added in pairs", "[passes][pixels]") {
   for (const Case& one : cases) check_instruction(one, "vpmaddubsw");
 }
 
+TEST_CASE("Running sums of bytes are products with a triangle", "[passes][pixels]") {
+  const Case cases[] = {
+      {"an area", true, "(p: u8[H, W]) -> (y: u32[H, W]) { y = cumsum(cumsum(u32(p)), axis = 0); }"},
+      {"one row", true, "(p: u8[W]) -> (y: i32[W]) { y = cumsum(i32(p)); }"},
+      {"signed bytes", false, "(p: i8[W]) -> (y: i32[W]) { y = cumsum(i32(p)); }"},
+  };
+  for (const Case& one : cases) check_instruction(one, "vpmaddubsw");
+}
+
 TEST_CASE("Wide values keep to their registers' blocks", "[passes][pixels]") {
   const Case cases[] = {
       {"floats", false, "(a: u8[W], b: i8[W]) -> (y: i8[W]) { y = i8(round(1.7 * f32(a) - 0.9 * f32(b))); }"},
