@@ -9,6 +9,7 @@
 #include "passes/vector/blocks.h"
 #include "passes/vector/branches.h"
 #include "passes/vector/choose.h"
+#include "passes/vector/delays.h"
 #include "passes/vector/estimate.h"
 #include "passes/vector/lookups.h"
 #include "passes/vector/modest_sizes.h"
@@ -64,7 +65,8 @@ void vectorize_block(Block& block, const simd::Writers& writers, const Machine& 
     }
     if (tile->points() == 0) continue;
     for (const Node& part : split_at_restarts(*tile)) {
-      simd::Choice choice = form_for_any_strides(part, writers, machine);
+      simd::Choice choice =
+          form_for_any_strides(machine.has_caches ? simd::with_reads_carried(part) : part, writers, machine);
       if (simd::shuffles_within_blocks(machine)) {
         transform_expressions(
             choice.loops, [&](const std::vector<Expr>& roots) { return simd::with_lookups_in_words(roots, machine); });

@@ -101,8 +101,10 @@ int64_t slab_unit(const Node& node, const Axis& axis) {
       axis.extent < (is_bounded(axis) ? scans_in_a_vector : 16)) {
     return std::clamp<int64_t>(axis.extent / 2, 1, interleaved_scans);
   }
-  // Where the call cuts the tasks, the code is not made for their size, and takes sequences by whole vectors.
-  if (!node.carries.empty() && is_bounded(axis) && axis.extent < 64) return scans_in_a_vector;
+  // Where the call cuts the tasks, the code is not made for their size. It takes sequences by whole vectors, as it does
+  // if there are enough of them.
+  const bool fills_vectors = is_bounded(axis) || !std::ranges::all_of(node.carries, &Carry::reorderable);
+  if (!node.carries.empty() && fills_vectors && axis.extent < 64) return scans_in_a_vector;
   return axis.extent >= 64 ? 16 : axis.extent >= 16 ? 4 : 1;
 }
 

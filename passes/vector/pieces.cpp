@@ -64,8 +64,8 @@ Expr whole_vector(const Stride& stride, Widener& widener) {
 }
 
 /// Counts in units. Those are single points, unless steps must start at multiples of their length: masked vectors do so
-/// to be aligned, as do all in a local store, and any do so that a quotient of the index is the same for known
-/// neighbours.
+/// to be aligned, as do the steps of a scan and all in a local store, and any do so that a quotient of the index is the
+/// same for known neighbours.
 class BoundedCutter {
  public:
   BoundedCutter(const Node& tile, const Stride& stride, const std::vector<ExprMap>& copies, Widener& widener,
@@ -82,7 +82,9 @@ class BoundedCutter {
 
   std::vector<Piece> run() && {
     Interior interior = find_interior();
-    if (is_aligned_ || splits_index(interior.tile, axis_.index)) unit_ = lanes_ > 1 ? lanes_ : stride_.unroll;
+    const bool is_scan = lanes_ == 1 && axis_.kind == AxisKind::Sequential && machine_.has_caches;
+    if (is_aligned_ || is_scan || splits_index(interior.tile, axis_.index))
+      unit_ = lanes_ > 1 ? lanes_ : stride_.unroll;
     const int64_t size = int64_t{stride_.unroll} * lanes_;
     const auto inner = std::make_shared<const Node>(std::move(interior.tile));
     if (stride_.is_sketch && axis_.extent >= least_sketched_steps * size) return {sketch(inner, size)};

@@ -120,6 +120,18 @@ TEST_CASE("A causal mask leaves a product of any size its register tile", "[dyna
     CHECK(kernel.disagreement({{"Q", q}, {"P", p}}) == "");
 }
 
+TEST_CASE("A recursive filter keeps its last samples in registers", "[dynamic]") {
+  const std::string taps = GENERATE("x[c, t] + 2 * x[c, max(t - 1, 0)] + (t >= 2 ? x[c, t - 2] : 7)",
+                                    "x[c, t + 2] - x[c, t + 1] * x[c, t]", "x[c, x[c, t + 1] & 1] ^ x[c, x[c, t] & 1]");
+  const std::string source =
+      "const C = 16; const N = 400; kernel k(x: i32[C, N + 2]) -> (y: i32[C, N]) {"
+      "y[c] = scan[t < N](s = 1; (s >> 1) + (" +
+      taps + ")); }";
+  CHECK_THAT(plan_of(source, "C,N"), Catch::Contains("delay"));
+  const SizedKernel kernel(source, {.dynamic = {"C", "N"}}, small_machine(GENERATE(0, 1)));
+  for (const int64_t n : {1, 2, 3, 9, 40}) CHECK(kernel.disagreement({{"C", 20 - n / 3}, {"N", n}}) == "");
+}
+
 TEST_CASE("A few scans share one vector", "[dynamic]") {
   const SizedKernel kernel(R"(const C = 16; const N = 400; kernel k(x: f32[C, N]) -> (y: f32[C, N]) {
       y[c] = scan[t < N](s = 0; s + (x[c, t] > s ? 0.25 : 0.01) * (x[c, t] - s));
