@@ -60,6 +60,15 @@ bool is_turned(const Node& view) {
   return !depends_on(*inner, *along) || linear_form(unclamped).coefficient(*along) > 1;
 }
 
+/// Of reading one element through a view. One that wraps around takes gathers only near its seam.
+double cost_through(const Node& view) {
+  constexpr double wrapping_cost = 1.0625;
+  const auto wraps = [](const Expr& e) {
+    return e->tensor->role != Role::Table && !e->args.empty() && e->args.back()->op == Op::Mod;
+  };
+  return is_turned(view) ? 2 : std::ranges::any_of(find_all(expressions(view), Op::Read), wraps) ? wrapping_cost : 1;
+}
+
 /// A node that others are fused into. Each fusion rewrites its whole body, so when they are many, they go in by batches
 /// that double. What waits reads no later producer, so the uses of those stay the same meanwhile.
 class Consumer {
@@ -242,12 +251,22 @@ class Fuser {
     });
   }
 
+  /// Whether one of the two is scalar code, and the other has more work than that can do while it waits for its
+  /// carries.
+  [[nodiscard]] bool loses_vectors(const Node& producer, const Node& consumer) const {
+    constexpr double most_hidden_cost = 10;
+    return machine_.has_caches && is_serial(producer) != is_serial(consumer) &&
+           point_cost(is_serial(producer) ? consumer : producer) > most_hidden_cost;
+  }
+
   /// Moves the node's work into its readers, if that pays.
   bool absorb(const Node& producer, const std::set<int>& readers) {
     std::vector<Consumer*> consumers;
     consumers.reserve(readers.size());
     for (const int reader : readers) consumers.push_back(consumer_at(reader));
     if (std::ranges::count(consumers, nullptr) > 0 || size_of(producer) > largest_) return false;
+    if (std::ranges::any_of(consumers, [&](Consumer* one) { return loses_vectors(producer, one->node()); }))
+      return false;
     if (is_pointwise(producer)) {
       if (!inlining_pays(producer, consumers)) return false;
       for (Consumer* consumer : consumers) consumer->take(producer);
@@ -288,7 +307,7 @@ class Fuser {
     }
     const auto points = static_cast<double>(producer.points());
     const auto writes = static_cast<double>(producer.writes.size());
-    const double cost = is_view(producer) ? writes * (is_turned(producer) ? 2 : 1) : point_cost(producer);
+    const double cost = is_view(producer) ? writes * cost_through(producer) : point_cost(producer);
     if (demand.computed * cost <= points * (cost + store_cost * writes) + demand.reads * writes) return true;
     if (points > 1 && producer.writes.size() <= 2) {
       remarks_.push_back(

@@ -7,6 +7,8 @@
 #include "ir/bounds.h"
 #include "ir/origins.h"
 #include "passes/cost.h"
+#include "passes/rewrite/scan_in_blocks.h"
+#include "passes/rewrite/split_axis.h"
 
 namespace kc {
 namespace {
@@ -93,6 +95,12 @@ bool is_pointwise(const Node& node) {
            std::ranges::all_of(node.axes, [&](const Axis& axis) { return is_single(axis) || in_write(axis); });
   };
   return node.carries.empty() && std::ranges::all_of(node.writes, names_its_point);
+}
+
+bool is_serial(const Node& node) {
+  constexpr int64_t least_sequences = 4;
+  return !node.carries.empty() && !is_running_sum(node) &&
+         node.points() < least_sequences * node.axes[sequential_position(node)].extent;
 }
 
 std::unordered_map<TensorRef, std::vector<Use>> uses_in(const Node& node) {

@@ -11,6 +11,9 @@ namespace kc {
 /// Whether each element is written at the point that its own indices name, as in `t[j, i, 0] = ...`.
 [[nodiscard]] bool is_pointwise(const Node& node);
 
+/// Whether it is a scan that must keep its order, of too few sequences to fill a vector. Any work in it is scalar.
+[[nodiscard]] bool is_serial(const Node& node);
+
 /// A read in a node, and how often each point of the node evaluates it.
 struct Use {
   Expr read;

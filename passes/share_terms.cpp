@@ -8,6 +8,7 @@
 #include "passes/rewrite/split_reduction.h"
 #include "passes/rewrite/unroll.h"
 #include "passes/terms/arms.h"
+#include "passes/terms/bins.h"
 #include "passes/terms/columns.h"
 #include "passes/terms/comparisons.h"
 #include "passes/terms/dots.h"
@@ -18,6 +19,7 @@
 #include "passes/terms/narrow_sums.h"
 #include "passes/terms/phases.h"
 #include "passes/terms/repeated_values.h"
+#include "passes/terms/running.h"
 #include "passes/terms/scan_layout.h"
 #include "passes/terms/sibling_sums.h"
 #include "passes/terms/windows.h"
@@ -59,6 +61,7 @@ class TermSharer {
 
   /// Appends the steps that the node then needs.
   void rewrite(Node& node, std::vector<Step>& steps) {
+    if (machine_.has_caches && std::ranges::all_of(node.axes, is_solid)) take_factors_apart(node, steps);
     if (std::vector<Step> earlier = take_out_invariants(node); !earlier.empty()) {
       remarks_.push_back({node.location(), fmt::format("'{}' has a reduction that is better "
                                                        "computed first, on its own",
@@ -66,10 +69,7 @@ class TermSharer {
       std::ranges::move(run(std::move(earlier)), std::back_inserter(steps));
     }
     if (!std::ranges::all_of(node.axes, is_solid)) return;
-    if (machine_.has_caches) {
-      take_factors_apart(node, steps);
-      transform_long_filters(node, steps);
-    }
+    if (machine_.has_caches) transform_long_filters(node, steps);
     std::vector<Node> helpers;
     ExprMap replacements;
     visit(expressions(node), {node, node.axes, helpers}, replacements);
@@ -135,12 +135,22 @@ class TermSharer {
     if (dots) remark("takes several narrow terms in each instruction");
     // The other machines do better with loops of one length, and without a copy of their samples.
     if (dots || !machine_.has_caches) return dots;
+    if (auto running = as_running(reduction, scope)) {
+      remark("takes what a scan has reached");
+      return running;
+    }
+    if (auto bins = as_bins(reduction, scope)) {
+      remark("sends each term to its bin");
+      return bins;
+    }
     if (has_few_registers(machine_)) {
       if (std::optional<Expr> turned = by_columns(reduction, scope, machine_.vector_registers)) return turned;
     }
     std::optional<Expr> phased = in_phases(reduction, scope, machine_.vector_bytes);
     if (phased) remark("deals its samples into phases");
-    return phased ? phased : without_mask(reduction);
+    if (phased) return phased;
+    const std::optional<Expr> bounded = without_mask(reduction);
+    return bounded ? rewritten(*bounded, scope).value_or(*bounded) : bounded;
   }
 
   const Machine& machine_;

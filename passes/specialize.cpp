@@ -79,6 +79,18 @@ bool is_better_across_lanes(const Expr& reduction, const Node& node) {
   });
 }
 
+/// Whether each point has a block of its own, with rows that fill vectors: a large window of a pooling layer.
+bool takes_own_block(const Expr& reduction, const Node& node) {
+  constexpr int64_t least_row = 8;
+  const Expr last = find_all({reduction}, Op::Reduce).front();
+  if (node.axes.empty() || constant_trips(last) < least_row) return false;
+  return std::ranges::any_of(find_all({last}, Op::Read), [&](const Expr& access) {
+    const Linear form = access->args.empty() ? Linear() : linear_form(simplify(access->args.back()));
+    return bytes_of(access->type.scalar) >= 4 && form.coefficient(last[0]) == 1 &&
+           form.coefficient(node.axes.back().index) >= least_row;
+  });
+}
+
 /// Whether it is a float filter along rows that fill a register tile, with too many weights to write out.
 bool is_long_filter(const Expr& reduction, const Node& node, double terms) {
   constexpr double most_taps_in_a_row = 15;
@@ -142,6 +154,7 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
     const double most_terms = terms::is_window(e, node) ? 128 : picks_terms_by_index(e, node) ? 32 : 8;
     if (!plain || is_better_across_lanes(e, node) || terms > most_terms) continue;
     if (has_few_registers && (is_long_filter(e, node, terms) || fills_a_cache_set(e, node, terms))) continue;
+    if (has_few_registers && terms > 8 && takes_own_block(e, node)) continue;
     if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
     unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
       return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();

@@ -25,33 +25,38 @@ constexpr int64_t least_row = 8;
 struct Nest {
   std::vector<Axis> loops;
   std::vector<Expr> factors;
+  bool has_inner_factor = false;  ///< One of its sums is written as a factor of another's term.
 };
 
-bool add_factors(const Expr& term, std::vector<Expr>& factors) {
-  if (factors.size() >= most_factors || term->reduces) return false;
-  if (term->op == Op::Mul) return add_factors(term[0], factors) && add_factors(term[1], factors);
-  factors.push_back(term);
-  return true;
+/// Takes each loop from 0. False if a reduction among the factors is no such sum.
+bool add_to(Nest& nest, const Expr& term) {
+  if (nest.factors.size() >= most_factors) return false;
+  if (term->op == Op::Mul) return add_to(nest, term[0]) && add_to(nest, term[1]);
+  if (term->op != Op::Reduce) {
+    nest.factors.push_back(term);
+    return !term->reduces;
+  }
+  const bool is_shifted = term[1] != integer(0) && constant_trips(term) > 0;
+  const Axis loop = is_shifted ? make_axis(term[0]->name, *constant_trips(term)) : axis_of(term);
+  if (reduction_of(term) != Reduction::Sum || !is_solid(loop) || nest.loops.size() >= most_indices ||
+      std::ranges::count(nest.loops, loop.index, &Axis::index) > 0) {
+    return false;
+  }
+  nest.has_inner_factor = nest.has_inner_factor || (term[3]->op != Op::Reduce && term[3]->reduces);
+  nest.loops.push_back(loop);
+  return add_to(nest, is_shifted ? simplify(term[3], {{term[0], term[1] + loop.index}}) : term[3]);
 }
 
-/// With each loop from 0.
-std::optional<Nest> nest_of(Expr term) {
+/// Nothing unless some factor could leave one of the loops.
+std::optional<Nest> nest_of(const Expr& reduction) {
   Nest nest;
-  while (term->op == Op::Reduce && reduction_of(term) == Reduction::Sum && nest.loops.size() < most_indices) {
-    const bool is_shifted = term[1] != integer(0) && constant_trips(term) > 0;
-    const Axis loop = is_shifted ? make_axis(term[0]->name, *constant_trips(term)) : axis_of(term);
-    if (!is_solid(loop)) return std::nullopt;
-    nest.loops.push_back(loop);
-    term = is_shifted ? simplify(term[3], {{term[0], term[1] + loop.index}}) : term[3];
-  }
-  const bool is_nest = nest.loops.size() > 1 && points_of(nest.loops) >= least_terms;
   const auto leaves_a_loop = [&](const Expr& factor) {
     const auto count =
         std::ranges::count_if(nest.loops, [&](const Axis& one) { return depends_on(factor, one.index); });
     return count > 0 && count < std::ssize(nest.loops);
   };
-  if (!is_nest || !add_factors(term, nest.factors)) return std::nullopt;
-  return std::ranges::any_of(nest.factors, leaves_a_loop) ? std::optional(nest) : std::nullopt;
+  const bool suits = add_to(nest, reduction) && points_of(nest.loops) >= least_terms;
+  return suits && std::ranges::any_of(nest.factors, leaves_a_loop) ? std::optional(nest) : std::nullopt;
 }
 
 /// The sums of one order of the indices.
@@ -73,12 +78,11 @@ class Elimination {
     scope.axes.insert(scope.axes.end(), left_.loops.begin(), left_.loops.end());
     std::vector<Axis> over = scope.axes_of(product);
     if (!left_.loops.empty()) put_row_last(over, product);
-    std::vector<Expr> point = indices_of(over);
-    join_sliding_axes(over, point, product);
-    const double points = points_of(over);
+    const Tabulation table = tabulated(product, over, node_);
+    const double points = points_of(table.axes);
     work += points * (static_cast<double>(loop.extent * std::max<size_t>(count - 1, 1)) + storing_cost);
-    const Expr sum = reduce(Reduction::Sum, loop.index, integer(0), end_of(loop), {product});
-    left_.factors.push_back(add_result(sums.emplace_back(helper_of(node_, ".factor", over)), sum)(point));
+    const Expr sum = reduce(Reduction::Sum, loop.index, integer(0), end_of(loop), {table.value});
+    left_.factors.push_back(add_result(sums.emplace_back(helper_of(node_, ".factor", table.axes)), sum)(table.point));
     return points <= static_cast<double>(std::max(affordable_elements, largest_array(node_)));
   }
 
@@ -100,36 +104,22 @@ class Elimination {
     if (row != axes.rend()) std::rotate(axes.rbegin(), row, row + 1);
   }
 
-  /// Where the product sees a point and a tap only as their sum or their difference, that is one axis.
-  void join_sliding_axes(std::vector<Axis>& axes, std::vector<Expr>& point, Expr& product) const {
-    for (const Axis& tap : left_.loops) {
-      for (size_t a = 0; a < axes.size() && !is_bounded(tap) && depends_on(product, tap.index); ++a) {
-        if (std::ranges::count(node_.axes, axes[a].index, &Axis::index) == 0) continue;
-        const int64_t reach = tap.extent - 1;
-        const Axis places =
-            make_axis(axes[a].index->name, integer(0), simplify(end_of(axes[a]) + reach), axes[a].extent + reach);
-        for (const Expr& ahead : {tap.index, integer(reach) - tap.index}) {
-          const Expr term = simplify(product, {{axes[a].index, places.index - ahead}});
-          if (depends_on(term, tap.index)) continue;
-          product = term;
-          axes[a] = places;
-          point[a] = point[a] + ahead;
-          const auto gone = std::ranges::find(axes, tap.index, &Axis::index) - axes.begin();
-          axes.erase(axes.begin() + gone);
-          point.erase(point.begin() + gone);
-          break;
-        }
-      }
-    }
-  }
-
   const Node& node_;
   Nest left_;
 };
 
-/// Factors that no point has to itself are multiplied once for all.
-double direct_work(const Nest& nest, const Scope& scope, const Expr& reduction) {
-  const auto own = std::ranges::count_if(nest.factors, [&](const Expr& e) { return !scope.axes_of(e).empty(); });
+/// Of the nest as it is written.
+double direct_work(const Nest& nest, const Node& node, const Expr& reduction) {
+  if (nest.has_inner_factor) {
+    Elimination steps(node, nest);
+    for (auto loop = nest.loops.rbegin(); loop != nest.loops.rend(); ++loop) steps.take(*loop);
+    return steps.work;
+  }
+  // Factors that no point has to itself are multiplied once for all.
+  std::vector<Node> unused;
+  const Scope scope{node, node.axes, unused};
+  const auto own = std::ranges::count_if(nest.factors,
+                                         [&](const Expr& e) { return node.axes.empty() || !scope.axes_of(e).empty(); });
   const int64_t multiplications = std::max<int64_t>(own < std::ssize(nest.factors) ? own : own - 1, 1);
   return points_of(scope.axes_of(reduction)) * points_of(nest.loops) * static_cast<double>(multiplications);
 }
@@ -159,8 +149,7 @@ std::optional<Factored> with_factors_apart(const Expr& reduction, const Node& no
   const auto feeds_it = [&](const Carry& carry) { return depends_on(reduction, carry.state); };
   const std::optional<Nest> nest = nest_of(reduction);
   if (!nest || std::ranges::any_of(node.carries, feeds_it)) return std::nullopt;
-  std::vector<Node> unused;
-  double least_work = direct_work(*nest, {node, node.axes, unused}, reduction) / least_gain;
+  double least_work = direct_work(*nest, node, reduction) / least_gain;
   std::optional<Factored> best;
   std::vector<size_t> order(nest->loops.size());
   std::iota(order.rbegin(), order.rend(), 0);

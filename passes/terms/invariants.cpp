@@ -21,7 +21,8 @@ constexpr int64_t least_sharing_points = 8;
 
 class Invariants {
  public:
-  explicit Invariants(const Node& node) : node_(node), most_elements_(largest_array(node)) {}
+  explicit Invariants(const Node& node)
+      : node_(node), most_elements_(std::max(largest_array(node), affordable_elements)) {}
 
   /// `axes` are the node's, and then those of the reductions around the roots.
   void visit(const std::vector<Expr>& roots, const std::vector<Axis>& axes) {
@@ -37,17 +38,19 @@ class Invariants {
   std::vector<Step> steps;
 
  private:
-  /// Whether only the reduction around this one moves along memory. As an axis, that one fills vectors.
+  /// Whether it goes across the rows of its operands. The reduction around it, as an axis, then fills vectors better.
   [[nodiscard]] bool runs_down_columns(const Expr& e, const std::vector<Axis>& axes) const {
-    if (axes.size() == node_.axes.size() || node_.points() >= least_sharing_points || e[3]->reduces) return false;
-    std::vector<Expr> accesses = find_all({e[3]}, Op::Read);
-    std::erase_if(accesses, [&](const Expr& access) { return !depends_on(access, e[0]); });
-    const auto moves_along = [](const Expr& index) {
-      return [&](const Expr& access) { return depends_on(access->args.back(), index); };
+    if (axes.size() == node_.axes.size() || node_.points() >= least_sharing_points) return false;
+    const auto is_loop = [](const Expr& inner) { return expected_trips(inner) > least_sharing_points; };
+    std::vector<Expr> matrices = find_all({e[3]}, Op::Read);
+    std::erase_if(matrices, [&](const Expr& access) { return access->args.size() < 2 || !depends_on(access, e[0]); });
+    const auto takes_rows = [&](const Expr& access) { return depends_on(access->args.back(), e[0]); };
+    const auto suits_lanes = [&](const Expr& access) {
+      return depends_on(access->args.back(), axes.back().index) || !depends_on(access, axes.back().index);
     };
-    const auto takes_rows = [&](const Expr& access) { return access->args.size() > 1 && moves_along(e[0])(access); };
-    return axes.back().extent >= least_sharing_points && std::ranges::none_of(accesses, takes_rows) &&
-           std::ranges::any_of(accesses, moves_along(axes.back().index));
+    return axes.back().extent >= least_sharing_points && depends_on(e, axes.back().index) &&
+           std::ranges::none_of(find_all({e[3]}, Op::Reduce), is_loop) && std::ranges::none_of(matrices, takes_rows) &&
+           std::ranges::any_of(matrices, suits_lanes);
   }
 
   /// Whether it is a matrix product whose rows and columns are the terms of others. As axes, they make a register tile.
@@ -110,7 +113,7 @@ class Invariants {
   }
 
   const Node& node_;
-  int64_t most_elements_ = 0;  ///< Of one of its arrays. No result takes more.
+  int64_t most_elements_ = 0;  ///< No result takes more.
 };
 
 }  // namespace

@@ -8,7 +8,9 @@
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "passes/cost.h"
+#include "passes/merge.h"
 #include "passes/terms/scope.h"
 
 namespace kc::terms {
@@ -18,6 +20,8 @@ namespace {
 constexpr size_t largest_node = 200;
 /// In instructions, for each element that is stored.
 constexpr double least_saving = 20;
+/// That of a root or a division.
+constexpr double least_dear_cost = 8;
 /// Of the node's work.
 constexpr double least_share = 0.04;
 /// So many rows of a register tile share a value anyway, unless it has a math function, which leaves them no room.
@@ -27,10 +31,23 @@ constexpr double strided_cost = 4;
 /// A longer reduction is a loop, whose operands are packed as those of a product.
 constexpr int64_t most_written_out_terms = 8;
 constexpr int64_t least_row = 8;
+/// So few are written out, and share what they have in common.
+constexpr int64_t most_channels = 4;
 /// So few weights of a filter are written out, and leave its loops.
 constexpr double most_weights = 16;
-/// A value may take so many elements, or as many as the node's largest array.
+/// A value may take so many elements, or twice as many as the node's largest array.
 constexpr int64_t most_table_elements = 1 << 16;
+
+bool is_call(const Expr& e) { return is_transcendental(e->op); }
+
+/// Whether it is an integer from floats and constants, so that a proof can rest on nothing but its range. One with an
+/// offset is left to share what it is added to.
+bool is_rounded(const Expr& value) {
+  const std::vector<Expr> parts = postorder({value}, [](const Expr& e) { return !is_float(e->type.scalar); });
+  return is_integer(value->type.scalar) && value->op != Op::Add &&
+         std::ranges::any_of(parts, [](const Expr& e) { return is_float(e->type.scalar); }) &&
+         std::ranges::none_of(parts, [](const Expr& e) { return e->op == Op::Var; });
+}
 
 /// A value where it stands.
 struct Place {
@@ -48,7 +65,18 @@ struct Place {
   /// How often it is computed, once it has left the loops that do not change it.
   [[nodiscard]] double evaluations() const {
     const auto moves = [&](const Axis& axis) { return depends_on(value, axis.index); };
-    return points_of({loops.begin(), std::find_if(loops.rbegin(), loops.rend(), moves).base()});
+    std::vector<Axis> around(loops.begin(), std::find_if(loops.rbegin(), loops.rend(), moves).base());
+    std::erase_if(around, [&](const Axis& axis) { return !moves(axis) && axis.extent <= most_channels; });
+    return points_of(around);
+  }
+
+  /// Whether it is scalar code, in a scan or in front of each of many rows, where an array of it would be vector code.
+  [[nodiscard]] bool is_scalar() const {
+    if (is_serial(node)) return loops.size() == node.axes.size() && evaluations() >= least_row;
+    const Expr along = row();
+    const auto inside = std::ranges::find(loops, along, &Axis::index);
+    const auto moves = [&](const Axis& axis) { return depends_on(value, axis.index); };
+    return along && std::none_of(inside, loops.end(), moves) && evaluations() >= least_row;
   }
 
   [[nodiscard]] int64_t strided_reads() const {
@@ -80,19 +108,39 @@ struct Place {
     return own;
   }
 
-  /// Whether it could be stored with no element twice over, as those of a window would be.
+  /// The reads that wrap around within most vectors' terms, as those of a circulant matrix do, and so are gathers.
+  [[nodiscard]] int64_t wrapping_reads() const {
+    const auto wraps = [&](const Expr& index) {
+      const auto reaches_far = [&](const Axis& axis) {
+        return depends_on(index, axis.index) && least_row * axis.extent >= usual_value(index[1]);
+      };
+      return index->op == Op::Mod && !index->reads_memory && std::ranges::count_if(loops, reaches_far) > 1;
+    };
+    return std::ranges::count_if(find_all({value}, Op::Read),
+                                 [&](const Expr& e) { return std::ranges::any_of(e->args, wraps); });
+  }
+
+  [[nodiscard]] bool has_call() const { return std::ranges::any_of(postorder({value}), is_call); }
+
+  [[nodiscard]] Tabulation table() const { return tabulated(value, axes(), node); }
+
   [[nodiscard]] bool is_storable() const {
     const auto feeds_it = [&](const Carry& carry) { return depends_on(value, carry.state); };
-    const auto slides = [&](const Expr& index) {
-      const auto moves = [&](const Axis& axis) { return depends_on(index, axis.index); };
-      return !index->reads_memory && std::ranges::count_if(loops, moves) > 1;
-    };
-    return is_float(value->type.scalar) && !value->reduces && !value->args.empty() && value->op != Op::Neg &&
-           std::ranges::none_of(node.carries, feeds_it) &&
-           std::ranges::none_of(find_all({value}, Op::Read),
-                                [&](const Expr& e) { return std::ranges::any_of(e->args, slides); });
+    const bool suits = is_float(value->type.scalar) || is_rounded(value);
+    return suits && !value->reduces && !value->args.empty() && value->op != Op::Neg &&
+           std::ranges::none_of(node.carries, feeds_it);
   }
 };
+
+/// Whether neighbouring points read the same elements, as those of a window do, so that its array would be far larger.
+bool overlaps(const Tabulation& table) {
+  const auto slides = [&](const Expr& index) {
+    const auto moves = [&](const Axis& axis) { return depends_on(index, axis.index); };
+    return !index->reads_memory && std::ranges::count_if(table.axes, moves) > 1;
+  };
+  return std::ranges::any_of(find_all({table.value}, Op::Read),
+                             [&](const Expr& e) { return std::ranges::any_of(e->args, slides); });
+}
 
 /// Visits the values of a node from the outside in, and the operands of those for which `visit` returns false.
 void visit_values(const Node& node, const std::function<bool(const Place&)>& visit) {
@@ -119,26 +167,27 @@ class ValueStorer {
     for (const Step& step : steps) {
       if (node_of(step) == nullptr) continue;
       visit_values(*node_of(step), [&](const Place& place) {
-        if (is_transcendental(place.value->op)) calls_[key_of(place)] += place.evaluations();
+        if (is_call(place.value)) calls_[key_of(place.table())] += place.evaluations();
         return false;
       });
     }
   }
 
-  /// Appends the steps that the node then needs. `kept` stays in it.
-  void rewrite(Node& node, std::vector<Step>& steps, const Expr& kept = {}) {
+  /// Appends the steps that the node then needs. The `kept` values stay in it.
+  void rewrite(Node& node, std::vector<Step>& steps, const std::vector<Expr>& kept = {}) {
     ExprMap reads;
     visit_values(node, [&](const Place& place) {
-      if (place.value == kept || !pays(place)) return false;
-      const Expr key = key_of(place);
+      const Tabulation table = place.table();
+      if (std::ranges::count(kept, place.value) > 0 || !pays(place, table)) return false;
+      const Expr key = key_of(table);
       if (!stored_.contains(key)) {
-        Node helper = helper_of(node, ".value", place.axes());
-        const Stored stored = add_result(helper, place.value);
-        rewrite(helper, steps, place.value);
+        std::vector<Node> helper;
+        const Stored stored = Scope{node, {}, helper}.store(".value", table.axes, table.value);
+        rewrite(helper[0], steps, {table.value, helper[0].writes[0].value});
         stored_.emplace(key, stored);
-        steps.emplace_back(std::move(helper));
+        steps.emplace_back(std::move(helper[0]));
       }
-      reads[place.value] = stored_.at(key)(indices_of(place.axes()));
+      reads[place.value] = in_place_of(place.value, stored_.at(key)(table.point));
       return true;
     });
     if (reads.empty()) return;
@@ -148,29 +197,29 @@ class ValueStorer {
 
  private:
   /// The same for all values that differ only in the names of their indices.
-  Expr key_of(const Place& place) {
+  Expr key_of(const Tabulation& table) {
     ExprMap names;
-    for (const Axis& axis : place.axes()) {
+    for (const Axis& axis : table.axes) {
       const Expr fresh = variable(axis.index->name, Scalar::I64, axis.index->range);
-      names[axis.index] = names_.try_emplace({names.size(), end_of(axis)}, fresh).first->second;
+      const Expr name = names_.try_emplace({names.size(), end_of(axis)}, fresh).first->second;
+      names[axis.index] = name;
     }
-    return substitute(place.value, names);
+    return substitute(table.value, names);
   }
 
-  bool pays(const Place& place) {
-    const double points = points_of(place.axes());
-    const auto is_call = [](const Expr& e) { return is_transcendental(e->op); };
-    const double own = place.evaluations();
-    const double all = is_call(place.value) ? std::max(own, calls_[key_of(place)]) : own;
-    if (all <= points || points > static_cast<double>(std::max(most_table_elements, largest_array(place.node)))) {
-      return false;
-    }
-    const double cost = point_cost({.writes = {{.value = place.value}}}) - 1 +
-                        strided_cost * static_cast<double>(place.strided_reads());
-    const bool has_call = std::ranges::any_of(postorder({place.value}), is_call);
+  bool pays(const Place& place, const Tabulation& table) {
+    const double points = points_of(table.axes);
+    const double plain_cost = point_cost({.writes = {{.value = place.value}}}) - 1;
+    const bool is_dear_scalar = plain_cost >= least_dear_cost && place.is_scalar();
+    const double own = place.evaluations() * (is_dear_scalar ? least_row : 1);
+    const double all = is_call(place.value) ? std::max(own, calls_[key_of(table)]) : own;
+    const auto most_elements = static_cast<double>(std::max(most_table_elements, 2 * largest_array(place.node)));
+    if (all <= points || points > most_elements || overlaps(table)) return false;
+    const bool has_call = place.has_call();
     const auto moves_it = [&](const Axis& axis) { return depends_on(place.value, axis.index); };
     if (!has_call && points <= most_weights && std::ranges::none_of(place.node.axes, moves_it)) return false;
-    const double repeats = all / points / (has_call ? 1 : rows_in_tile);
+    const double cost = plain_cost + strided_cost * static_cast<double>(place.strided_reads() + place.wrapping_reads());
+    const double repeats = all / points / (has_call || is_dear_scalar ? 1 : rows_in_tile);
     return (repeats - 1) * cost >= least_saving && own * cost >= least_share * total_cost(place.node);
   }
 

@@ -3,7 +3,7 @@
 #include "ir/diagnostic.h"
 #include "ir/graph.h"
 
-// A float inside a statement may be the same for many of its points or terms, or be in another statement too. It then
+// A value inside a statement may be the same for many of its points or terms, or be in another statement too. It then
 // gets a statement of its own, as if the source had a `let` for it. So does a field of a structure that every row
 // reads, which then lies along the vectors. Every result is kept.
 //

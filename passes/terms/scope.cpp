@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/bounds.h"
+#include "ir/simplify.h"
 #include "passes/cost.h"
 #include "passes/extents.h"
 
@@ -18,7 +19,39 @@ Scalar narrowest_type(const Expr& value) {
   return own;
 }
 
+bool join_sliding(Tabulation& table, size_t own, size_t tap) {
+  const Axis axis = table.axes[own];
+  const Axis taps = table.axes[tap];
+  const Expr reach = simplify(end_of(taps) - 1);
+  const Axis places =
+      make_axis(axis.index->name, integer(0), simplify(end_of(axis) + reach), axis.extent + taps.extent - 1);
+  for (const Expr& ahead : {taps.index, reach - taps.index}) {
+    const Expr value = simplify(table.value, {{axis.index, places.index - ahead}});
+    if (depends_on(value, taps.index)) continue;
+    table.value = value;
+    table.axes[own] = places;
+    table.point[own] = table.point[own] + ahead;
+    table.axes.erase(table.axes.begin() + static_cast<ptrdiff_t>(tap));
+    table.point.erase(table.point.begin() + static_cast<ptrdiff_t>(tap));
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
+
+Tabulation tabulated(const Expr& value, const std::vector<Axis>& axes, const Node& node) {
+  Tabulation table{value, axes, indices_of(axes)};
+  const auto is_own = [&](const Axis& axis) { return std::ranges::count(node.axes, axis.index, &Axis::index) > 0; };
+  for (const Axis& axis : axes) {
+    for (size_t tap = 0; tap < table.axes.size() && is_own(axis); ++tap) {
+      const bool is_tap = !is_own(table.axes[tap]) && table.point[tap] == table.axes[tap].index;
+      const auto own = static_cast<size_t>(std::ranges::find(table.point, axis.index) - table.point.begin());
+      if (is_tap && join_sliding(table, own, tap)) break;
+    }
+  }
+  return table;
+}
 
 std::vector<Axis> Scope::axes_of(const Expr& value) const {
   std::vector<Axis> own = axes;

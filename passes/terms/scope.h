@@ -22,6 +22,16 @@ struct Scope {
   Stored store(const std::string& suffix, std::vector<Axis> over, const Expr& value) const;
 };
 
+/// A value as the element at `point` of an array over `axes`.
+struct Tabulation {
+  Expr value;  ///< At each point of the axes.
+  std::vector<Axis> axes;
+  std::vector<Expr> point;
+};
+/// Over these solid axes. Where the value sees one of the node's and a tap only as their sum or their difference, the
+/// two become one.
+[[nodiscard]] Tabulation tabulated(const Expr& value, const std::vector<Axis>& axes, const Node& node);
+
 /// Whether the axis is whole (passes/extents.h) and never empty, so that what is read inside it may be read outside.
 [[nodiscard]] bool is_solid(const Axis& axis);
 /// The loop of a Reduce.

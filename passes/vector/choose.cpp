@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <numeric>
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
@@ -46,6 +47,8 @@ constexpr int64_t least_steps = 4;
 constexpr int running_vectors = 4;
 constexpr int most_step_rows = 6;
 constexpr int64_t short_stride = 4;
+/// A few more streams cost more than the estimate sees, so the gain has to be clear.
+constexpr double clear_gain = 0.93;
 
 bool can_join(const Node& tile, size_t outer) {
   return tile.axes[outer].kind == AxisKind::Parallel && tile.axes[outer + 1].kind == AxisKind::Parallel &&
@@ -94,12 +97,29 @@ bool is_warped(const Expr& offset, const Expr& index) {
                              [&](const Expr& e) { return is_float(e[0]->type.scalar) && depends_on(e, index); });
 }
 
+/// Whether its float operations wait for each other so long that even the next few points cannot fill the pipes.
+bool is_one_long_chain(const std::vector<Expr>& body) {
+  constexpr int least_depth = 10;
+  std::unordered_map<Expr, int> depths;
+  int deepest = 0;
+  int operations = 0;
+  for (const Expr& e : body) {
+    int depth = 0;
+    for (const Expr& arg : e->args) depth = std::max(depth, depths[arg]);
+    const int own = is_lanewise(e->op) && is_float(e->type.scalar) ? 1 : 0;
+    operations += own;
+    deepest = std::max(deepest, depths[e] = depth + own);
+  }
+  return deepest >= least_depth && 2 * deepest >= operations;
+}
+
 class Search {
  public:
   Search(const Machine& machine, const Node& tile) : machine_(machine) {
     const std::vector<Expr> body = postorder(expressions(tile));
     size_ = body.size();
     reduces_ = has_reduction(tile);
+    is_chain_ = is_one_long_chain(body);
     int narrowest = 8;
     int widest = 1;
     for (const Write& write : tile.writes) narrowest = std::min(narrowest, bytes_of(write.tensor->element));
@@ -129,7 +149,9 @@ class Search {
       // Where the innermost axis is short or missing, the next may still fill vectors through shuffles.
       const bool is_next = axis + 1 == tile.axes.size() || (axis + 2 == tile.axes.size() && is_poor(tile.axes.back()));
       if (!is_dense(steps[axis]) && !is_next) continue;
+      const double before = best_cycles_;
       try_axis(tile, axis, steps);
+      if (best_cycles_ < before) try_more_sequences(tile, best_tiling_, axis);
     }
     if (reduces_) {
       consider(tile, with_register_tile(tile, {-1, wide_lanes_, plain(tile), {.across_lanes = true}}, machine_));
@@ -145,14 +167,28 @@ class Search {
     const double cycles = estimate_cycles(loops, machine_);
     if (cycles >= best_cycles_ * margin) return false;
     best_cycles_ = cycles;
+    best_tiling_ = tiling;
     best_ = {std::move(loops), describe(tile, tiling)};
     sketched_ = trial.is_sketch ? std::optional(std::pair(tile, tiling)) : std::nullopt;
     return true;
   }
 
+  /// For a last axis that was joined from rows of this width: as many vectors in a step as end with a row.
+  void consider_whole_rows(const Node& tile, int64_t width) {
+    constexpr int64_t most_vectors = 9;
+    Tiling tiling{static_cast<int>(tile.axes.size()) - 1, wide_lanes_, plain(tile)};
+    const int64_t vectors = width / std::gcd(width, tiling.lanes);
+    tiling.unroll.back() = static_cast<int>(vectors);
+    if (vectors <= most_vectors && size_ * vectors <= max_unrolled_expressions && !reduces_ &&
+        full_lanes_ == wide_lanes_ && tile.axes.back().extent >= least_steps * vectors * tiling.lanes) {
+      consider(tile, tiling);
+    }
+  }
+
   void consider_scalar(const Node& tile) {
     const Tiling scalar{-1, 1, plain(tile)};
     consider(tile, reduces_ ? with_register_tile(tile, scalar, machine_) : scalar);
+    if (tile.axes.size() > 1) try_more_sequences(tile, scalar, static_cast<int>(tile.axes.size()) - 2);
   }
 
   [[nodiscard]] bool is_poor(const Axis& axis) const {
@@ -175,10 +211,12 @@ class Search {
     constexpr int registers_for_a_chain = 8;
     // With 16 registers even two chains spill, and enough of them to fill the pipes are then quickest.
     constexpr int spilling_chains = 4;
-    const bool is_chain = calls_ > 0 || (warps_ && terms::has_few_registers(machine_) && !machine_.has_masked_access);
+    const bool is_chain =
+        calls_ > 0 || is_chain_ || (warps_ && terms::has_few_registers(machine_) && !machine_.has_masked_access);
     if (!is_chain || !machine_.has_caches || size_ >= max_scalar_size || lanes < wide_lanes_) return 1;
-    const int chains =
-        machine_.vector_registers > 16 ? machine_.vector_registers / registers_for_a_chain / calls_ : spilling_chains;
+    const int chains = machine_.vector_registers > 16
+                           ? machine_.vector_registers / registers_for_a_chain / std::max(calls_, 1)
+                           : spilling_chains;
     int vectors = std::max(chains / (lanes / wide_lanes_), 1);
     while (vectors > 1 && axis.extent < least_steps * vectors * lanes) vectors /= 2;
     return vectors;
@@ -219,6 +257,21 @@ class Search {
         if (other == axis || !may_step_together(tile, other, lanes > 1 ? axis : -1, machine_)) continue;
         try_unrolling(tile, base, other, steps[axis], steps[other]);
       }
+    }
+  }
+
+  /// Each step of a scan waits for the last, unless several sequences take turns.
+  void try_more_sequences(const Node& tile, Tiling tiling, int axis) {
+    constexpr int most_sequences = 4;
+    if (tile.carries.empty() || reduces_ || !machine_.has_caches || tile.axes[axis].kind != AxisKind::Parallel ||
+        !may_step_together(tile, axis, tiling.axis, machine_)) {
+      return;
+    }
+    const int64_t most = std::min<int64_t>(most_sequences, tile.axes[axis].extent / tiling.lanes);
+    const auto copies = [&] { return std::reduce(tiling.unroll.begin(), tiling.unroll.end(), 2U, std::multiplies()); };
+    while (tiling.unroll[axis] < most && size_ * copies() <= max_unrolled_expressions) {
+      tiling.unroll[axis] = static_cast<int>(std::min<int64_t>(int64_t{2} * tiling.unroll[axis], most));
+      if (!consider(tile, tiling, clear_gain)) return;
     }
   }
 
@@ -265,9 +318,8 @@ class Search {
     }
     for (const int factor : factors) {
       tiling.unroll[other] = static_cast<int>(std::min<int64_t>(factor, axis.extent));
-      // A few more streams cost more than the estimate sees, so the gain has to be clear.
       if (size_ * tiling.unroll[other] > max_unrolled_expressions) break;
-      if (!consider(tile, tiling, has_few_rows ? 0.99 : 0.93) && !has_few_rows) break;
+      if (!consider(tile, tiling, has_few_rows ? 0.99 : clear_gain) && !has_few_rows) break;
     }
   }
 
@@ -286,10 +338,12 @@ class Search {
   size_t size_ = 0;
   bool reduces_ = false;
   bool warps_ = false;
+  bool is_chain_ = false;
   int calls_ = 0;       ///< Of math functions, at each point.
   int full_lanes_ = 1;  ///< Fills a vector with the narrowest type in memory.
   int wide_lanes_ = 1;  ///< Fills one with the widest type computed.
   Choice best_;
+  Tiling best_tiling_;
   std::optional<std::pair<Node, Tiling>> sketched_;  ///< The best form, if its loops are only a sketch.
   double best_cycles_ = std::numeric_limits<double>::infinity();
 };
@@ -352,7 +406,7 @@ Choice form_of_whole(const Node& tile, const Machine& machine) {
   if (std::ranges::any_of(flat.writes, &Write::accumulate)) return scatter_form(flat, machine);
   // The machines with caches are little-endian, and load from any address.
   if (machine.has_caches) {
-    flat = with_taps_joined(with_expressions(flat, terms::with_word_loads(expressions(flat))), machine);
+    flat = with_expressions(flat, terms::with_word_loads(expressions(flat)));
     if (!flat.axes.empty()) {
       flat = with_expressions(flat, terms::with_fields_of_words(expressions(flat), flat.axes.back().index));
     }
@@ -361,12 +415,15 @@ Choice form_of_whole(const Node& tile, const Machine& machine) {
          joins_cleanly(flat, flat.axes.size() - 2, false)) {
     flat = join_axes(flat, flat.axes.size() - 2, 2);
   }
+  if (machine.has_caches) flat = with_taps_joined(flat, machine);
   Search search(machine, flat);
   search.explore(flat);
   if (const size_t outer = flat.axes.size() - 2; flat.axes.size() > 1 && can_join(flat, outer)) {
     const int64_t width = flat.axes.back().extent;
     if (width < search.lanes() && (search.lanes() % width == 0 || joins_cleanly(flat, outer, true))) {
       search.explore(join_axes(flat, outer, 2));
+    } else if (machine.has_caches && width % search.lanes() != 0 && !is_bounded(flat.axes[outer])) {
+      search.consider_whole_rows(join_axes(flat, outer, 2), width);
     }
   }
   Choice choice = search.take();

@@ -123,6 +123,27 @@ double assign_cycles(const Stmt& stmt, const For* loop, const Machine& machine) 
   return busiest + costs.issue_cycles * (arithmetic + loads + stores);
 }
 
+/// Until the registers that a statement sets from each other are ready for its next turn.
+double carried_cycles(const Stmt& stmt, const Machine& machine) {
+  constexpr double division_latencies = 3;
+  const auto* assign = std::get_if<Assign>(&stmt);
+  if (assign == nullptr || assign->sets.empty()) return 0;
+  double longest = machine.vector_costs.latency;
+  // Without stores it is the step of a reduction, whose terms do not wait for each other.
+  if (!machine.has_caches || assign->stores.empty()) return longest;
+  std::unordered_map<Expr, double> ready;
+  for (const Set& set : assign->sets) ready[set.variable] = 0;
+  for (const Expr& e : postorder(expressions(stmt))) {
+    const double latencies = e->op == Op::Div || e->op == Op::Sqrt ? division_latencies : std::max(cost_of(e) / 2, 1.0);
+    const double own = is_float(e->type.scalar) || e->tensor ? machine.vector_costs.latency * latencies : 1;
+    for (const Expr& arg : e->args) {
+      if (ready.contains(arg)) ready[e] = std::max(ready[e], ready.at(arg) + own);
+    }
+  }
+  for (const Set& set : assign->sets) longest = std::max(longest, ready[set.value]);
+  return longest;
+}
+
 /// A count from data is a guess, of which a loop that takes several terms in a step needs only a part.
 double steps_of(const For& loop, const Machine& machine) {
   const Expr count = simplify(loop.end - loop.first);
@@ -144,11 +165,8 @@ double cycles_within(const Block& block, const For* around, const Machine& machi
     // Branches are for long sums, which are rare.
     if (const auto* branch = std::get_if<If>(&stmt)) cycles += cycles_within(branch->otherwise, around, machine);
     if (const auto* loop = std::get_if<For>(&stmt)) {
-      const bool recurs = std::ranges::any_of(loop->body, [](const Stmt& inner) {
-        return std::holds_alternative<Assign>(inner) && !std::get<Assign>(inner).sets.empty();
-      });
-      const double iteration =
-          std::max(cycles_within(loop->body, loop, machine), recurs ? machine.vector_costs.latency : 1);
+      double iteration = std::max(cycles_within(loop->body, loop, machine), 1.0);
+      for (const Stmt& inner : loop->body) iteration = std::max(iteration, carried_cycles(inner, machine));
       cycles += iteration * steps_of(*loop, machine);
     }
   }

@@ -437,9 +437,9 @@ class Widening {
     return routed(windows, wanted);
   }
 
-  /// AVX2 moves elements of less than a word only within their blocks.
+  /// AVX2 moves elements of less than a word only within their blocks, and words far quicker there.
   [[nodiscard]] std::vector<Expr> routed(const std::vector<Expr>& sources, const std::vector<Selection>& wanted) const {
-    const bool keeps_to_blocks = shuffles_within_blocks(machine_) && bytes_of(sources[0]->type.scalar) < 4;
+    const bool keeps_to_blocks = shuffles_within_blocks(machine_) && bytes_of(sources[0]->type.scalar) <= 4;
     const std::optional<std::vector<Expr>> by_blocks =
         keeps_to_blocks ? route_by_blocks(sources, wanted) : std::nullopt;
     return by_blocks ? *by_blocks : route(sources, wanted);

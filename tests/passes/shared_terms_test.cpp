@@ -122,6 +122,10 @@ TEST_CASE("A nest of sums over several factors is taken one index at a time", "[
            g[u + 4] * g[v + 4] * a[clamp(r - u, 0, H - 1), clamp(c + v, 0, W - 1)]) / 2; })"},
       {"an update", true, R"((inout p: f64[K, K], f: f64[K, K]) {
          for t < 2 { p[i, j] = sum[m < K, n < K](f[i, m] * p[m, n] * f[j, n]); } })"},
+      {"a sum as a factor", true, R"((q: f32[200, 8], p: f32[W, 8], v: f32[W, 9]) -> (y: f32[200, 9]) {
+         y[i, e] = sum[j < W](sum[d < 8](q[i, d] * p[j, d]) * v[j, e]); })"},
+      {"the best order already", false, R"((a: f32[H, K], b: f32[K, W], x: f32[W]) -> (y: f32[H]) {
+         y[i] = sum[p < K](a[i, p] * sum[j < W](b[p, j] * x[j])); })"},
       {"every factor has every index", false, R"((x: f32[H, K, 3], w: f32[W, K, 3]) -> (y: f32[H, W]) {
          y[i, j] = sum[p < K, q < 3](x[i, p, q] * w[j, p, q] * w[0, p, q]); })"},
       {"a triangle", false, R"((x: f32[H, K], a: f32[K, K]) -> (y: f32[H]) {
@@ -162,9 +166,19 @@ TEST_CASE("A value that a statement repeats is stored first", "[passes][terms]")
          y[i, j] = sum[n < K](x[n, j] / (2 + abs(w[n])) * z[n, i]); })"},
       {"in a scan", true, R"((x: f32[H, W], w: f32[W]) -> (y: f32[H, W]) {
          let s[c < H] = scan[t < W](u = f32(0); u * sin(w[t]) + x[c, t]); y = s; })"},
-      {"once for each row", false, "(a: f32[H], b: f32[W]) -> (y: f32[H, W]) { y[i, j] = exp(a[i]) + b[j]; }"},
-      {"a window", false, R"((x: f32[W + 2], w: f32[H, 3]) -> (y: f32[H, W]) {
-         y[m, t] = sum[p < 3](w[m, p] * tanh(x[t + p])); })"},
+      {"once for each short row", true, "(a: f32[H], b: f32[W]) -> (y: f32[H, W]) { y[i, j] = exp(a[i]) + b[j]; }"},
+      {"once for each long row", false,
+       "(a: f32[H], b: f32[3000]) -> (y: f32[H, 3000]) { y[i, j] = exp(a[i]) + b[j]; }"},
+      {"in a window", true, R"((x: f32[W + K - 1], w: f32[H, K]) -> (y: f32[H, W]) {
+         y[m, t] = sum[p < K](w[m, p] * tanh(x[t + p])); })"},
+      {"a circulant", true, R"((x: f32[W], v: f32[W]) -> (y: f32[W]) {
+         y[i] = sum[j < W](x[(i - j + W) % W] * v[j]); })"},
+      {"in a lone scan", true, R"((x: f32[W]) -> (y: f32[W]) {
+         let s = scan[t < W](u = f32(0); 0.5 * u + exp(x[t])); y = sin(s); })"},
+      {"positions", true, R"((s: f32[200, W], g: f32) -> (y: f32[200, 50]) {
+         y[r, c] = s[r, clamp(i64(f32(c) * g), 0, W - 1)]; })"},
+      {"a window with a stride", false, R"((x: f32[2 * W + 2], w: f32[H, 3]) -> (y: f32[H, W]) {
+         y[m, t] = sum[p < 3](w[m, p] * tanh(x[2 * t + p])); })"},
   };
   for (const Case& one : values) check(one, "repeats a value");
 }
@@ -187,6 +201,31 @@ TEST_CASE("Statements that reduce the same elements take one pass", "[passes][te
   for (const Case& one : siblings) check(one, "reduced in one pass");
 }
 
+TEST_CASE("Reductions of ever more of the same terms are one scan", "[passes][terms]") {
+  const Case runs[] = {
+      {"a mean so far", true, "(a: f32[W, H]) -> (y: f32[W, H]) { y[t, d] = sum[p < t + 1](a[p, d]) / f32(t + 1); }"},
+      {"the rest of a row", true, "(a: i16[H, W]) -> (y: i16[H, W]) { y[r, t] = max[t + 1 <= p < W](a[r, p]); }"},
+      {"a mask", true, "(a: f64[W]) -> (y: f64[W]) { y[t] = min[p < W](p < t ? a[p] : inf); }"},
+      {"terms that know their point", false, "(a: f32[W]) -> (y: f32[W]) { y[t] = max[p < t + 1](a[p] - a[t]); }"},
+      {"both ends move", false, "(a: f32[2 * W]) -> (y: f32[W]) { y[t] = sum[t <= p < 2 * t](a[p]); }"},
+  };
+  for (const Case& one : runs) check(one, "what a scan has reached");
+}
+
+TEST_CASE("Sums of the terms with a point's own key are one scatter", "[passes][terms]") {
+  const Case keyed[] = {
+      {"counts", true, "(a: i8[H, W]) -> (y: i32[K]) { y[b] = sum[r < H, c < W](i32(i64(a[r, c]) == b)); }"},
+      {"rows, with a second condition", true, R"((a: f32[W, H], g: u8[W]) -> (y: f32[K, H]) {
+         y[b, d] = sum[n < W](b == i64(g[n] / 4) && a[n, d] > 0 ? a[n, d] : 0); })"},
+      {"bins for each row", true, R"((a: f64[H, W], g: u8[H, W]) -> (y: f64[H, 20]) {
+         y[r, b] = sum[n < W](g[r, n] / 8 == u8(b) ? a[r, n] : 0); })"},
+      {"an index that wraps", false, "(a: u8[W]) -> (y: i32[300]) { y[b] = sum[n < W](i32(a[n] == u8(b))); }"},
+      {"terms that know their bin", false, R"((a: u8[W]) -> (y: i64[K]) {
+         y[b] = sum[n < W](i64(a[n]) == b ? n * b : 0); })"},
+  };
+  for (const Case& one : keyed) check(one, "to its bin");
+}
+
 TEST_CASE("Short rows are reduced a vector of them at a time", "[passes][terms]") {
   const char* const kernels[] = {
       "(a: f32[W, K], b: f32[K]) -> (y: f32[W]) { y[i] = exp(sum[p < K](a[i, p] * b[p])); }",
@@ -199,6 +238,18 @@ TEST_CASE("Short rows are reduced a vector of them at a time", "[passes][terms]"
   const std::string code = kc_on("compile", source_of({"", true, kernels[0]}), {"--cpu", "x86-64-v3"}).out;
   CHECK(code.find("y = 1 x f32x8") != std::string::npos);
   CHECK(code.find("gather") == std::string::npos);
+}
+
+TEST_CASE("Short rows, long chains and a few sequences each fill several vectors", "[passes][terms]") {
+  const Case steps[] = {
+      {"rows of ten", true, R"((x: f32[W, 10], s: f32[W]) -> (y: f32[W, 10]) { y[n, c] = exp(x[n, c] * s[n]); })"},
+      {"a polynomial", true, R"((x: f64[300], c: f64[14]) -> (y: f64[300]) {
+         var p[i < 300] = f64(0); for t < 14 { p = p * x + c[t]; } y = p; })"},
+      {"several sequences", true, R"((x: f32[W, 24]) -> (y: f32[W, 24]) {
+         let s[c < 24] = scan[t < W](u = f32(0); x[t, c] / (2 + u * u)); y[t, c] = s[c, t]; })"},
+      {"one operation", false, "(x: f32[300]) -> (y: f32[300]) { y = x + 1; }"},
+  };
+  for (const Case& one : steps) check(one, "unrolled by", "x86-64-v3");
 }
 
 TEST_CASE("A scan is stored in the order of its operands", "[passes][terms]") {
@@ -247,11 +298,11 @@ TEST_CASE("Outputs that read one large array take one pass over it", "[passes][t
 
 TEST_CASE("The rows of a 64-bit sum take 32 bits where those hold them", "[passes][terms]") {
   const auto [term, is_narrow] = GENERATE(table<std::string, bool>(
-      {{"r * r * (p - 128)", true}, {"c * r * p * -5000000000", true}, {"c * c * c * p", false}}));
+      {{"r * r * (p - 128)", true}, {"c * r * p * -5000000000", true}, {"(c * c * c + r) * p", false}}));
   const std::string source =
       "kernel k(a: u8[40, 1000]) -> (y: i64) { y = sum[r < 40, c < 1000]((let p = i64(a[r, c]); " + term + ")); }";
   INFO(term);
-  CHECK((kc_on("compile", source, {}).out.find("sum = 1 x i32") != std::string::npos) == is_narrow);
+  CHECK(std::regex_search(kc_on("compile", source, {}).out, std::regex("sum = [0-9]+ x i32")) == is_narrow);
   CHECK(disagreement(source) == "");
 }
 
