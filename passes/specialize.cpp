@@ -26,6 +26,7 @@ constexpr size_t max_unrolled_steps = 2048;
 constexpr int64_t max_unrolled_update_elements = 64;
 constexpr size_t max_unrolled_updates = 256;
 constexpr double max_unrolled_cost = 512;
+constexpr double most_resampling_terms = 16;
 constexpr double max_table_cost = 2e8;
 
 /// Whether a node, at any depth, has an expression that depends on the variable.
@@ -155,10 +156,16 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
     if (!plain || is_better_across_lanes(e, node) || terms > most_terms) continue;
     if (has_few_registers && (is_long_filter(e, node, terms) || fills_a_cache_set(e, node, terms))) continue;
     if (has_few_registers && terms > 8 && takes_own_block(e, node)) continue;
-    if (point_cost({.writes = {{.value = e}}}) > max_unrolled_cost) continue;
-    unrolled[e] = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
+    const auto is_cheap = [](const Expr& value) {
+      return point_cost({.writes = {{.value = value}}}) <= max_unrolled_cost;
+    };
+    // The terms of a resampling filter share the weights and the places of their rows and of their columns.
+    const bool may_share = has_few_registers && e[3]->op == Op::Reduce && terms <= most_resampling_terms;
+    if (!may_share && !is_cheap(e)) continue;
+    const Expr written_out = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
       return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();
     })[0];
+    if (is_cheap(e) || is_cheap(written_out)) unrolled[e] = written_out;
   }
   return unrolled.empty() ? node : simplify(with_expressions(node, substitute(expressions(node), unrolled)));
 }

@@ -11,6 +11,7 @@
 #include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "ir/usual.h"
+#include "passes/vector/column_tables.h"
 #include "passes/vector/resampling.h"
 
 namespace kc::cpu {
@@ -111,6 +112,8 @@ class Gatherer {
         resamples_(simd::is_resampling(gather, emitter.processor.machine)),
         has_stored_positions_(simd::has_stored_positions(gather)),
         usual_(resamples_ ? usual_offsets(gather) : std::vector<int64_t>()),
+        window_(simd::window_length(gather)),
+        last_start_(window_ > 0 ? gather[0][0]->range.hi : 0),
         span_(span),
         first_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.lo, 0, most_elements() - 1))),
         last_(static_cast<int64_t>(std::clamp<Wide>(gather[0]->range.hi, first_, most_elements() - 1))) {}
@@ -118,6 +121,7 @@ class Gatherer {
   /// The elements, as unsigned integers.
   Value run(Value offsets, bool is_near) {
     if (lanes_ == 1) return load(1, {resized(offsets, 8)});
+    if (const Value picked = window_ > 0 ? picked_by_table(offsets) : nullptr) return picked;
     if (const Permute* permute = best_permute()) return look_up(*permute, offsets);
     if (const Permute* permute = is_near ? window_permute() : nullptr) return from_windows(*permute, offsets);
     if (const Value channel = channel_of_word(offsets)) return channel;
@@ -132,7 +136,7 @@ class Gatherer {
   /// The offsets of a resampling often lie just after the first lane's, and then a few loads and permutes do.
   Value are_near(llvm::function_ref<Value()> offsets) {
     const Permute* permute = window_permute();
-    if (permute == nullptr || best_permute() != nullptr) return nullptr;
+    if (permute == nullptr || best_permute() != nullptr || window_ > 0) return nullptr;
     const int64_t span = window_steps(*permute) * permute->entries();
     const Value last_start = ir_.CreateSub(span_ ? span_ : ir_.getInt64(most_elements()), ir_.getInt64(span));
     Value all_near = last_ <= INT32_MAX ? ir_.getTrue() : is_small();
@@ -204,15 +208,19 @@ class Gatherer {
     const Scalar type = integer_type(bytes, false);
     auto [varying, common] = split(ir_, offsets);
     base = ir_.CreateGEP(ir_.getIntNTy(8 * stride), base, common);
-    // A move out of a vector costs the same for two offsets of 32 bits as for one.
-    const bool in_pairs = offsets->getType()->getScalarSizeInBits() == 32 && lanes_ % 2 == 0 && lanes_ >= 4;
-    const bool has_sign = varying != offsets;
-    if (in_pairs) varying = ir_.CreateBitCast(varying, emitter_.type_of({Scalar::U64, lanes_ / 2}));
+    const bool has_sign = varying != offsets && !llvm::isa<llvm::ZExtInst>(varying);
+    if (const auto* widened = llvm::dyn_cast<llvm::ZExtInst>(varying)) varying = widened->getOperand(0);
+    // A move out of a vector costs the same for 64 bits of offsets as for one.
+    llvm::Type* offset_type = varying->getType()->getScalarType();
+    const int bits = static_cast<int>(offset_type->getIntegerBitWidth());
+    const int together = bits >= 8 && lanes_ * bits >= 128 ? 64 / bits : 1;
+    if (together > 1) varying = ir_.CreateBitCast(varying, emitter_.type_of({Scalar::U64, lanes_ / together}));
     std::vector<Value> blocks(lanes_ / block_lanes, llvm::PoisonValue::get(emitter_.type_of({type, block_lanes})));
     for (int lane = 0; lane < lanes_; ++lane) {
-      Value offset = ir_.CreateExtractElement(varying, in_pairs ? lane / 2 : lane);
+      Value offset = ir_.CreateExtractElement(varying, lane / together);
       // Where it knows a pair's low half to be positive, LLVM 19 may take the whole pair for that half.
-      if (in_pairs) offset = ir_.CreateTrunc(ir_.CreateLShr(opaque(ir_, offset), lane % 2 * 32), ir_.getInt32Ty());
+      if (together > 1)
+        offset = ir_.CreateTrunc(ir_.CreateLShr(opaque(ir_, offset), lane % together * bits), offset_type);
       const Value address =
           ir_.CreateGEP(ir_.getIntNTy(8 * stride), base, ir_.CreateIntCast(offset, ir_.getInt64Ty(), has_sign));
       const Value element =
@@ -220,8 +228,8 @@ class Gatherer {
       Value& block = blocks[lane / block_lanes];
       block = ir_.CreateInsertElement(block, element, lane % block_lanes);
       // LLVM would take out all the offsets of a block before it loads by any, and spill them.
-      if (block_lanes * bytes == block_bytes && block_lanes > 4 && lane % 2 == 1 && !emitter_.arm())
-        block = opaque(ir_, block);
+      const bool pauses = block_lanes > 4 ? lane % 2 == 1 : (lane + 1) % block_lanes == 0 && lanes_ > 8;
+      if (block_lanes * bytes == block_bytes && pauses && !emitter_.arm()) block = opaque(ir_, block);
     }
     return joined(blocks);
   }
@@ -352,9 +360,10 @@ class Gatherer {
   }
 
   /// One register of lanes: every part of the table is tried, and each higher bit of the index picks between two.
-  Value look_up_register(const Permute& permute, Table table, int64_t step_count, Value indices) {
+  Value look_up_register(const Permute& permute, Table table, int64_t step_count, Value indices,
+                         int64_t longest_chain = zeroing_steps) {
     Value low = resized(indices, size_);
-    const int64_t chain = permute.zeroes() ? zeroing_steps : 1;
+    const int64_t chain = permute.zeroes() ? longest_chain : 1;
     if (!permute.wraps) low = ir_.CreateAnd(low, chain * permute.entries() - 1);
     std::vector<Value> candidates;
     for (int64_t step = 0; step < step_count; step += chain) {
@@ -409,6 +418,21 @@ class Gatherer {
     return nullptr;
   }
 
+  /// Null unless the window is known to lie in the tensor.
+  Value picked_by_table(Value offsets) {
+    const auto suits = [&](const Permute& permute) {
+      return permute.zeroes() && permute.lanes == lanes_ && emitter_.processor.has(permute.feature);
+    };
+    const Permute* permute = std::ranges::find_if(permutes, suits);
+    const auto [picks, start] = split(ir_, offsets);
+    if (permute == std::end(permutes) || picks == offsets || last_start_ + window_ > most_elements()) return nullptr;
+    const auto table = [&, start = start](int64_t entry) {
+      return repeated(*permute, load(permute->entries(), {start, entry, {entry, last_start_ + entry}}));
+    };
+    return look_up_register(*permute, table, window_ / permute->entries(),
+                            llvm::cast<llvm::CastInst>(picks)->getOperand(0), 1);
+  }
+
   /// For each register of lanes: the first one's offset, and how far after that each lies.
   std::vector<std::pair<Value, Value>> windows_of(const Permute& permute, Value offsets) {
     const int part_lanes = std::min(lanes_, permute.lanes);
@@ -446,6 +470,8 @@ class Gatherer {
   bool resamples_;
   bool has_stored_positions_;
   std::vector<int64_t> usual_;
+  int64_t window_;   ///< The elements that a table picks from, if one does.
+  Wide last_start_;  ///< Of those.
   Value span_;
   int64_t first_;  ///< The elements that the offsets can name.
   int64_t last_;

@@ -17,6 +17,7 @@
 #include "passes/terms/columns.h"
 #include "passes/terms/words.h"
 #include "passes/vector/blocks.h"
+#include "passes/vector/column_tables.h"
 #include "passes/vector/cut_loads.h"
 #include "passes/vector/digits.h"
 #include "passes/vector/estimate.h"
@@ -232,6 +233,7 @@ class Search {
     const bool splits_pairs =
         tile.carries.empty() && std::ranges::count(steps[axis], 2) > std::ranges::count(steps[axis], 1);
     for (const int lanes : widths) {
+      const double before = best_cycles_;
       Tiling base{axis, lanes, plain(tile)};
       // Without a loop, a small buffer can live in registers.
       const int64_t vectors = ceil_div(tile.points(), lanes);
@@ -257,6 +259,22 @@ class Search {
         if (other == axis || !may_step_together(tile, other, lanes > 1 ? axis : -1, machine_)) continue;
         try_unrolling(tile, base, other, steps[axis], steps[other]);
       }
+      if (best_cycles_ < before) try_rows_of_pixels(tile);
+    }
+  }
+
+  /// Where the best form deals the channels of pixels, a few rows may still share their work, or their lines of memory.
+  void try_rows_of_pixels(const Node& tile) {
+    constexpr int most_rows = 4;
+    Tiling tiling = best_tiling_;
+    const int last = static_cast<int>(tile.axes.size()) - 1;
+    if (!machine_.has_caches || last < 2 || tiling.axis + 1 != last || tiling.unroll[last] == 1 ||
+        !tile.carries.empty() || !may_step_together(tile, last - 2, tiling.axis, machine_)) {
+      return;
+    }
+    for (int rows = 2; rows <= std::min<int64_t>(most_rows, tile.axes[last - 2].extent); rows *= 2) {
+      tiling.unroll[last - 2] = rows;
+      if (size_ * rows * tiling.unroll[last] > max_unrolled_expressions || !consider(tile, tiling, clear_gain)) return;
     }
   }
 
@@ -401,6 +419,28 @@ Choice scatter_form(const Node& tile, const Machine& machine) {
   return choice;
 }
 
+/// Tries the tile as it is, and with its last two axes as one.
+void explore_with_pixels(Search& search, const Node& flat, const Machine& machine) {
+  const size_t outer = flat.axes.size() - 2;
+  const int64_t width = flat.axes.size() > 1 && can_join(flat, outer) ? flat.axes.back().extent : 0;
+  const bool has_pixels = width > 0 && width < search.lanes();
+  const bool joins_inside = has_pixels && joins_cleanly(flat, outer, true);
+  // Where every channel of a row of bytes does the same, nothing is gained by dealing them.
+  const bool is_plain_row = joins_inside && machine.has_caches && !has_reduction(flat) &&
+                            bytes_of(flat.writes[0].tensor->element) == 1 && flat.axes[outer].extent >= search.lanes();
+  if (!is_plain_row) search.explore(flat);
+  if (joins_inside || (has_pixels && search.lanes() % width == 0)) {
+    search.explore(join_axes(flat, outer, 2));
+  } else if (machine.has_caches && width % search.lanes() != 0 && !is_bounded(flat.axes[outer])) {
+    search.consider_whole_rows(join_axes(flat, outer, 2), width);
+  }
+  if (joins_inside || flat.axes.empty() || !shuffles_within_blocks(machine) || has_reduction(flat)) return;
+  if (const std::optional<Node> tabled = with_column_tables(has_pixels ? join_axes(flat, outer, 2) : flat, machine)) {
+    const int axes = static_cast<int>(tabled->axes.size());
+    search.consider(*tabled, {axes - 1, machine.vector_bytes, std::vector<int>(axes, 1)});
+  }
+}
+
 Choice form_of_whole(const Node& tile, const Machine& machine) {
   Node flat = with_siblings_joined(flatten(with_sums_by_rows(tile)));
   if (std::ranges::any_of(flat.writes, &Write::accumulate)) return scatter_form(flat, machine);
@@ -417,15 +457,7 @@ Choice form_of_whole(const Node& tile, const Machine& machine) {
   }
   if (machine.has_caches) flat = with_taps_joined(flat, machine);
   Search search(machine, flat);
-  search.explore(flat);
-  if (const size_t outer = flat.axes.size() - 2; flat.axes.size() > 1 && can_join(flat, outer)) {
-    const int64_t width = flat.axes.back().extent;
-    if (width < search.lanes() && (search.lanes() % width == 0 || joins_cleanly(flat, outer, true))) {
-      search.explore(join_axes(flat, outer, 2));
-    } else if (machine.has_caches && width % search.lanes() != 0 && !is_bounded(flat.axes[outer])) {
-      search.consider_whole_rows(join_axes(flat, outer, 2), width);
-    }
-  }
+  explore_with_pixels(search, flat, machine);
   Choice choice = search.take();
   if (shuffles_within_blocks(machine)) cut_taps_from_loads(choice.loops, machine);
   if (joins_running_sums(flat, machine)) join_statements(choice.loops);

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <set>
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/vector/column_tables.h"
 #include "passes/vector/resampling.h"
 #include "passes/vector/shuffles.h"
 
@@ -41,6 +43,16 @@ bool crosses_blocks(const Expr& shuffle) {
 bool is_cut_from_windows(const Expr& gather, const Machine& machine) {
   return machine.has_caches && registers_for(gather->type, machine) <= 2 && has_stored_positions(gather) &&
          is_resampling(gather, machine);
+}
+
+/// The offsets of a gather without the channel, where a host fetches all the channels of a pixel as one word.
+Expr pixel_of(const Expr& gather) {
+  const Tensor& tensor = *gather->tensor;
+  if (tensor.rank() < 2 || tensor.shape.back() < 2 || tensor.shape.back() * bytes_of(tensor.element) > 4) return {};
+  Expr offsets = gather[0];
+  while (offsets->op == Op::Cast) offsets = Expr(offsets[0]);
+  return offsets->op == Op::Add && as_integer(offsets[1]) && offsets[1]->range.hi < tensor.shape.back() ? offsets[0]
+                                                                                                        : offsets;
 }
 
 double operation_cost(const Expr& e, const For* loop, const Machine& machine) {
@@ -88,20 +100,28 @@ std::vector<Expr> moving_in(const For& loop) {
 /// Whether it is a division or a function that leaves the loop. Cheaper invariants cost the register that they take.
 bool is_hoisted(const Expr& e, const For* loop) {
   constexpr double least_dear_cost = 8;
-  return loop != nullptr && cost_of(e) >= least_dear_cost &&
+  constexpr double least_trips = 5;
+  return loop != nullptr && cost_of(e) >= least_dear_cost && expected_count(loop->end - loop->first) >= least_trips &&
          std::ranges::none_of(moving_in(*loop), [&](const Expr& var) { return depends_on(e, var); });
 }
 
 double assign_cycles(const Stmt& stmt, const For* loop, const Machine& machine) {
   const VectorCosts& costs = machine.vector_costs;
   const auto& assign = std::get<Assign>(stmt);
-  const std::vector<Expr> order = postorder(expressions(stmt));
+  const std::vector<Expr> order = postorder(expressions(stmt), [](const Expr& e) { return window_length(e) == 0; });
+  std::set<std::pair<TensorRef, Expr>> pixels;
   double arithmetic = 0;
   double loads = 0;
   double stores = 0;
   for (const Expr& e : order) {
     if (e->op == Op::Load) {
       loads += access_cost(*e->tensor, e[0], e->type, e->data[0], machine);
+    } else if (const int64_t blocks = window_length(e) / block_bytes; blocks > 0) {
+      loads += static_cast<double>(blocks + 1);
+      arithmetic += static_cast<double>(2 * blocks);
+    } else if (e->op == Op::Gather && machine.has_caches && pixel_of(e) &&
+               !pixels.emplace(e->tensor, pixel_of(e)).second) {
+      arithmetic += 2 * registers_for({Scalar::U32, e->type.lanes}, machine);
     } else if (e->op == Op::Gather && is_cut_from_windows(e, machine)) {
       loads += 2 * registers_for(e->type, machine);
       arithmetic += costs.crossing_shuffle * registers_for(e->type, machine);

@@ -7,6 +7,7 @@
 #include "ir/simplify.h"
 #include "ir/traverse.h"
 #include "passes/vector/blends.h"
+#include "passes/vector/column_tables.h"
 
 namespace kc::simd {
 namespace {
@@ -205,6 +206,8 @@ std::vector<Expr> narrow(const std::vector<Expr>& roots) {
       if (Expr saturation = as_saturation(old->type.scalar, args[0])) return saturation;
     }
     if (old->type.lanes == 1 || args.empty() || !is_integer(args.back()->type.scalar)) return {};
+    if (const Expr offsets = old->op == Op::Gather ? as_start_and_picks(old) : Expr())
+      return gather(old->tensor, offsets);
     if (old->op == Op::Gather) return gather(old->tensor, is_flexible(args[0]) ? args[0] : core(args[0]));
     if (old->op == Op::Cast && is_integer(old->type.scalar)) return as_type(args[0], old->type.scalar);
     if (old->op == Op::Cast && is_float(old->type.scalar) && old[0]->range.within(full_range(Scalar::I32))) {

@@ -200,6 +200,22 @@ TEST_CASE("Nothing is gathered at a mirrored border, or from neighbours that dat
   for (const Case& one : cases) check(one, "gather(");
 }
 
+TEST_CASE("Columns that are the same in every row come from tables", "[passes][pixels]") {
+  const Case cases[] = {
+      {"to the last byte", true, "(p: u8[H, W, 3]) -> (y: u8[H, 95, 3]) { y[r, c, k] = p[r, c * (W - 1) / 94, k]; }"},
+      {"enlarged and mirrored, with weights", true, R"((p: u8[H, W, 3]) -> (y: u8[H, 333, 3]) {
+         y[r, c, k] = (let u = f32(332 - c) * f32(W - 1) / 332; let j = clamp(i64(u), 0, W - 1); let a = u - f32(j);
+           u8((1 - a) * f32(p[r, j, k]) + a * f32(p[H - 1 - r, min(j + 1, W - 1), k]))); })"},
+      {"too far apart", false, "(p: u8[H, 9 * W]) -> (y: u8[H, W]) { y[r, c] = p[r, c * 17 / 2]; }"},
+      {"another in each row", false, "(p: u8[H, W, 3]) -> (y: u8[H, W, 3]) { y[r, c, k] = p[r, (c * r) % W, k]; }"},
+  };
+  for (const Case& one : cases) {
+    check_results(one);
+    const ProcessResult result = kc_on("compile", source_of(one), {"--cpu", "x86-64-v3", "--dump-after", "vectorize"});
+    CHECK((result.out.find("column.picks") != std::string::npos) == one.is_rewritten);
+  }
+}
+
 TEST_CASE("Pictures are planned for what their values can be", "[passes][pixels]") {
   struct Plan {
     const char* mark;
