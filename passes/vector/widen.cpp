@@ -93,6 +93,10 @@ class Widening {
       result.sets.push_back(found == variables_.end() ? set : Set{found->second.vector, vector_of(set.value)});
     }
     add_stores(scalar.stores, result.stores);
+    // A lane beyond all that a short axis can have is never on.
+    std::erase_if(result.stores, [](const Store& store) {
+      return store.guard && !has_dynamic_layout(*store.buffer) && store.offset->range.lo >= store.buffer->elements();
+    });
     return result;
   }
 

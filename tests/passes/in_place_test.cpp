@@ -70,5 +70,14 @@ TEST_CASE("Only what the right side would see changed is copied", "[passes][in-p
   }
 }
 
+TEST_CASE("Scans of fewer rows than a vector has lanes store nothing past the last", "[passes][in-place]") {
+  CHECK(disagreement(R"(kernel k(x: u64[38]) -> (y: f64[3, 1000]) {
+    var t[i < 3, j < 1000] = f64(x[min(2 * j + 1, 37)] % 100);
+    for i64(x[33]) % 4 <= n < 5 {
+      t[0 <= i < i64(x[n + n]) % 4, j] = scan[j](s = t[1, j]; s * 0.25 + (0.25 * t[2, j] + f64(x[j % 38] % 10)));
+    }
+    y = t; })") == "");
+}
+
 }  // namespace
 }  // namespace kc::test
