@@ -3,11 +3,11 @@
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
-#include <llvm/IR/InlineAsm.h>
 #include <algorithm>
 #include <bit>
 
 #include "backends/cpu/emitter.h"
+#include "backends/cpu/narrow_integers.h"
 #include "ir/bounds.h"
 #include "ir/simplify.h"
 #include "ir/usual.h"
@@ -87,18 +87,6 @@ SplitOffsets split(llvm::IRBuilder<>& ir, Value offsets) {
     parts = {sides[0], ir.CreateAdd(parts.common, ir.CreateSExt(scalar, ir.getInt64Ty()))};
   }
   return parts;
-}
-
-/// The same integer or vector, of which LLVM then knows nothing.
-Value opaque(llvm::IRBuilder<>& ir, Value value) {
-  llvm::Type* type = value->getType();
-  const char* registers = type->isVectorTy() ? "=x,0" : "=r,0";
-  llvm::CallInst* copy =
-      ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", registers, false), {value});
-  copy->setDoesNotAccessMemory();
-  copy->setDoesNotThrow();
-  copy->addFnAttr(llvm::Attribute::WillReturn);
-  return copy;
 }
 
 class Gatherer {

@@ -1,6 +1,7 @@
 #include "backends/cpu/narrow_integers.h"
 
 #include <llvm/Analysis/VectorUtils.h>
+#include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/PatternMatch.h>
 
@@ -71,6 +72,26 @@ bool ends_idiom(const Expr& wide) {
 }
 
 }  // namespace
+
+Value opaque(llvm::IRBuilder<>& ir, Value value) {
+  llvm::Type* type = value->getType();
+  const char* registers = type->isVectorTy() ? "=x,0" : "=r,0";
+  llvm::CallInst* copy =
+      ir.CreateCall(llvm::InlineAsm::get(llvm::FunctionType::get(type, {type}, false), "", registers, false), {value});
+  copy->setDoesNotAccessMemory();
+  copy->setDoesNotThrow();
+  copy->addFnAttr(llvm::Attribute::WillReturn);
+  return copy;
+}
+
+Value emit_fixed_blend(Emitter& emitter, const Expr& e, Values args) {
+  if (e[0]->op != Op::Const || e[1]->op != Op::Shuffle || e->type.lanes != register_bytes ||
+      bytes_of(e->type.scalar) != 1 || e->type.scalar == Scalar::Bool || !fills_registers(emitter, e->type)) {
+    return nullptr;
+  }
+  const Value mask = opaque(emitter.ir, emitter.ir.CreateSExt(args[0], args[1]->getType()));
+  return emitter.ir.CreateIntrinsic(intrinsic::x86_avx2_pblendvb, {}, {args[2], args[1], mask});
+}
 
 Value converted_by_avx(Emitter& emitter, Value singles, std::optional<double> most) {
   auto& ir = emitter.ir;

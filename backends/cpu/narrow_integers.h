@@ -15,6 +15,12 @@ namespace kc::cpu {
 /// A Shr of halves to which half of the last place was added, or a Div of small numbers by a constant.
 [[nodiscard]] Value emit_scaling(Emitter& emitter, const Expr& e, Value a);
 
+/// A Select between shuffled bytes by a constant, which LLVM would turn into more shuffles.
+[[nodiscard]] Value emit_fixed_blend(Emitter& emitter, const Expr& e, Values args);
+
+/// The same integer or vector, of which LLVM then knows nothing. Needs: a vector fills one register of x86.
+[[nodiscard]] Value opaque(llvm::IRBuilder<>& ir, Value value);
+
 /// Floats as 32-bit integers, rounded if they come from a rounding and otherwise toward zero. NaN, and all that do not
 /// fit, give the least integer. Needs: whole registers of AVX.
 [[nodiscard]] Value converted_by_avx(Emitter& emitter, Value singles, std::optional<double> most = std::nullopt);

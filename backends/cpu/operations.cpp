@@ -404,7 +404,10 @@ Value emit_operation(Emitter& emitter, const Expr& e, Values args) {
   auto& ir = emitter.ir;
   switch (e->op) {
     case Op::Const: return emit_constant(emitter, e);
-    case Op::Select: return emit_select(emitter, args);
+    case Op::Select: {
+      const Value blend = emit_fixed_blend(emitter, e, args);
+      return blend ? blend : emit_select(emitter, args);
+    }
     case Op::Cast: return emit_cast(emitter, e, args[0]);
     case Op::Bitcast: return ir.CreateBitCast(args[0], emitter.type_of(e->type));
     case Op::Broadcast: return e->type.lanes == 1 ? args[0] : ir.CreateVectorSplat(e->type.lanes, args[0]);

@@ -170,10 +170,17 @@ void narrow_temporaries(std::vector<Step>& steps, const std::vector<TensorRef>& 
   }
   for (const TensorRef& wide : defined) {
     if (fixed.contains(wide) || !wide->values || wide->rank() < 2 || wide->elements() < least_points) continue;
+    // Its sums are written out by now, and their ranges are often tighter.
+    Range values{wide->values->hi, wide->values->lo};
+    for (const Write& write : users.at(wide)[0]->writes) {
+      if (write.tensor == wide) values = hull(values, write.value->range);
+    }
+    if (!values.within(*wide->values)) values = *wide->values;
     for (const Scalar type : {Scalar::U8, Scalar::I16, Scalar::U16, Scalar::I32}) {
-      if (bytes_of(type) >= bytes_of(wide->element) || !wide->values->within(full_range(type))) continue;
+      if (bytes_of(type) >= bytes_of(wide->element) || !values.within(full_range(type))) continue;
       Tensor narrow = *wide;
       narrow.element = type;
+      narrow.values = values;
       const TensorRef made = make_tensor(std::move(narrow));
       for (Node* node : users.at(wide)) *node = with_element(*node, wide, made);
       break;

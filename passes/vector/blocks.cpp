@@ -33,7 +33,10 @@ class BlockRouter {
         }
       }
     }
-    return route(route(route(sources, stacked), within(runs[0])), results);
+    const std::vector<Expr> aligned = route(sources, stacked);
+    const std::vector<Selection> inside = within(runs[0]);
+    const std::vector<Expr> blended = by_blends(aligned, inside);
+    return route(blended.empty() ? route(aligned, inside) : blended, results);
   }
 
  private:
@@ -44,6 +47,35 @@ class BlockRouter {
   [[nodiscard]] LaneRef wanted_at(int block, int lane) const {
     const LaneRef place = place_of(block, lane);
     return wanted_[place.source][place.lane];
+  }
+
+  /// Three channels of bytes that are packed: no two bytes of one channel go to the same place in a block. So one
+  /// shuffle of each puts them all in place, and the rest is blends. None for anything else.
+  [[nodiscard]] std::vector<Expr> by_blends(const std::vector<Expr>& sources,
+                                            const std::vector<Selection>& selections) const {
+    constexpr size_t channels = 3;
+    if (sources.size() != channels || selections.size() != channels || size_ != block_bytes) return {};
+    std::vector<std::vector<int64_t>> moves(channels, std::vector<int64_t>(size_ * blocks_, -1));
+    for (const Selection& selection : selections) {
+      for (int lane = 0; lane < size_ * blocks_; ++lane) {
+        const LaneRef ref = selection[lane % size_];
+        if (ref.source < 0 || moves[ref.source][lane] >= 0) return {};
+        moves[ref.source][lane] = lane - lane % size_ + ref.lane;
+      }
+    }
+    std::vector<Expr> results;
+    for (const Selection& selection : selections) {
+      Expr result = shuffle(sources[0], sources[0], moves[0]);
+      for (size_t source = 1; source < channels; ++source) {
+        std::vector<Bits> takes(moves[0].size());
+        for (size_t lane = 0; lane < takes.size(); ++lane)
+          takes[lane] = selection[lane % size_].source == source ? 1 : 0;
+        result = select(constant_lanes(Scalar::Bool, takes), shuffle(sources[source], sources[source], moves[source]),
+                        result);
+      }
+      results.push_back(result);
+    }
+    return results;
   }
 
   /// Wanted blocks that share a source block are of one run.
@@ -95,7 +127,25 @@ std::optional<std::vector<Expr>> route_by_blocks(const std::vector<Expr>& source
   if (sources.size() < 2 || type.scalar == Scalar::Bool || bytes_of(type.scalar) * type.lanes <= block_bytes) {
     return std::nullopt;
   }
-  return BlockRouter(type, wanted).build(sources);
+  // The rows of a tile follow each other, and have nothing in common.
+  std::vector<Expr> results;
+  for (size_t first = 0, end = 0; first < wanted.size(); first = end) {
+    std::set<int> used;
+    for (end = first; end < wanted.size(); ++end) {
+      const auto is_used = [&](LaneRef ref) { return used.contains(ref.source); };
+      const auto shares = [&](const Selection& later) { return std::ranges::any_of(later, is_used); };
+      if (end > first && std::ranges::none_of(std::span(wanted).subspan(end), shares)) break;
+      for (const LaneRef ref : wanted[end]) {
+        if (ref.source >= 0) used.insert(ref.source);
+      }
+    }
+    const std::vector<Selection> row(wanted.begin() + static_cast<ptrdiff_t>(first),
+                                     wanted.begin() + static_cast<ptrdiff_t>(end));
+    const std::optional<std::vector<Expr>> own = BlockRouter(type, row).build(sources);
+    if (!own) return std::nullopt;
+    results.insert(results.end(), own->begin(), own->end());
+  }
+  return results;
 }
 
 }  // namespace kc::simd

@@ -212,8 +212,8 @@ class Search {
     constexpr int registers_for_a_chain = 8;
     // With 16 registers even two chains spill, and enough of them to fill the pipes are then quickest.
     constexpr int spilling_chains = 4;
-    const bool is_chain =
-        calls_ > 0 || is_chain_ || (warps_ && terms::has_few_registers(machine_) && !machine_.has_masked_access);
+    const bool is_chain = calls_ > 0 || (is_chain_ && lanes == full_lanes_) ||
+                          (warps_ && terms::has_few_registers(machine_) && !machine_.has_masked_access);
     if (!is_chain || !machine_.has_caches || size_ >= max_scalar_size || lanes < wide_lanes_) return 1;
     const int chains = machine_.vector_registers > 16
                            ? machine_.vector_registers / registers_for_a_chain / std::max(calls_, 1)

@@ -60,6 +60,19 @@ std::optional<Places> places_of(const Expr& e) {
   return places;
 }
 
+Expr picked(const Expr& e, const std::vector<int64_t>& lanes) {
+  const int count = static_cast<int>(lanes.size());
+  const bool is_whole_load = e->op == Op::Load && e->args.size() == 1 && e->type.scalar == e->tensor->element &&
+                             static_cast<uint64_t>(e->data[0]) == all_lanes(e->type.lanes);
+  const int run = lanes.back() - lanes.front() == count - 1 ? count : count / 2;
+  bool has_runs = is_whole_load && count < e->type.lanes && run > 1;
+  for (int i = 0; i < count && has_runs; ++i) has_runs = lanes[i] == lanes[i - i % run] + i % run;
+  if (!has_runs) return shuffled(e, e, lanes);
+  std::vector<Expr> runs;
+  for (int first = 0; first < count; first += run) runs.push_back(load_at(e, lanes[first], run));
+  return joined(runs);
+}
+
 Reloader::Reloader(const std::vector<Expr>& body) {
   for (const Expr& e : body) {
     if (const std::optional<Places> own = places_of_load(e)) loads_[own->origin].push_back(own->loaded);

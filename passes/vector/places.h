@@ -23,6 +23,9 @@ struct Places {
 
 [[nodiscard]] std::optional<Places> places_of(const Expr& e);
 
+/// These lanes of a vector. Where they are one or two runs of a whole Load, they are loaded by themselves.
+[[nodiscard]] Expr picked(const Expr& e, const std::vector<int64_t>& lanes);
+
 /// Loads parts of vectors anew, for a little-endian machine whose registers are two blocks.
 class Reloader {
  public:

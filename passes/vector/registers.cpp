@@ -227,7 +227,7 @@ class Cutter {
   [[nodiscard]] Expr part(const Expr& e, int number) const {
     if (const auto found = parts_.find(e); found != parts_.end()) return found->second[number];
     const Expr all = is_condition(e) ? mask_of(wholes_.at(e), bytes_in(e)) : wholes_.at(e);
-    return shuffled(all, all, layout_.lanes_in(bytes_in(e), number));
+    return picked(all, layout_.lanes_in(bytes_in(e), number));
   }
 
   /// The one part of `e` that has all these lanes of a wider part, and where they lie in it.
@@ -248,10 +248,7 @@ class Cutter {
     const bool is_dealt =
         places != places_.end() && (!places->second.is_contiguous() || layout_.order == LaneOrder::Striped);
     Expr fields = is_dealt && !has_sign ? reloader_.fields(places->second, nullptr, lanes, bytes_of(to)) : Expr();
-    if (!fields && layout_.order == LaneOrder::Plain) {
-      const Expr all = whole(e);
-      return cast(to, shuffled(all, all, lanes));
-    }
+    if (!fields && layout_.order == LaneOrder::Plain) return cast(to, picked(whole(e), lanes));
     if (!fields) {
       const auto [source, positions] = source_of(e, lanes);
       std::vector<int64_t> picks(source->type.lanes, has_sign ? -1 : source->type.lanes);

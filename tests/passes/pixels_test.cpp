@@ -127,6 +127,12 @@ TEST_CASE("Running sums of bytes are products with a triangle", "[passes][pixels
   for (const Case& one : cases) check_instruction(one, "vpmaddubsw");
 }
 
+TEST_CASE("Three channels of bytes are packed by blends, in each row of a tile", "[passes][pixels]") {
+  const char* kernel = R"((p: u8[3, H, W], q: u8[H, W]) -> (y: u8[2 * H, W, 3]) {
+    y[r, c, k] = p[k, r / 2, c] + q[H - 1 - r / 2, c] * u8(r % 2); })";
+  check_instruction({kernel, false, kernel}, "vpor");
+}
+
 TEST_CASE("Wide values keep to their registers' blocks", "[passes][pixels]") {
   const Case cases[] = {
       {"floats", false, "(a: u8[W], b: i8[W]) -> (y: i8[W]) { y = i8(round(1.7 * f32(a) - 0.9 * f32(b))); }"},
