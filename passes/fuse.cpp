@@ -14,6 +14,7 @@
 #include "passes/prepare.h"
 #include "passes/rewrite/unroll.h"
 #include "passes/rewrite/within_sizes.h"
+#include "passes/terms/padding.h"
 #include "passes/tile/dependence.h"
 #include "passes/tile/in_place.h"
 #include "passes/vector/siblings.h"
@@ -26,6 +27,8 @@ size_t largest_body(size_t steps) { return std::clamp<size_t>(300'000 / (steps +
 
 constexpr size_t max_streams = 32;
 constexpr double store_cost = 2;
+/// In instructions. A cheaper point gains little from the vectors and tiles of a loop of its own.
+constexpr double least_tiled_cost = 32;
 
 size_t size_of(const Node& node) { return postorder(expressions(node)).size(); }
 
@@ -119,8 +122,17 @@ class Consumer {
 
 struct Demand {
   double reads = 0;
-  double computed = 0;  ///< Fewer than the reads where neighbouring rows, computed together, share points.
+  double computed = 0;        ///< Fewer than the reads where neighbouring rows, computed together, share points.
+  bool takes_digits = false;  ///< It reads several axes as one, along which no register tile could lie.
 };
+
+bool is_remainder(const Expr& index) { return !index->reads_memory && !find_all({index}, Op::Mod).empty(); }
+
+/// Whether it gives an array a border, which each of its readers would have again.
+bool pads(const Node& node) {
+  return std::ranges::any_of(node.axes,
+                             [&](const Axis& axis) { return terms::has_border(node.writes[0].value, axis.index); });
+}
 
 /// How far a row lies from the nearest of the others, up to `most`. Clamped rows are taken for neighbours.
 int rows_apart(const Expr& row, const std::vector<Expr>& others, int most) {
@@ -142,6 +154,7 @@ bool add_demand(const Node& producer, Consumer& consumer, int unrolled_rows, Dem
       std::optional<std::vector<Expr>> point = point_for(producer, use);
       if (!point) return false;
       if (!points.insert(*point).second) continue;
+      demand.takes_digits = demand.takes_digits || std::ranges::any_of(*point, is_remainder);
       Expr own_row;
       std::erase_if(*point, [&](const Expr& index) {
         const bool is_row = row && use.times == 1 && !index->reads_memory && depends_on(index, row);
@@ -307,6 +320,8 @@ class Fuser {
     }
     const auto points = static_cast<double>(producer.points());
     const auto writes = static_cast<double>(producer.writes.size());
+    if (machine_.has_caches && demand.reads >= terms::least_padded_uses * points && pads(producer)) return false;
+    if (machine_.has_caches && demand.takes_digits && point_cost(producer) >= least_tiled_cost) return false;
     const double cost = is_view(producer) ? writes * cost_through(producer) : point_cost(producer);
     if (demand.computed * cost <= points * (cost + store_cost * writes) + demand.reads * writes) return true;
     if (points > 1 && producer.writes.size() <= 2) {

@@ -17,6 +17,7 @@
 #include "passes/terms/long_filters.h"
 #include "passes/terms/masks.h"
 #include "passes/terms/narrow_sums.h"
+#include "passes/terms/padding.h"
 #include "passes/terms/phases.h"
 #include "passes/terms/repeated_values.h"
 #include "passes/terms/running.h"
@@ -69,7 +70,10 @@ class TermSharer {
       std::ranges::move(run(std::move(earlier)), std::back_inserter(steps));
     }
     if (!std::ranges::all_of(node.axes, is_solid)) return;
-    if (machine_.has_caches) transform_long_filters(node, steps);
+    if (machine_.has_caches) {
+      std::ranges::move(pad_operands(node), std::back_inserter(steps));
+      transform_long_filters(node, steps);
+    }
     std::vector<Node> helpers;
     ExprMap replacements;
     visit(expressions(node), {node, node.axes, helpers}, replacements);

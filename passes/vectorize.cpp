@@ -13,8 +13,8 @@
 #include "passes/vector/estimate.h"
 #include "passes/vector/lookups.h"
 #include "passes/vector/modest_sizes.h"
+#include "passes/vector/pixel_layouts.h"
 #include "passes/vector/registers.h"
-#include "passes/vector/whole_pixels.h"
 
 namespace kc {
 namespace {
@@ -45,13 +45,17 @@ simd::Choice form_for_any_sizes(const Node& tile, const simd::Writers& writers, 
           quick.description + ", with positions of 32 bits at the sizes that allow it"};
 }
 
-simd::Choice form_for_any_strides(const Node& tile, const simd::Writers& writers, const Machine& machine) {
-  const std::optional<simd::WholePixels> whole = simd::WholePixels::of(tile);
-  if (!whole) return form_for_any_sizes(tile, writers, machine);
-  simd::Choice quick = form_for_any_sizes(whole->tile(), writers, machine);
-  whole->restore(quick.loops);
-  return {{If{whole->holds(), std::move(quick.loops), simd::best_vector_form(tile, machine).loops}},
-          quick.description + ", where the pixels of a row follow each other"};
+simd::Choice form_for_any_layout(const Node& tile, const simd::Writers& writers, const Machine& machine) {
+  const std::vector<simd::PixelLayout> layouts = simd::PixelLayout::all_of(tile);
+  if (layouts.empty()) return form_for_any_sizes(tile, writers, machine);
+  simd::Choice choice = simd::best_vector_form(tile, machine);
+  for (const simd::PixelLayout& layout : layouts) {
+    simd::Choice quick = form_for_any_sizes(layout.tile(), writers, machine);
+    layout.restore(quick.loops);
+    choice = {{If{layout.holds(), std::move(quick.loops), std::move(choice.loops)}},
+              quick.description + ", where short pixels follow each other"};
+  }
+  return choice;
 }
 
 void vectorize_block(Block& block, const simd::Writers& writers, const Machine& machine, Remarks& remarks) {
@@ -66,7 +70,7 @@ void vectorize_block(Block& block, const simd::Writers& writers, const Machine& 
     if (tile->points() == 0) continue;
     for (const Node& part : split_at_restarts(*tile)) {
       simd::Choice choice =
-          form_for_any_strides(machine.has_caches ? simd::with_reads_carried(part) : part, writers, machine);
+          form_for_any_layout(machine.has_caches ? simd::with_reads_carried(part) : part, writers, machine);
       if (simd::shuffles_within_blocks(machine)) {
         transform_expressions(
             choice.loops, [&](const std::vector<Expr>& roots) { return simd::with_lookups_in_words(roots, machine); });

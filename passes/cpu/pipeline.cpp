@@ -1,7 +1,7 @@
 #include "passes/cpu/pipeline.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "ir/simplify.h"
 #include "ir/usual.h"
@@ -10,6 +10,7 @@
 #include "passes/cpu/slabs.h"
 #include "passes/extents.h"
 #include "passes/terms/columns.h"
+#include "passes/terms/scope.h"
 
 namespace kc::cpu {
 namespace {
@@ -86,16 +87,22 @@ bool extend(Pipeline& pipeline, const Node& node, const tile::Grouping& grouping
 
 /// Of what several stages of a pipeline in step read row by row, as the passes of a normalisation do their input.
 int64_t reread_bytes(const Pipeline& pipeline) {
-  std::unordered_map<TensorRef, int> readers;
+  std::unordered_map<TensorRef, std::vector<double>> readers;  // The elements that each stage reads.
   for (const Pipeline::Stage& stage : pipeline.stages) {
-    std::unordered_set<TensorRef> own;
-    for (const Expr& e : find_all(expressions(stage.node), Op::Read)) {
-      if (std::ranges::count(e->args, stage.axis.index) > 0 && own.insert(e->tensor).second) ++readers[e->tensor];
+    std::unordered_map<TensorRef, double> own;
+    for (const auto& [e, times] : evaluations(expressions(stage.node))) {
+      if (e->op != Op::Read || std::ranges::count(e->args, stage.axis.index) == 0) continue;
+      own[e->tensor] += times * static_cast<double>(stage.node.points());
     }
+    for (const auto& [tensor, elements] : own) readers[tensor].push_back(elements);
   }
   for (const Pipeline::Window& window : pipeline.windows) readers.erase(window.tensor);
   int64_t bytes = 0;
-  for (const auto& [tensor, count] : readers) bytes += count > 1 ? tensor->bytes() : 0;
+  for (const auto& [tensor, counts] : readers) {
+    // Within a slab of another pipeline, that is only a part of the array.
+    const double elements = std::min(std::ranges::max(counts), static_cast<double>(tensor->elements()));
+    bytes += counts.size() > 1 ? static_cast<int64_t>(elements) * bytes_of(tensor->element) : 0;
+  }
   return bytes;
 }
 
@@ -118,9 +125,10 @@ bool choose_slab(Pipeline& pipeline, const Machine& machine) {
   if (!pipeline.is_in_step() || pipeline.is_sequential()) return !needs_lanes;
   // Narrow strips down a picture defeat the prefetcher, which only a second pass over whole columns makes up for.
   const auto is_picture = [](const Pipeline::Stage& stage) {
+    const auto is_window = [&](const Expr& e) { return terms::is_window(e, stage.node); };
     return stage.node.axes.size() > 1 && lies_along_memory(stage.node, stage.axis.index) &&
-           stage.node.points() > most_lanes * stage.axis.extent && !has_reduction(stage.node) &&
-           stage.node.carries.empty();
+           stage.node.points() > most_lanes * stage.axis.extent && stage.node.carries.empty() &&
+           std::ranges::all_of(find_all(expressions(stage.node), Op::Reduce), is_window);
   };
   if (std::ranges::all_of(pipeline.stages, is_picture)) return false;
   const Axis& axis = pipeline.stages.back().axis;

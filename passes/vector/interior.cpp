@@ -73,6 +73,7 @@ class InteriorFinder {
     inner_ = spans_of({tile.axes.begin() + static_cast<ptrdiff_t>(position) + 1, tile.axes.end()});
     add_reductions(tile, inner_);
     for (const Expr& e : find_all(expressions(tile), Op::Reduce)) {
+      terms_.insert(e[0]);
       for (const Expr& part : postorder({e[1], e[2]})) {
         if (follows_outer_loop(part)) block_bounds_.insert(part);
       }
@@ -97,7 +98,8 @@ class InteriorFinder {
   /// A comparison with another long axis, such as a causal mask, leaves borders of any width.
   [[nodiscard]] bool is_diagonal(const Expr& e) const {
     return is_comparison(e->op) && std::ranges::any_of(find_all({e}, Op::Var), [&](const Expr& var) {
-             return var != axis_.index && !is_size(var) && var->range.hi - var->range.lo > widest_filter;
+             return var != axis_.index && !is_size(var) && !terms_.contains(var) &&
+                    var->range.hi - var->range.lo > widest_filter;
            });
   }
 
@@ -134,6 +136,7 @@ class InteriorFinder {
   const Axis& axis_;
   const std::vector<Carry>& carries_;
   Tile inner_;
+  std::unordered_set<Expr> terms_;  ///< The indices of the reductions.
   /// Where a triangle's terms are cut to a block, either side of the cut may be most of the axis, so neither is a
   /// border.
   std::unordered_set<Expr> block_bounds_;

@@ -74,7 +74,11 @@ bool steps_share_loads(const std::vector<Expr>& roots, const Expr& index) {
   std::vector<Expr> loads = find_all(roots, Op::Load);
   std::erase_if(loads, [&](const Expr& e) { return !depends_on(e, index); });
   const std::unordered_set<Expr> own(loads.begin(), loads.end());
-  return std::ranges::any_of(simplify(loads, {{index, index + 1}}), [&](const Expr& e) { return own.contains(e); });
+  const auto shares_with = [&](int64_t later) {
+    return std::ranges::any_of(simplify(loads, {{index, index + later}}),
+                               [&](const Expr& e) { return own.contains(e); });
+  };
+  return shares_with(1) || shares_with(2);
 }
 
 }  // namespace kc::simd

@@ -26,7 +26,7 @@ using Group = std::vector<Expr>;
 /// next needs too, as the distances from a point to one centre after another are.
 [[nodiscard]] int terms_together(const Group& group, const Machine& machine);
 
-/// Whether the next value of the index loads something that this one does, at an offset that moves with it.
+/// Whether one of the next two values of the index loads something that this one does, at an offset that moves with it.
 [[nodiscard]] bool steps_share_loads(const std::vector<Expr>& roots, const Expr& index);
 
 }  // namespace kc::simd

@@ -493,9 +493,25 @@ class ReductionLoops {
       const Expr vectors = lanes > 1 ? simplify(rest / lanes) : integer(0);
       repeat(loop, vectors, false, states, block,
              [&](const Expr& i, Block& body) { step(first + i * lanes, 0, lanes, body); });
-      repeat(loop, simplify(rest - vectors * lanes), false, states, block,
+      Expr left = simplify(rest - vectors * lanes);
+      if (lanes > 1 && machine_.has_caches) left = last_vector_moved_back(group, left, states, block);
+      repeat(loop, left, false, states, block,
              [&](const Expr& i, Block& body) { step(first + vectors * lanes + i, 0, 1, body); });
     }
+  }
+
+  /// Adds the last `left` terms as the end of a whole vector, if the loop has one. Gives how many are then left.
+  Expr last_vector_moved_back(const Group& group, const Expr& left, const std::vector<State>& states, Block& block) {
+    const Expr& loop = group[0];
+    const int lanes = widener_.lanes();
+    const Expr is_short = less(count_of(loop), integer(lanes));
+    const Expr vectors = simplify(select(is_short, integer(0), minimum(left, integer(1))));
+    repeat(loop, vectors, false, states, block, [&](const Expr&, Block& body) {
+      const Expr lane = widener_.lane(lanes);
+      const Expr is_new = make(Op::Not, {is_among_first(lane, integer(lanes) - left, lanes)});
+      add_terms(group, loop[2] - lanes + lane, states, 0, {.lanes = simplify(is_new), .are_all_terms = true}, 0, body);
+    });
+    return simplify(select(is_short, left, integer(0)));
   }
 
   /// Several terms at a time, whose own reductions then share a loop and its loads, and keep the pipes busy.
@@ -557,13 +573,14 @@ class ReductionLoops {
   struct Enabled {
     Expr lanes;
     bool keeps_index_in_range = false;  ///< In the others too.
+    bool are_all_terms = false;         ///< The others are terms as well, which have been added before.
   };
 
   /// Adds the terms at `k` to the registers of one way, in the lanes that are `enabled`, or in the first `active`.
   void add_terms(const Group& group, const Expr& k, const std::vector<State>& states, int way, const Enabled& enabled,
                  int active, Block& block) {
     std::vector<Expr> terms = terms_at(group, k);
-    if (enabled.lanes) {
+    if (enabled.lanes && !enabled.are_all_terms) {
       const auto varies = [&](const Expr& e) { return widener_.active_lanes(e) > 0; };
       terms = guarded(terms, {enabled.lanes, varies, has_guards_for(group, machine_), enabled.keeps_index_in_range});
     }

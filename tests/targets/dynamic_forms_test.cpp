@@ -132,6 +132,50 @@ TEST_CASE("A recursive filter keeps its last samples in registers", "[dynamic]")
   for (const int64_t n : {1, 2, 3, 9, 40}) CHECK(kernel.disagreement({{"C", 20 - n / 3}, {"N", n}}) == "");
 }
 
+TEST_CASE("Any number of channels is right, and a few are quick", "[dynamic]") {
+  const std::string source = R"(const H = 90; const W = 640; const C = 3;
+    kernel k(a: u8[H, W, C], scale: f32[C]) -> (b: f32[C, H, W], sums: i32[H, C]) {
+      b[c, y, x] = f32(a[y, W - 1 - x, c]) * scale[c];
+      sums[y, c] = sum[x < W](i32(a[y, x, c]));
+    })";
+  CHECK_THAT(plan_of(source, "H,W,C"), Catch::Contains("if C == 4"));
+  KernelOptions options{.dynamic = {"H", "W", "C"}};
+  if (GENERATE(false, true)) options.strided = {"a", "sums"};
+  const SizedKernel kernel(source, options, small_machine(like_avx2));
+  for (int64_t c = 1; c < 7; ++c) CHECK(kernel.disagreement({{"H", 3}, {"W", 17 * c}, {"C", c}}) == "");
+}
+
+TEST_CASE("A layer's picture gets its border once", "[dynamic]") {
+  const std::string sample = GENERATE("(x + k >= 1 && x + k <= W ? p[c, x + k - 1] : 0)", "p[c, max(x - 3 * k, 0)]",
+                                      "p[c, clamp(2 * x + k - 1, 0, W - 1)]", "p[c, min(5 * x + k, W - 1)]");
+  const std::string source =
+      "const W = 200; const K = 3; kernel k(p: f32[5, W], w: f32[96, 5, K]) -> (y: f32[96, W]) {"
+      "y[f, x] = sum[c < 5, k < K](w[f, c, k] * " +
+      sample + "); }";
+  CHECK_THAT(plan_of(source, "W,K"), Catch::Contains("y.padded"));
+  const SizedKernel kernel(source, {.dynamic = {"W", "K"}}, small_machine(like_avx2));
+  for (const auto& [w, k] : {std::pair{1, 1}, {1, 4}, {2, 2}, {19, 3}, {40, 7}}) {
+    CHECK(kernel.disagreement({{"W", w}, {"K", k}}) == "");
+  }
+}
+
+TEST_CASE("A filter of any length has an interior", "[dynamic]") {
+  const std::string source = R"(const N = 100000; const K = 21; kernel k(x: f32[N], h: f32[K]) -> (y: f32[N]) {
+    y[i] = sum[k < K](h[k] * (i + k >= 4 && i + k - 4 < N ? x[i + k - 4] : 0));
+  })";
+  CHECK_THAT(plan_of(source, "N,K"), Catch::Contains("sum = 8 x f32x8: 9 loads, 8 operations"));
+}
+
+TEST_CASE("The last bytes of a row are the end of one vector", "[dynamic]") {
+  const SizedKernel kernel(R"(const W = 700; kernel k(p: u8[3, W]) -> (total: u32[3], most: u8[3], at: i64[3]) {
+      total[y] = sum[x < W](u32(p[y, x]) ^ 5);
+      most[y] = max[x < W](p[y, x]);
+      at[y] = argmin[x < W](p[y, x] >> 6);
+    })",
+                           {.dynamic = {"W"}}, small_machine(like_avx2));
+  for (const int64_t w : {1, 7, 8, 9, 31, 32, 33, 95, 257}) CHECK(kernel.disagreement({{"W", w}}) == "");
+}
+
 TEST_CASE("A few scans share one vector", "[dynamic]") {
   const SizedKernel kernel(R"(const C = 16; const N = 400; kernel k(x: f32[C, N]) -> (y: f32[C, N]) {
       y[c] = scan[t < N](s = 0; s + (x[c, t] > s ? 0.25 : 0.01) * (x[c, t] - s));
