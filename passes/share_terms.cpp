@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "passes/cost.h"
+#include "passes/loops/batches.h"
 #include "passes/rewrite/split_reduction.h"
 #include "passes/rewrite/unroll.h"
 #include "passes/terms/arms.h"
+#include "passes/terms/before_loops.h"
 #include "passes/terms/bins.h"
 #include "passes/terms/columns.h"
 #include "passes/terms/comparisons.h"
@@ -39,13 +41,30 @@ class TermSharer {
   /// For all the steps of the graph, or of a loop.
   std::vector<Step> run_scope(std::vector<Step> steps, const std::vector<TensorRef>& results) {
     if (machine_.has_caches) lay_scans_as_operands(steps, results);
-    steps = run(std::move(steps));
+    steps = run(machine_.has_caches ? with_loops_prepared(std::move(steps)) : std::move(steps));
     if (!machine_.has_caches) return steps;
     join_sibling_sums(steps, remarks_);
     return with_repeated_values_stored(std::move(steps), remarks_);
   }
 
  private:
+  std::vector<Step> with_loops_prepared(std::vector<Step> steps) {
+    std::vector<Step> result;
+    for (Step& step : steps) {
+      std::optional<std::vector<Step>> turned;
+      if (auto* loop = std::get_if<Repeat>(&step)) {
+        const std::vector<Node> early = take_out_of_loop(*loop);
+        if (!early.empty())
+          remarks_.push_back({loop->location, "what no iteration changes is computed before the loop"});
+        result.insert(result.end(), early.begin(), early.end());
+        turned = loops::with_batch_last(*loop);
+        if (turned) remarks_.push_back({loop->location, "the loop has an item of its batch in each lane"});
+      }
+      std::ranges::move(turned ? std::move(*turned) : std::vector{std::move(step)}, std::back_inserter(result));
+    }
+    return result;
+  }
+
   std::vector<Step> run(std::vector<Step> steps) {
     std::vector<Step> result;
     for (Step& step : steps) {

@@ -12,6 +12,7 @@
 #include "passes/cpu/buffers.h"
 #include "passes/cpu/contraction.h"
 #include "passes/cpu/control.h"
+#include "passes/cpu/first_rows.h"
 #include "passes/cpu/lane_packing.h"
 #include "passes/cpu/one_pass.h"
 #include "passes/cpu/partials.h"
@@ -337,6 +338,7 @@ Function schedule(const Graph& graph, const Machine& machine, Remarks& remarks) 
   make_recurrences(planned.steps, graph.outputs);
   const std::unordered_set<Expr> tasks = share_passes(planned.steps, machine);
   const tile::Storage storage = tile::decide_in_place(planned, machine);
+  start_with_first_rows(planned.steps, storage);
   Function function{graph.name,
                     graph.inputs,
                     {},

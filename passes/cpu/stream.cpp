@@ -73,7 +73,13 @@ Expr pitch_of(const Expr& e) {
   return e[is_of_sizes(e[0]) ? 0 : 1];
 }
 
-bool is_loop(const Stmt& stmt) { return std::holds_alternative<For>(stmt); }
+/// Whether it is a loop that stores nothing itself, as that of a reduction is.
+bool only_sums(const Stmt& stmt) {
+  const auto stores = [](const Stmt& inner) {
+    return std::holds_alternative<Assign>(inner) && !std::get<Assign>(inner).stores.empty();
+  };
+  return std::holds_alternative<For>(stmt) && std::ranges::none_of(std::get<For>(stmt).body, stores);
+}
 
 /// Whether it writes parts of lines in several rows. A register tile's next reduction would send those on half empty.
 bool leaves_lines_open(const Assign& assign) {
@@ -103,7 +109,7 @@ class Streamer {
     Lines fetched;
     for (Stmt& stmt : block) {
       if (auto* assign = std::get_if<Assign>(&stmt)) {
-        const bool is_held_up = std::ranges::any_of(result, is_loop) && leaves_lines_open(*assign);
+        const bool is_held_up = std::ranges::any_of(result, only_sums) && leaves_lines_open(*assign);
         for (Store& store : assign->stores) store.streaming = !is_held_up && as_integer(streams(store, *assign)) == 1;
         add_prefetches(stmt, fetched, result);
         if (assign->stores.empty()) prefetch_scalars(stmt, result);

@@ -20,29 +20,38 @@ Expr bare(const Expr& e) {
   return keeps_value ? bare(e[0]) : e;
 }
 
-/// A term that is zero unless its key is the index of `bins`.
+/// A term that is zero unless each key is the index of its axis.
 struct Keyed {
-  Axis bins;
-  Expr key;
-  Expr value;  ///< Where it is.
+  std::vector<Axis> bins;
+  std::vector<Expr> keys;
+  Expr value;  ///< Where they are.
 };
 
 std::optional<Keyed> as_keyed(const Expr& term, const Scope& scope) {
   const bool counts = term->op == Op::Cast && term[0]->type == Scalar::Bool;
   if (!counts && (term->op != Op::Select || simplify(term[2]) != constant(term->type, 0))) return std::nullopt;
+  Keyed keyed;
+  ExprMap decided;
   for (const auto& [test, holds] : parts_of({term[0], true})) {
     for (int side = 0; side < 2 && holds && test->op == Op::Eq; ++side) {
       const Expr key = bare(test[1 - side]);
       const auto bins = std::ranges::find(scope.axes, bare(test[side]), &Axis::index);
-      if (bins == scope.axes.end() || bins->extent < least_bins || !key->range.within(full_range(Scalar::I64)))
+      if (bins == scope.axes.end() || !key->reads_memory || key->reduces ||
+          !key->range.within(full_range(Scalar::I64)) ||
+          std::ranges::count(keyed.bins, bins->index, &Axis::index) > 0) {
         continue;
-      const Expr value = simplify(substitute(term, {{test, constant(Scalar::Bool, 1)}}));
-      if (key->reads_memory && !key->reduces && !depends_on(key, bins->index) && !depends_on(value, bins->index)) {
-        return Keyed{*bins, cast(Scalar::I64, key), value};
       }
+      keyed.bins.push_back(*bins);
+      keyed.keys.push_back(cast(Scalar::I64, key));
+      decided[test] = constant(Scalar::Bool, 1);
     }
   }
-  return std::nullopt;
+  keyed.value = simplify(substitute(term, decided));
+  const auto knows_its_bin = [&](const Expr& e) {
+    return std::ranges::any_of(keyed.bins, [&](const Axis& axis) { return depends_on(e, axis.index); });
+  };
+  const bool suits = !knows_its_bin(keyed.value) && std::ranges::none_of(keyed.keys, knows_its_bin);
+  return suits && points_of(keyed.bins) >= least_bins ? std::optional(keyed) : std::nullopt;
 }
 
 }  // namespace
@@ -64,15 +73,22 @@ std::optional<Expr> as_bins(const Expr& reduction, const Scope& scope) {
   Node& scatter = scope.helpers.emplace_back(helper_of(scope.node, ".bins", {}));
   const auto add_axes = [&](bool of_key) {
     std::ranges::copy_if(whole.axes, std::back_inserter(scatter.axes), [&](const Axis& axis) {
-      return axis.index != keyed->bins.index && depends_on(keyed->key, axis.index) == of_key;
+      const auto follows = [&](const Expr& key) { return depends_on(key, axis.index); };
+      return std::ranges::count(keyed->bins, axis.index, &Axis::index) == 0 &&
+             std::ranges::any_of(keyed->keys, follows) == of_key;
     });
   };
   add_axes(true);
   scatter.axes.insert(scatter.axes.end(), loops.begin(), loops.end());
   add_axes(false);
-  const Expr bin = minimum(maximum(keyed->key, integer(0)), end_of(keyed->bins) - 1);
-  const Expr value = select(equal(bin, keyed->key), keyed->value, constant(term->type, 0));
-  scatter.writes = {{bins, substitute(indices_of(over), {{keyed->bins.index, bin}}), simplify(value), true}};
+  ExprMap place;
+  Expr value = keyed->value;
+  for (size_t i = 0; i < keyed->keys.size(); ++i) {
+    const Expr& key = keyed->keys[i];
+    const Expr& bin = place[keyed->bins[i].index] = minimum(maximum(key, integer(0)), end_of(keyed->bins[i]) - 1);
+    value = select(equal(bin, key), value, constant(term->type, 0));
+  }
+  scatter.writes = {{bins, simplify(indices_of(over), place), simplify(value), true}};
   return read(bins, indices_of(over));
 }
 

@@ -14,8 +14,9 @@ namespace {
 /// Every order of the indices is tried.
 constexpr size_t most_indices = 4;
 constexpr size_t most_factors = 8;
-/// A smaller nest is written out, and shares its terms in registers.
-constexpr double least_terms = 36;
+/// A smaller nest is written out. A window is for longer, since its rows then share their terms in registers.
+constexpr double least_terms = 16;
+constexpr double least_window_terms = 36;
 /// In multiplications, of each partial result.
 constexpr double storing_cost = 4;
 constexpr double least_gain = 1.4;
@@ -48,14 +49,15 @@ bool add_to(Nest& nest, const Expr& term) {
 }
 
 /// Nothing unless some factor could leave one of the loops.
-std::optional<Nest> nest_of(const Expr& reduction) {
+std::optional<Nest> nest_of(const Expr& reduction, const Node& node) {
   Nest nest;
   const auto leaves_a_loop = [&](const Expr& factor) {
     const auto count =
         std::ranges::count_if(nest.loops, [&](const Axis& one) { return depends_on(factor, one.index); });
     return count > 0 && count < std::ssize(nest.loops);
   };
-  const bool suits = add_to(nest, reduction) && points_of(nest.loops) >= least_terms;
+  const bool suits = add_to(nest, reduction) &&
+                     points_of(nest.loops) >= (is_window(reduction, node) ? least_window_terms : least_terms);
   return suits && std::ranges::any_of(nest.factors, leaves_a_loop) ? std::optional(nest) : std::nullopt;
 }
 
@@ -147,7 +149,7 @@ void add_guard(Factored& factored, const Expr& reduction, const Node& node) {
 
 std::optional<Factored> with_factors_apart(const Expr& reduction, const Node& node) {
   const auto feeds_it = [&](const Carry& carry) { return depends_on(reduction, carry.state); };
-  const std::optional<Nest> nest = nest_of(reduction);
+  const std::optional<Nest> nest = nest_of(reduction, node);
   if (!nest || std::ranges::any_of(node.carries, feeds_it)) return std::nullopt;
   double least_work = direct_work(*nest, node, reduction) / least_gain;
   std::optional<Factored> best;

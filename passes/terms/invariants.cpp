@@ -53,6 +53,12 @@ class Invariants {
            std::ranges::any_of(matrices, suits_lanes);
   }
 
+  /// Whether it is a window for each term of the reduction around it. As an axis, that one fills vectors.
+  [[nodiscard]] bool slides_with_terms(const Expr& e, const std::vector<Axis>& axes) const {
+    return axes.size() > node_.axes.size() && node_.points() < least_sharing_points &&
+           axes.back().extent > most_trips(e) && is_window(e, Node{.axes = axes});
+  }
+
   /// Whether it is a matrix product whose rows and columns are the terms of others. As axes, they make a register tile.
   [[nodiscard]] bool is_product_in_terms(const Expr& e, const std::vector<Axis>& axes) const {
     if (node_.points() >= least_sharing_points || e[3]->reduces || points_of(axes) > affordable_elements) return false;
@@ -79,7 +85,8 @@ class Invariants {
     const auto feeds_it = [&](const Carry& carry) { return depends_on(e, carry.state); };
     const bool is_shared = is_shared_by_node && most_points(sharing) >= least_sharing_points;
     const bool fits = points_of(needed) <= static_cast<double>(most_elements_);
-    const bool pays = ((fits && (is_shared || runs_down_columns(e, axes))) || is_product_in_terms(e, axes)) &&
+    const bool pays = ((fits && (is_shared || runs_down_columns(e, axes) || slides_with_terms(e, axes))) ||
+                       is_product_in_terms(e, axes)) &&
                       point_cost({.writes = {{.value = e}}}) >= least_cost;
     return pays && std::ranges::none_of(node_.carries, feeds_it) ? std::optional(needed) : std::nullopt;
   }

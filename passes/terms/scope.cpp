@@ -76,7 +76,12 @@ Axis axis_of(const Expr& reduction) {
 bool is_window(const Expr& reduction, const Node& node) {
   for (const Expr& access : find_all({reduction}, Op::Read)) {
     for (const Expr& index : access->args) {
-      const auto moves_it = [&](const Axis& axis) { return depends_on(index, axis.index); };
+      const auto moves_it = [&](const Axis& axis) {
+        // Each head of a layer has a slice of the rows to itself.
+        const bool takes_a_slice = index == access->args.back() && &axis != &node.axes.back() &&
+                                   linear_form(simplify(index)).coefficient(axis.index) >= most_trips(reduction);
+        return depends_on(index, axis.index) && !takes_a_slice;
+      };
       if (depends_on(index, reduction[0]) && std::ranges::any_of(node.axes, moves_it)) return true;
     }
   }

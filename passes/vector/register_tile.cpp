@@ -80,6 +80,7 @@ double terms_in_nest(const Expr& inner, const std::vector<Expr>& reductions) {
 /// Whether each point of the axis reduces a short row of its own, so that a lane for each would take gathers.
 bool has_short_rows(const Node& tile, const Tiling& tiling, const Machine& machine) {
   constexpr double most_vectors = 24;
+  constexpr int64_t most_shuffled_stride = 4;
   const std::vector<Expr> reductions = find_all(expressions(tile), Op::Reduce);
   bool has_rows = false;
   for (const Expr& e : reductions) {
@@ -92,7 +93,8 @@ bool has_short_rows(const Node& tile, const Tiling& tiling, const Machine& machi
       if (!depends_on(access, e[0])) continue;
       const Linear offset = linear_form(access[0]);
       const Expr& index = tile.axes[tiling.axis].index;
-      if (offset.coefficient(e[0]) != 1 || std::abs(offset.coefficient(index)) == 1) return false;
+      const int64_t stride = std::abs(offset.coefficient(index));
+      if (offset.coefficient(e[0]) != 1 || (stride > 0 && stride <= most_shuffled_stride)) return false;
       has_rows = has_rows || depends_on(access, index);
     }
   }

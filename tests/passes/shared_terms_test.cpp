@@ -100,10 +100,14 @@ TEST_CASE("A reduction that many points share is computed once", "[passes][terms
   }
 }
 
-TEST_CASE("A product among the terms of a lone sum is computed first", "[passes][terms]") {
+TEST_CASE("A reduction that fills no vectors among the terms of a lone sum is computed first", "[passes][terms]") {
   const Case products[] = {
       {"a residual", true, R"((a: f64[H, K], b: f64[K, W], c: f64[H, W]) -> (y: f64) {
          y = sum[i < H, j < W](abs(c[i, j] - sum[p < K](a[i, p] * b[p, j]))); })"},
+      {"windows", true, R"((a: f32[W + 10]) -> (y: i32) {
+         y = sum[i < W](i32(all[p < 11](p == 5 || a[i + 5] > 0.5 * a[i + p]))); })"},
+      {"pairs of points", true, R"((a: f64[W, 2]) -> (y: f64) {
+         y = sum[i < W, j < i](abs(a[i, 0] - a[j, 0]) * abs(a[i, 1] - a[j, 1])); })"},
       {"rows that share nothing", false, R"((a: f32[H, W, K], b: f32[H, W, K]) -> (y: f32) {
          y = sum[i < H, j < W](abs(sum[p < K](a[i, j, p] * b[i, j, p]))); })"},
   };
@@ -122,6 +126,8 @@ TEST_CASE("A nest of sums over several factors is taken one index at a time", "[
            g[u + 4] * g[v + 4] * a[clamp(r - u, 0, H - 1), clamp(c + v, 0, W - 1)]) / 2; })"},
       {"an update", true, R"((inout p: f64[K, K], f: f64[K, K]) {
          for t < 2 { p[i, j] = sum[m < K, n < K](f[i, m] * p[m, n] * f[j, n]); } })"},
+      {"small matrices", true, R"((p: f32[W, 4, 4], f: f32[4, 4]) -> (y: f32[W, 4, 4]) {
+         y[b, i, j] = sum[m < 4, n < 4](f[i, m] * p[b, m, n] * f[j, n]); })"},
       {"a sum as a factor", true, R"((q: f32[200, 8], p: f32[W, 8], v: f32[W, 9]) -> (y: f32[200, 9]) {
          y[i, e] = sum[j < W](sum[d < 8](q[i, d] * p[j, d]) * v[j, e]); })"},
       {"the best order already", false, R"((a: f32[H, K], b: f32[K, W], x: f32[W]) -> (y: f32[H]) {
@@ -219,11 +225,60 @@ TEST_CASE("Sums of the terms with a point's own key are one scatter", "[passes][
          y[b, d] = sum[n < W](b == i64(g[n] / 4) && a[n, d] > 0 ? a[n, d] : 0); })"},
       {"bins for each row", true, R"((a: f64[H, W], g: u8[H, W]) -> (y: f64[H, 20]) {
          y[r, b] = sum[n < W](g[r, n] / 8 == u8(b) ? a[r, n] : 0); })"},
+      {"two keys", true, R"((a: u8[H, W + 1]) -> (y: i32[K, 4]) {
+         y[p, q] = sum[r < H, c < W](i32(i64(a[r, c] / 8) == p && i64(a[r, c + 1] / 32) == q)); })"},
       {"an index that wraps", false, "(a: u8[W]) -> (y: i32[300]) { y[b] = sum[n < W](i32(a[n] == u8(b))); }"},
       {"terms that know their bin", false, R"((a: u8[W]) -> (y: i64[K]) {
          y[b] = sum[n < W](i64(a[n]) == b ? n * b : 0); })"},
   };
   for (const Case& one : keyed) check(one, "to its bin");
+}
+
+TEST_CASE("What a loop does not change is computed before it", "[passes][terms]") {
+  const Case loops[] = {
+      {"the input of a recurrent layer", true, R"((x: f32[W, K], u: f32[H, K]) -> (y: f32[H]) {
+         var h[i < H] = f32(0); for t < W { h[i] = 0.5 * h[i] + sum[j < K](u[i, j] * x[t, j]); } y = h; })"},
+      {"the costs of a path", true, R"((a: f64[H], b: f64[W]) -> (y: f64) {
+         var m[i < H + 1, j < W + 1] = f64(i + j);
+         for i < H { for j < W { m[i + 1, j + 1] = exp(a[i] - b[j]) + min(m[i, j + 1], m[i + 1, j]); } }
+         y = m[H, W]; })"},
+      {"the same in every iteration", true, R"((c: f32[W, W]) -> (y: f32[W]) {
+         var a[i < W] = f32(1); for t < 70 { a[i] = 1 / sum[j < W](exp(c[i, j]) * a[j]); } y = a; })"},
+      {"vector code that is new each time", false, R"((x: f32[H, W]) -> (y: f32[W]) {
+         var h[i < W] = f32(0); for t < H { h[i] = 0.5 * h[i] + exp(x[t, i]); } y = h; })"},
+  };
+  for (const Case& one : loops) check(one, "before the loop");
+}
+
+TEST_CASE("A loop over small matrices has one in each lane", "[passes][terms]") {
+  const Case loops[] = {
+      {"elimination", true, R"((inout m: f64[W, 5, 5]) {
+         for p < 4 { m[b, p + 1 <= i < 5, j] = m[b, i, j] - m[b, i, p] * m[b, p, j] / (9 + abs(m[b, p, p])); } })"},
+      {"two variables, an input and a shared one", true, R"((r: i32[W, 7], s: i32[7]) -> (y: i32[W, 7], z: i32[W]) {
+         var a = r; var e[b < W] = i32(1);
+         for 1 <= m < 7 { let g[b < W] = sum[j < m](a[b, j] * r[b, m - j]) + e[b];
+                          for j < m { a[b, j] = a[b, j] * g[b] + s[j]; } e = e ^ g; }
+         y = a; z = e; })"},
+      {"an item reads its neighbour", false, R"((inout m: i32[W, 5]) {
+         for p < 5 { m[b, p] = m[b, p] + m[(b + 1) % W, 4 - p]; } })"},
+      {"long rows", false, "(inout m: i32[W, K]) { for p < K { m[b, p <= j < K] = m[b, j] * m[b, p]; } }"},
+  };
+  for (const Case& one : loops) check(one, "in each lane");
+}
+
+TEST_CASE("A loop that fills an array from the top starts with its first rows", "[passes][terms]") {
+  const auto [update, is_put_off] = GENERATE(table<std::string, bool>({
+      {"for 2 <= r < H { m[r, c] = m[r, c] + m[r - 2, max(c - 1, 0)] * m[r - 1, c]; }", true},
+      {"for r < H { m[r, c] = m[r, W - 1 - c] - sum[p < W](m[r, p]) * m[r / 2, 0]; }", false},
+      {"for 1 <= r < H { m[r, c] = m[r - 1, c] * m[H - 1, c] + 1; }", false},
+      {"for 1 <= r < H - 1 { m[r, c] = m[r, c] * m[r - 1, c]; }", false},
+      {"for 1 <= r < H { m[r, 1 <= c < W] = m[r, c] * m[r - 1, c - 1]; }", false},
+  }));
+  const std::string kernel = "(e: i32[H, W]) -> (y: i32[H, W]) { var m = e + 1; " + update + " y = m; }";
+  const Case one{update.c_str(), true, kernel.c_str()};
+  check(one, "Loop nest");
+  const std::string code = kc_on("compile", source_of(one), {"--dump-after", "schedule"}).out;
+  CHECK((code.find("e[r + 2, c]") != std::string::npos) == is_put_off);
 }
 
 TEST_CASE("Short rows are reduced a vector of them at a time", "[passes][terms]") {
@@ -375,6 +430,12 @@ TEST_CASE("NEON multiplies bytes of either sign with its signed instruction", "[
                Catch::Contains("dot_signed_bytes"));
     CHECK(disagreement(source_of(one), {"--cpu", "neoverse-n1"}) == "");
   }
+}
+
+TEST_CASE("A head's slice of the rows is no window, and stays a product", "[passes][terms]") {
+  check({"scores", true, R"((q: f32[K, 64], p: f32[W, 64]) -> (y: f32[2, K, W]) {
+           y[h, i, j] = sum[d < 32](q[i, 32 * h + d] * p[j, 32 * h + d]); })"},
+        "for d < ");
 }
 
 TEST_CASE("Half of a symmetric product is copied", "[passes][terms]") {
