@@ -26,6 +26,7 @@
 #include "passes/vector/pieces.h"
 #include "passes/vector/register_tile.h"
 #include "passes/vector/regroup.h"
+#include "passes/vector/row_choices.h"
 #include "passes/vector/shuffles.h"
 #include "passes/vector/siblings.h"
 #include "passes/vector/taps.h"
@@ -460,6 +461,7 @@ Choice form_of_whole(const Node& tile, const Machine& machine) {
   explore_with_pixels(search, flat, machine);
   Choice choice = search.take();
   if (shuffles_within_blocks(machine)) cut_taps_from_loads(choice.loops, machine);
+  if (machine.has_caches) take_choices_out_of_loops(choice.loops);
   if (joins_running_sums(flat, machine)) join_statements(choice.loops);
   return choice;
 }

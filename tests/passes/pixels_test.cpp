@@ -250,6 +250,18 @@ TEST_CASE("Pictures are planned for what their values can be", "[passes][pixels]
   }
 }
 
+TEST_CASE("A choice for a whole row is made before its loop", "[passes][pixels]") {
+  const std::string source = R"(const H = 41; const W = 203;
+    kernel k(p: f32[H, W]) -> (y: f32[H, W]) {
+      var u = p;
+      for step < 5 { u[r, c] = r > 0 && r < H - 1 ? 0.5 * (u[r - 1, c] + u[r + 1, c]) : u[r, c]; }
+      y = u; })";
+  const ProcessResult result = kc_on("compile", source, {"--cpu", "x86-64-v3", "--dump-after", "vectorize"});
+  CHECK_THAT(result.out, Catch::Contains("if 0 < "));
+  CHECK(disagreement(source) == "");
+  CHECK(SizedKernel(source, {.dynamic = {"H", "W"}}).disagreement({{"H", 3}, {"W", 97}}) == "");
+}
+
 TEST_CASE("Taps with a stride of two are right at the end of their array", "[passes][pixels]") {
   for (const char* kernel : {
            "(p: f32[2 * H + 1, 2 * W + 1]) -> (y: f32[H, W]) { y[r, c] = max[u < 3, v < 3](p[2 * r + u, 2 * c + v]); }",
