@@ -72,7 +72,11 @@ Value load_stored(Emitter& emitter, const Buffer& buffer, Type type, const Offse
 
   const Value zeros = llvm::Constant::getNullValue(emitter.stored_type_of(type));
   const std::vector<Piece> pieces = pieces_of(mask);
-  if (uses_mask(emitter, buffer, offset, pieces)) {
+  // AVX2 masks loads of words cheaply, though not stores, nor loads that must wait for one.
+  const std::optional<int> least_masked = emitter.processor.machine.least_masked_bytes;
+  const bool masks_input =
+      pieces.size() > 1 && least_masked && size >= *least_masked && buffer.unchanged_since && !buffer.on_stack;
+  if (masks_input || uses_mask(emitter, buffer, offset, pieces)) {
     return tag_access(emitter, buffer,
                       ir.CreateMaskedLoad(zeros->getType(), address_of(emitter, buffer, offset),
                                           element_alignment(buffer), mask_vector(emitter, mask, type.lanes), zeros));

@@ -7,6 +7,7 @@
 
 #include "ir/simplify.h"
 #include "passes/cost.h"
+#include "passes/vector/blocks.h"
 #include "passes/vector/column_tables.h"
 #include "passes/vector/resampling.h"
 #include "passes/vector/shuffles.h"
@@ -126,10 +127,15 @@ double assign_cycles(const Stmt& stmt, const For* loop, const Machine& machine) 
       loads += 2 * registers_for(e->type, machine);
       arithmetic += costs.crossing_shuffle * registers_for(e->type, machine);
     } else if (e->op == Op::Gather) {
-      const bool permutes = e->tensor->bytes() <= costs.most_permuted_bytes && bytes_of(e->type.scalar) == 1;
+      const bool is_within_reach = !shuffles_within_blocks(machine) || e[0]->range.hi - e[0]->range.lo <= UINT8_MAX;
+      const bool permutes =
+          e->tensor->bytes() <= costs.most_permuted_bytes && bytes_of(e->type.scalar) == 1 && is_within_reach;
       const int permuted_lanes = machine.has_caches ? machine.vector_bytes : e->type.lanes;
-      loads +=
-          std::min(e->type.lanes * costs.gathered_lane, permutes ? permuted_lanes * costs.permuted_lane : INFINITY);
+      // A host takes four or eight short offsets out of a vector at once.
+      constexpr double short_offset_share = 0.64;
+      const double share = machine.has_caches && bytes_of(e[0]->type.scalar) <= 2 ? short_offset_share : 1;
+      loads += std::min(e->type.lanes * costs.gathered_lane * share,
+                        permutes ? permuted_lanes * costs.permuted_lane : INFINITY);
     } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty() && !is_hoisted(e, loop)) {
       arithmetic += operation_cost(e, loop, machine);
     }

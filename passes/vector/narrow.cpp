@@ -176,8 +176,12 @@ Expr on_stand_ins(const Expr& e) {
                                             : (e->op == Op::Min || e->op == Op::Max) && is_modest(e);
   if (!decides || e[0]->type.scalar != Scalar::I64 || std::ranges::all_of(e->args, is_modest)) return {};
   const Expr a = stand_in(e[0]), b = stand_in(e[1]);
-  const Expr result = a && b ? cast(e->type.scalar, make(e->op, {a, b})) : Expr();
-  return result && result->range.within(e->range) ? result : Expr();
+  Expr result = a && b ? cast(e->type.scalar, make(e->op, {a, b})) : Expr();
+  if (result && result->range.within(e->range)) return result;
+  // What follows a clamp of stored positions can still be narrow.
+  const bool clamps_load =
+      e->op == Op::Min && std::ranges::any_of(e->args, [](const Expr& arg) { return arg->op == Op::Load; });
+  return clamps_load ? cast(Scalar::I64, cast(Scalar::I32, e)) : Expr();
 }
 
 Expr narrow_operation(const Expr& old, std::vector<Expr> args, const Ranges& ranges) {

@@ -262,6 +262,12 @@ TEST_CASE("A choice for a whole row is made before its loop", "[passes][pixels]"
   CHECK(SizedKernel(source, {.dynamic = {"H", "W"}}).disagreement({{"H", 3}, {"W", 97}}) == "");
 }
 
+TEST_CASE("A part of a vector of an input is one masked load", "[passes][pixels]") {
+  const std::string source = "kernel k(p: f32[7], q: f32[7]) -> (y: f32[7]) { y = p * q + p / q; }";
+  CHECK_THAT(kc_on("compile", source, {"--cpu", "x86-64-v3", "--dump-after", "asm"}).out, Catch::Contains("vmaskmov"));
+  CHECK(disagreement(source) == "");
+}
+
 TEST_CASE("Taps with a stride of two are right at the end of their array", "[passes][pixels]") {
   for (const char* kernel : {
            "(p: f32[2 * H + 1, 2 * W + 1]) -> (y: f32[H, W]) { y[r, c] = max[u < 3, v < 3](p[2 * r + u, 2 * c + v]); }",
