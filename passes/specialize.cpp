@@ -9,8 +9,10 @@
 #include "ir/simplify.h"
 #include "machines/cpu/products.h"
 #include "passes/cost.h"
+#include "passes/cpu/groups.h"
 #include "passes/prepare.h"
 #include "passes/rewrite/copies.h"
+#include "passes/rewrite/lower_search.h"
 #include "passes/rewrite/settle.h"
 #include "passes/rewrite/unroll.h"
 #include "passes/rewrite/within_sizes.h"
@@ -26,6 +28,8 @@ constexpr size_t max_unrolled_steps = 2048;
 constexpr int64_t max_unrolled_update_elements = 64;
 constexpr size_t max_unrolled_updates = 256;
 constexpr double max_unrolled_cost = 512;
+/// Of a reduction that is written out for no other reason than that it is short.
+constexpr int64_t most_plain_terms = 8;
 constexpr double most_resampling_terms = 16;
 constexpr double max_table_cost = 2e8;
 
@@ -150,12 +154,15 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
     bool plain = true;
     for (const Expr& inner : find_all({e}, Op::Reduce)) {
       terms = std::max(terms, times.at(inner[3]));
-      plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 && reduction_of(inner) <= Reduction::Any;
+      const bool is_short_search = has_few_registers && is_search(inner) && constant_trips(inner) <= most_plain_terms;
+      plain = plain && constant_trips(inner).value_or(INT64_MAX) <= 32 &&
+              (reduction_of(inner) <= Reduction::Any || is_short_search);
     }
-    const double most_terms = terms::is_window(e, node) ? 128 : picks_terms_by_index(e, node) ? 32 : 8;
+    const double most_terms = terms::is_window(e, node) ? 128 : picks_terms_by_index(e, node) ? 32 : most_plain_terms;
     if (!plain || is_better_across_lanes(e, node) || terms > most_terms) continue;
     if (has_few_registers && (is_long_filter(e, node, terms) || fills_a_cache_set(e, node, terms))) continue;
-    if (has_few_registers && terms > 8 && takes_own_block(e, node)) continue;
+    if (has_few_registers && terms > terms::most_column_terms && cpu::group_axis(e, node)) continue;
+    if (has_few_registers && terms > most_plain_terms && takes_own_block(e, node)) continue;
     const auto is_cheap = [](const Expr& value) {
       return point_cost({.writes = {{.value = value}}}) <= max_unrolled_cost;
     };
@@ -163,7 +170,7 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
     const bool may_share = has_few_registers && e[3]->op == Op::Reduce && terms <= most_resampling_terms;
     if (!may_share && !is_cheap(e)) continue;
     const Expr written_out = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
-      return old->op == Op::Reduce ? unroll_reduction(with_args(old, args)) : Expr();
+      return old->op != Op::Reduce ? Expr() : (is_search(old) ? unroll_search : unroll_reduction)(with_args(old, args));
     })[0];
     if (is_cheap(e) || is_cheap(written_out)) unrolled[e] = written_out;
   }

@@ -13,6 +13,7 @@
 #include "passes/cpu/contraction.h"
 #include "passes/cpu/control.h"
 #include "passes/cpu/first_rows.h"
+#include "passes/cpu/groups.h"
 #include "passes/cpu/lane_packing.h"
 #include "passes/cpu/one_pass.h"
 #include "passes/cpu/partials.h"
@@ -115,6 +116,7 @@ class Scheduler {
       }
       return block;
     }
+    if (const std::optional<Node> grouped = with_groups_apart(node)) return emit_node(*grouped, parallel);
     if (const std::optional<Node> products = as_batch_of_products(node)) {
       const Axis& batch = products->axes[0];
       const bool share = parallel && shares_evenly(batch.extent);

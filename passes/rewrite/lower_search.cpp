@@ -3,7 +3,9 @@
 #include <bit>
 
 #include "ir/origins.h"
+#include "ir/simplify.h"
 #include "ir/traverse.h"
+#include "passes/cost.h"
 
 namespace kc {
 namespace {
@@ -41,6 +43,19 @@ Expr is_best(const Expr& term, const Expr& best) {
 }
 
 bool is_search(const Expr& e) { return e->op == Op::Reduce && reduction_of(e) >= Reduction::ArgMin; }
+
+Expr unroll_search(const Expr& search) {
+  const int64_t count = *constant_trips(search);
+  std::vector<Expr> terms;
+  Expr best;
+  for (int64_t k = 0; k < count; ++k) {
+    terms.push_back(simplify(search[3], {{search[0], search[1] + k}}));
+    best = best ? make(combiner(reduction_of(search)), {terms.back(), best}) : terms.back();
+  }
+  Expr place = count > 0 ? search[2] - 1 : integer(0);
+  for (int64_t k = count - 2; k >= 0; --k) place = select(is_best(terms[k], best), search[1] + k, place);
+  return simplify(place);
+}
 
 std::vector<Expr> lower_searches(const std::vector<Expr>& searches, Match match, Scalar place) {
   const Expr& index = searches[0][0];

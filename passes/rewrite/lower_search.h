@@ -14,6 +14,9 @@ namespace kc {
 /// Whether a term is the best one. NaN is better than any number, and makes `best` NaN too.
 [[nodiscard]] Expr is_best(const Expr& term, const Expr& best);
 
+/// A search with constant bounds as a chain of choices.
+[[nodiscard]] Expr unroll_search(const Expr& search);
+
 /// The most terms that Match::Nearest can tell apart.
 constexpr int64_t most_nearest_terms = int64_t{1} << 40;
 

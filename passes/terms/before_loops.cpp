@@ -69,8 +69,7 @@ class EarlyValues {
     const auto moves_it = [&](const Axis& counter) { return depends_on(e, counter.index); };
     const bool gains =
         e->reduces || scope.node.points() < least_vector_points || !std::ranges::all_of(counters, moves_it);
-    return gains && points_of(scope.axes_of(e)) <= affordable_elements &&
-           point_cost({.writes = {{.value = e}}}) >= least_cost;
+    return gains && is_affordable(scope.axes_of(e), scope.node) && point_cost({.writes = {{.value = e}}}) >= least_cost;
   }
 
   std::unordered_set<TensorRef> fixed_;  ///< What the loop takes from outside.

@@ -63,7 +63,7 @@ std::optional<Expr> as_bins(const Expr& reduction, const Scope& scope) {
   if (!std::ranges::all_of(loops, is_solid) || points_of(loops) < least_terms) return std::nullopt;
   const std::optional<Keyed> keyed = as_keyed(term, scope);
   const std::vector<Axis> over = scope.axes_of(reduction);
-  if (!keyed || points_of(over) > static_cast<double>(largest_array(scope.node))) return std::nullopt;
+  if (!keyed || !is_affordable(over, scope.node, 0)) return std::nullopt;
 
   Node whole = helper_of(scope.node, ".bins", over);
   Tensor storage = storage_for(whole, reduction);

@@ -85,7 +85,7 @@ class Elimination {
     work += points * (static_cast<double>(loop.extent * std::max<size_t>(count - 1, 1)) + storing_cost);
     const Expr sum = reduce(Reduction::Sum, loop.index, integer(0), end_of(loop), {table.value});
     left_.factors.push_back(add_result(sums.emplace_back(helper_of(node_, ".factor", table.axes)), sum)(table.point));
-    return points <= static_cast<double>(std::max(affordable_elements, largest_array(node_)));
+    return is_affordable(table.axes, node_);
   }
 
   /// Once all are taken.

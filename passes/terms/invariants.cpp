@@ -21,8 +21,7 @@ constexpr int64_t least_sharing_points = 8;
 
 class Invariants {
  public:
-  explicit Invariants(const Node& node)
-      : node_(node), most_elements_(std::max(largest_array(node), affordable_elements)) {}
+  explicit Invariants(const Node& node) : node_(node) {}
 
   /// `axes` are the node's, and then those of the reductions around the roots.
   void visit(const std::vector<Expr>& roots, const std::vector<Axis>& axes) {
@@ -61,7 +60,7 @@ class Invariants {
 
   /// Whether it is a matrix product whose rows and columns are the terms of others. As axes, they make a register tile.
   [[nodiscard]] bool is_product_in_terms(const Expr& e, const std::vector<Axis>& axes) const {
-    if (node_.points() >= least_sharing_points || e[3]->reduces || points_of(axes) > affordable_elements) return false;
+    if (node_.points() >= least_sharing_points || e[3]->reduces) return false;
     std::vector<Expr> accesses = find_all({e[3]}, Op::Read);
     std::erase_if(accesses, [&](const Expr& access) { return !depends_on(access, e[0]); });
     const auto shares_an_operand = [&](const Axis& axis) {
@@ -84,9 +83,10 @@ class Invariants {
     }
     const auto feeds_it = [&](const Carry& carry) { return depends_on(e, carry.state); };
     const bool is_shared = is_shared_by_node && most_points(sharing) >= least_sharing_points;
-    const bool fits = points_of(needed) <= static_cast<double>(most_elements_);
+    const bool may_be_larger = is_affordable(needed, node_) && grows_as_an_array(needed, node_);
+    const bool fits = may_be_larger || points_of(needed) <= static_cast<double>(largest_array(node_));
     const bool pays = ((fits && (is_shared || runs_down_columns(e, axes) || slides_with_terms(e, axes))) ||
-                       is_product_in_terms(e, axes)) &&
+                       (may_be_larger && is_product_in_terms(e, axes))) &&
                       point_cost({.writes = {{.value = e}}}) >= least_cost;
     return pays && std::ranges::none_of(node_.carries, feeds_it) ? std::optional(needed) : std::nullopt;
   }
@@ -120,7 +120,6 @@ class Invariants {
   }
 
   const Node& node_;
-  int64_t most_elements_ = 0;  ///< No result takes more.
 };
 
 }  // namespace

@@ -213,8 +213,8 @@ class ValueStorer {
     const bool is_dear_scalar = plain_cost >= least_dear_cost && place.is_scalar();
     const double own = place.evaluations() * (is_dear_scalar ? least_row : 1);
     const double all = is_call(place.value) ? std::max(own, calls_[key_of(table)]) : own;
-    const auto most_elements = static_cast<double>(std::max(most_table_elements, 2 * largest_array(place.node)));
-    if (all <= points || points > most_elements || overlaps(table)) return false;
+    const int64_t most_elements = std::max(most_table_elements, 2 * largest_array(place.node));
+    if (all <= points || !is_affordable(table.axes, place.node, most_elements) || overlaps(table)) return false;
     const bool has_call = place.has_call();
     const auto moves_it = [&](const Axis& axis) { return depends_on(place.value, axis.index); };
     if (!has_call && points <= most_weights && std::ranges::none_of(place.node.axes, moves_it)) return false;

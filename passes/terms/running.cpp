@@ -38,8 +38,7 @@ std::optional<Expr> as_running(const Expr& reduction, const Scope& scope) {
   std::vector<Expr> point = indices_of(over);
   point[position] = minimum(maximum(count - 1, integer(0)), most - 1);
   const Axis steps = over[position] = make_axis(reduction[0]->name, integer(0), most, usual_value(most));
-  if (points_of(over) > static_cast<double>(std::max(affordable_elements, largest_array(scope.node))))
-    return std::nullopt;
+  if (!is_affordable(over, scope.node)) return std::nullopt;
 
   Node& scan = scope.helpers.emplace_back(helper_of(scope.node, ".running", over));
   scan.axes[position].kind = AxisKind::Sequential;

@@ -1,9 +1,11 @@
 #include "passes/terms/scope.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "passes/cost.h"
 #include "passes/extents.h"
 
@@ -17,6 +19,29 @@ Scalar narrowest_type(const Expr& value) {
     if (value->range.within(full_range(narrow))) return narrow;
   }
   return own;
+}
+
+/// Each as often as it is in one of the extents.
+std::multiset<Expr> sizes_in(const std::vector<Expr>& extents) {
+  std::multiset<Expr> sizes;
+  for (const Expr& extent : extents) {
+    // A sum of sizes grows no faster than the first of them.
+    const std::vector<Expr> own = find_all({extent}, Op::Var);
+    if (const auto size = std::ranges::find_if(own, is_size); size != own.end()) sizes.insert(*size);
+  }
+  return sizes;
+}
+
+std::multiset<Expr> sizes_in(const std::vector<Axis>& axes) {
+  std::vector<Expr> ends(axes.size());
+  std::ranges::transform(axes, ends.begin(), end_of);
+  return sizes_in(ends);
+}
+
+std::vector<TensorRef> arrays_of(const Node& node) {
+  std::vector<TensorRef> arrays = inputs_of(node);
+  std::ranges::copy(outputs_of(node), std::back_inserter(arrays));
+  return arrays;
 }
 
 bool join_sliding(Tabulation& table, size_t own, size_t tap) {
@@ -90,10 +115,27 @@ bool is_window(const Expr& reduction, const Node& node) {
 
 int64_t largest_array(const Node& node) {
   int64_t elements = 0;
-  for (const auto& tensors : {inputs_of(node), outputs_of(node)}) {
-    for (const TensorRef& tensor : tensors) elements = std::max(elements, tensor->elements());
-  }
+  for (const TensorRef& array : arrays_of(node)) elements = std::max(elements, array->elements());
   return elements;
+}
+
+bool is_affordable(const std::vector<Axis>& axes, const Node& node, int64_t elements) {
+  const std::multiset<Expr> own = sizes_in(axes);
+  const auto some_array = [&](const auto& suits) {
+    return std::ranges::any_of(arrays_of(node), [&](const TensorRef& t) { return suits(sizes_in(extents_of(*t))); });
+  };
+  const auto is_matched = [&](const Expr& size) {
+    return own.count(size) == 1 || some_array([&](const auto& sizes) { return sizes.count(size) >= own.count(size); });
+  };
+  return points_of(axes) <= static_cast<double>(std::max(elements, largest_array(node))) &&
+         some_array([&](const auto& sizes) { return sizes.size() >= own.size(); }) &&
+         std::ranges::all_of(own, is_matched);
+}
+
+bool grows_as_an_array(const std::vector<Axis>& axes, const Node& node) {
+  return std::ranges::any_of(arrays_of(node), [&](const TensorRef& array) {
+    return std::ranges::includes(sizes_in(extents_of(*array)), sizes_in(axes));
+  });
 }
 
 double points_of(const std::vector<Axis>& axes) {

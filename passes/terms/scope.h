@@ -40,6 +40,12 @@ struct Tabulation {
 [[nodiscard]] bool is_window(const Expr& reduction, const Node& node);
 /// The usual elements of the largest array that the node reads or writes.
 [[nodiscard]] int64_t largest_array(const Node& node);
+/// Whether an array over these axes is usually no larger than `elements` or than the node's largest, and has no size
+/// more often than one of the node's arrays does, nor more sizes in all.
+[[nodiscard]] bool is_affordable(const std::vector<Axis>& axes, const Node& node,
+                                 int64_t elements = affordable_elements);
+/// Whether it grows with the sizes no faster than one of the node's arrays.
+[[nodiscard]] bool grows_as_an_array(const std::vector<Axis>& axes, const Node& node);
 /// The usual points of the axes.
 [[nodiscard]] double points_of(const std::vector<Axis>& axes);
 

@@ -114,6 +114,16 @@ TEST_CASE("A reduction that fills no vectors among the terms of a lone sum is co
   for (const Case& one : products) check(one, "computed first");
 }
 
+TEST_CASE("Nothing is stored that grows with a size faster than the arguments do", "[passes][terms]") {
+  const std::string source = source_of({"", true, R"((a: f32[W, K]) -> (y: f32) {
+    y = sum[i < W, j < W](exp(sum[p < K](a[i, p] * a[j, p]))); })"});
+  const auto is_stored = [&](const std::string& size) {
+    return kc_on("compile", source, {"--dynamic", size}).out.find("computed first") != std::string::npos;
+  };
+  CHECK(is_stored("K"));
+  CHECK_FALSE(is_stored("W"));
+}
+
 TEST_CASE("A nest of sums over several factors is taken one index at a time", "[passes][terms]") {
   const Case nests[] = {
       {"quadratic forms", true, R"((x: f32[H, K], a: f32[K, K]) -> (y: f32[H]) {
@@ -436,6 +446,23 @@ TEST_CASE("A head's slice of the rows is no window, and stays a product", "[pass
   check({"scores", true, R"((q: f32[K, 64], p: f32[W, 64]) -> (y: f32[2, K, W]) {
            y[h, i, j] = sum[d < 32](q[i, 32 * h + d] * p[j, 32 * h + d]); })"},
         "for d < ");
+}
+
+TEST_CASE("The filters of a group share their operand", "[passes][terms]") {
+  const Case layers[] = {
+      {"groups of four", true, R"((x: f32[6 * H, W + 8], w: f32[4 * H, 6, 9]) -> (y: f32[4 * H, W]) {
+         y[m, t] = sum[c < 6, p < 9](w[m, c, p] * x[m / 4 * 6 + c, t + p]); })"},
+      {"a short last group", false, R"((x: f32[3, K, W], w: f32[10, K]) -> (y: f32[10, W]) {
+         y[m, t] = sum[c < K](w[m, c] * x[m / 4, c, t]); })"},
+  };
+  for (const Case& one : layers) check(one, "m0 unrolled by", "x86-64-v3");
+}
+
+TEST_CASE("A short search is written out, and keeps to the first best term or NaN", "[passes][terms]") {
+  check({"", false, R"((a: u8[W, 6]) -> (y: i64[W], z: i64[W]) {
+           let x[i < W, p < 6] = a[i, p] < 20 ? nan : f32(a[i, p] / 64);
+           y[i] = argmax[1 <= p < 6](x[i, p]); z[i] = argmin[p < 3](a[i, p] / 128); })"},
+        "argmax = ", "x86-64-v3");
 }
 
 TEST_CASE("Half of a symmetric product is copied", "[passes][terms]") {
