@@ -167,7 +167,9 @@ Node unroll_short_reductions(const Node& node, bool has_few_registers) {
       return point_cost({.writes = {{.value = value}}}) <= max_unrolled_cost;
     };
     // The terms of a resampling filter share the weights and the places of their rows and of their columns.
-    const bool may_share = has_few_registers && e[3]->op == Op::Reduce && terms <= most_resampling_terms;
+    const auto is_fixed = [](const Expr& access) { return !has_dynamic_layout(*access->tensor); };
+    const bool may_share = has_few_registers && e[3]->op == Op::Reduce && terms <= most_resampling_terms &&
+                           std::ranges::all_of(find_all({e}, Op::Read), is_fixed);
     if (!may_share && !is_cheap(e)) continue;
     const Expr written_out = rewrite({e}, [](const Expr& old, const std::vector<Expr>& args) {
       return old->op != Op::Reduce ? Expr() : (is_search(old) ? unroll_search : unroll_reduction)(with_args(old, args));
