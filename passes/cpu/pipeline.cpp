@@ -22,10 +22,12 @@ constexpr int64_t least_row_bytes = 256;
 constexpr int64_t least_halos_in_axis = 8;
 
 /// Whether a reduction reads the same values for every point of the axis. Slicing that would undo the register tile.
+/// One vector of weights for all rows does not count, since it stays in the cache.
 bool shares_operand(const Node& node, const Axis& axis) {
   for (const Expr& reduction : find_all(expressions(node), Op::Reduce)) {
     for (const Expr& access : find_all({reduction}, Op::Read)) {
-      if (depends_on(access, reduction[0]) && !depends_on(access, axis.index)) return true;
+      const bool is_weights = access->args == std::vector{reduction[0]} && !is_read_along_memory(node, axis.index);
+      if (depends_on(access, reduction[0]) && !depends_on(access, axis.index) && !is_weights) return true;
     }
   }
   return false;

@@ -465,6 +465,16 @@ TEST_CASE("A short search is written out, and keeps to the first best term or Na
         "argmax = ", "x86-64-v3");
 }
 
+TEST_CASE("Rows that share one vector of weights are used while they are in the cache", "[passes][terms]") {
+  const Case passes[] = {
+      {"a projection", true, R"((x: f32[3000, W], v: f32[W]) -> (y: f32[3000, W]) {
+         let d[n < 3000] = sum[p < W](x[n, p] * v[p]); y[n, j] = x[n, j] - d[n] * v[j]; })"},
+      {"sums down the columns", false, R"((x: f32[W, 3000], v: f32[W]) -> (y: f32[W, 3000]) {
+         let d[j < 3000] = sum[p < W](x[p, j] * v[p]); y[n, j] = x[n, j] - d[j] * v[n]; })"},
+  };
+  for (const Case& one : passes) check(one, "advance along");
+}
+
 TEST_CASE("Half of a symmetric product is copied", "[passes][terms]") {
   const Case cases[] = {
       {"a matrix and its transpose", true, R"((a: f64[W + 40, K]) -> (y: f64[W + 40, W + 40]) {
