@@ -14,6 +14,7 @@
 #include "passes/cpu/control.h"
 #include "passes/cpu/first_rows.h"
 #include "passes/cpu/groups.h"
+#include "passes/cpu/joined_stages.h"
 #include "passes/cpu/lane_packing.h"
 #include "passes/cpu/one_pass.h"
 #include "passes/cpu/partials.h"
@@ -28,6 +29,7 @@
 #include "passes/extents.h"
 #include "passes/rewrite/dense_columns.h"
 #include "passes/rewrite/few_values.h"
+#include "passes/rewrite/turns.h"
 #include "passes/rewrite/unroll.h"
 #include "passes/tile/buffers.h"
 #include "passes/vector/borders.h"
@@ -281,6 +283,28 @@ class Scheduler {
     return block;
   }
 
+  /// The last two stages as one tile, for a whole step that lies inside the strip and away from the borders.
+  std::optional<If> emit_joined(const Pipeline& pipeline, const std::vector<Node>& nodes, const Expr& step,
+                                const Expr& first, const Expr& end) {
+    const size_t last = nodes.size() - 1;
+    const Pipeline::Stage& producer = pipeline.stages[last - 1];
+    const Axis& axis = pipeline.stages[last].axis;
+    const int64_t reach = pipeline.step + producer.lead;
+    if (pipeline.step == 1 || producer.lead < 0) return std::nullopt;
+    const Expr least = integer(std::max<int64_t>(-producer.trail, 0));
+    const Expr beyond = simplify(minimum(end_of(axis), end_of(producer.axis)) - (reach - 1));
+    const Expr row = make_axis(axis.index->name, least, beyond, axis.extent - reach).index;
+    const Expr turn = last_turn_variable();
+    Block body{Assign{{{row, step}, {turn, integer(0)}}}};
+    const Node consumer = with_clamps_by_rows_left(nodes[last], axis, row, reach, body);
+    const std::optional<Node> joined = joined_last_stages(pipeline, nodes[last - 1], consumer, row, turn);
+    if (!joined) return std::nullopt;
+    append(body, emit_tile(*joined, false));
+    const Expr is_inside = make(
+        Op::And, {make(Op::Le, {maximum(first, least), step}), less(step, minimum(end - (pipeline.step - 1), beyond))});
+    return If{simplify(is_inside), std::move(body)};
+  }
+
   Block emit_strip(const Pipeline& pipeline, const Expr& first, const Expr& end) {
     const Axis& axis = pipeline.stages.back().axis;
     const Expr step = variable(axis.index->name, Scalar::I64, Range{-pipeline.halo(), axis.index->range.hi});
@@ -293,6 +317,7 @@ class Scheduler {
     Phase phase;
     const std::vector<Node> nodes =
         with_windows(pipeline, [](const Expr& row, int64_t rows) { return row % rows; }, phase.defines);
+    std::optional<If> joined = emit_joined(pipeline, nodes, step, first, end);
     for (size_t s = 0; s < nodes.size(); ++s) {
       const Pipeline::Stage& stage = pipeline.stages[s];
       const Expr wanted = step + stage.lead;
@@ -312,12 +337,15 @@ class Scheduler {
       const Expr row = first_of_rows(stage.axis, 1);
       For singly{row, simplify(maximum(wanted, from)), simplify(minimum(wanted + pipeline.step, to)),
                  emit_rows(nodes[s], stage.axis, row, 1)};
-      if (sharing_distance(stage) == 0) {
+      if (joined && s + 2 >= nodes.size()) {
+        joined->otherwise.emplace_back(std::move(singly));
+      } else if (sharing_distance(stage) == 0) {
         loop.body.emplace_back(std::move(singly));
       } else {
         std::get<If>(loop.body.emplace_back(all_if_before(to, pipeline.step))).otherwise = {std::move(singly)};
       }
     }
+    if (joined) loop.body.emplace_back(std::move(*joined));
     phase.code = {std::move(loop)};
     return with_buffers({std::move(phase)}, machine_);
   }

@@ -137,7 +137,12 @@ class Streamer {
         buffer.role == Role::Output ? select(less(integer(machine_.far_bytes), bytes), argument_bytes_, bytes) : bytes;
     const int64_t limit = machine_.shared_bytes > 0 ? machine_.shared_bytes : shared_cache * machine_.far_bytes;
     const std::vector<Expr> body = postorder(expressions(Stmt(assign)));
-    const auto is_own = [&](const Expr& e) { return e->op == Op::Load && e->tensor == store.buffer; };
+    // Half lines that go around the caches hold up the stores to a line buffer, which is read again at once.
+    const bool is_in_the_way = leaves_lines_open(assign);
+    const auto is_own = [&](const Expr& e) {
+      return e->op == Op::Load && (e->tensor == store.buffer ||
+                                   (is_in_the_way && std::ranges::count(assign.stores, e->tensor, &Store::buffer) > 0));
+    };
     if (store.guard || reread_.contains(store.buffer) || type.lanes % unit != 0 ||
         (store.mask & all_lanes(type.lanes)) != all_lanes(type.lanes) || std::ranges::any_of(body, is_own) ||
         ((body.size() > cheap_loop_size || buffer.role != Role::Output) &&

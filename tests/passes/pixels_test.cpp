@@ -268,6 +268,24 @@ TEST_CASE("A part of a vector of an input is one masked load", "[passes][pixels]
   CHECK(disagreement(source) == "");
 }
 
+TEST_CASE("The two passes of a light separable filter are one tile", "[passes][pixels]") {
+  const std::string head = R"(const H = 75; const W = 141; fn row(r: i64) -> i64 = clamp(r, 0, H - 1);
+    fn column(c: i64) -> i64 = clamp(c, 0, W - 1); kernel k(p: f32[H, W]) -> (y: f32[H, W]) {
+    let a[r < H, c < W] = sum[v < 5]((f32(v) + 0.5) * p[r, column(c + v - 2)]); )";
+  for (const auto& [is_joined, rest] : {
+           std::pair(true, "y[r, c] = sum[u < 5]((3 - f32(u)) * a[row(r + u - 2), c]); }"),
+           std::pair(true, "y[r, c] = sum[u < 4]((1 + f32(u)) * a[row(r - u), c]); }"),
+           std::pair(false, "y[r, c] = sum[u < 5](a[row(r + u - 2), column(c + u)]); }"),
+       }) {
+    const ProcessResult result = kc_on("compile", head + rest, {"--cpu", "x86-64-v3", "--dump-after", "schedule"});
+    INFO(rest << "\n" << result.out << result.err);
+    CHECK((result.out.find("turn.last") != std::string::npos) == is_joined);
+    CHECK(disagreement(head + rest) == "");
+    const SizedKernel sized(head + rest, {.dynamic = {"H", "W"}});
+    for (const int64_t size : {1, 6, 9, 70}) CHECK(sized.disagreement({{"H", size}, {"W", size + 12}}) == "");
+  }
+}
+
 TEST_CASE("Taps with a stride of two are right at the end of their array", "[passes][pixels]") {
   for (const char* kernel : {
            "(p: f32[2 * H + 1, 2 * W + 1]) -> (y: f32[H, W]) { y[r, c] = max[u < 3, v < 3](p[2 * r + u, 2 * c + v]); }",
