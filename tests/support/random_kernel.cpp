@@ -1,6 +1,7 @@
 #include "tests/support/random_kernel.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cstdlib>
 #include <utility>
 
@@ -292,6 +293,18 @@ std::vector<uint64_t> random_kernel_seeds(uint64_t count) {
   std::vector<uint64_t> seeds;
   for (uint64_t seed = first; seed < end; ++seed) seeds.push_back(seed);
   return seeds;
+}
+
+void for_each_seed(uint64_t count, const std::function<void(uint64_t)>& check) {
+  constexpr int timed_tests = 2;
+  using Clock = std::chrono::steady_clock;
+  const std::vector<uint64_t> seeds = random_kernel_seeds(count);
+  const char* minutes = std::getenv("KC_MINUTES");
+  if (minutes == nullptr) return static_cast<void>(std::ranges::for_each(seeds, check));
+  const auto end = Clock::now() + std::chrono::duration<double>(60 * std::atof(minutes) / timed_tests);
+  uint64_t seed = seeds.at(0);
+  while (Clock::now() < end) check(seed++);
+  fmt::print("seeds {}:{}\n", seeds[0], seed);
 }
 
 }  // namespace kc::test

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -24,5 +25,7 @@ struct KernelFeatures {
 
 /// The seeds to try: `count` from 0, or those from FIRST up to END if KC_SEEDS is set to FIRST:END.
 [[nodiscard]] std::vector<uint64_t> random_kernel_seeds(uint64_t count);
+/// Checks those seeds or, if KC_MINUTES is set, goes on from the first for its share of that time.
+void for_each_seed(uint64_t count, const std::function<void(uint64_t)>& check);
 
 }  // namespace kc::test

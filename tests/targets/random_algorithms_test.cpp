@@ -18,7 +18,7 @@ TEST_CASE("Random algorithms are well typed, and their graphs sound", "[language
 
 TEST_CASE("Random algorithms are right on every engine", "[targets][random]") {
   Survey survey(is_quick_run() ? 50 : 100);
-  for (const uint64_t seed : random_kernel_seeds(16)) {
+  for_each_seed(16, [&](uint64_t seed) {
     // Every second seed keeps to what IMAX has.
     KernelFeatures features{.math = false, .non_finite = false, .division = seed % 2 == 1, .most_elements = 3000};
     if (!features.division) features.types = {"bool", "u8", "u16", "u32", "i8", "i16", "i32", "f32"};
@@ -26,7 +26,7 @@ TEST_CASE("Random algorithms are right on every engine", "[targets][random]") {
                    .suits = [&](const Engine& engine) { return !engine.is_imax() || !features.division; }};
     INFO("seed " << seed << "\n" << one.source);
     CHECK(survey.run(one, seed) == "");
-  }
+  });
   survey.report();
   CHECK(survey.passed() >= (is_quick_run() ? 16 : 1));
 }

@@ -1,5 +1,4 @@
 #include <catch2/catch.hpp>
-#include <chrono>
 #include <cstdlib>
 
 #include "tests/support/random_kernel.h"
@@ -36,19 +35,10 @@ void check_seed(Survey& survey, uint64_t seed) {
 }
 
 TEST_CASE("Random kernels are right on every engine", "[targets][random]") {
-  using Clock = std::chrono::steady_clock;
   // A few seeds that are asked for by number need not suit every engine.
   const bool is_sample = std::getenv("KC_SEEDS") == nullptr || std::getenv("KC_MINUTES") != nullptr;
   Survey survey(is_quick_run() ? 50 : 100, is_sample ? least_on_each_engine : 0);
-  const std::vector<uint64_t> seeds = random_kernel_seeds(quick_seeds);
-  if (const char* minutes = std::getenv("KC_MINUTES")) {
-    const auto end = Clock::now() + std::chrono::duration<double>(60 * std::atof(minutes));
-    uint64_t seed = seeds.at(0);
-    while (Clock::now() < end) check_seed(survey, seed++);
-    std::printf("seeds %s:%s\n", std::to_string(seeds[0]).c_str(), std::to_string(seed).c_str());
-  } else {
-    for (const uint64_t seed : seeds) check_seed(survey, seed);
-  }
+  for_each_seed(quick_seeds, [&](uint64_t seed) { check_seed(survey, seed); });
   survey.report();
   CHECK(survey.passed() >= (is_quick_run() ? 2 * quick_seeds : 1));
   if (is_sample) CHECK(survey.shortfalls() == "");
