@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/simplify.h"
+#include "ir/usual.h"
 #include "passes/cost.h"
 #include "passes/vector/blocks.h"
 #include "passes/vector/column_tables.h"
@@ -98,11 +99,13 @@ std::vector<Expr> moving_in(const For& loop) {
   return moving;
 }
 
-/// Whether it is a division or a function that leaves the loop. Cheaper invariants cost the register that they take.
-bool is_hoisted(const Expr& e, const For* loop) {
+/// Whether it is a division, a function or a host's shuffle that leaves the loop. Other invariants cost the register
+/// that they take.
+bool is_hoisted(const Expr& e, const For* loop, const Machine& machine) {
   constexpr double least_dear_cost = 8;
   constexpr double least_trips = 5;
-  return loop != nullptr && cost_of(e) >= least_dear_cost && expected_count(loop->end - loop->first) >= least_trips &&
+  const bool is_dear = cost_of(e) >= least_dear_cost || (machine.has_caches && e->op == Op::Shuffle);
+  return loop != nullptr && is_dear && expected_count(loop->end - loop->first) >= least_trips &&
          std::ranges::none_of(moving_in(*loop), [&](const Expr& var) { return depends_on(e, var); });
 }
 
@@ -136,7 +139,7 @@ double assign_cycles(const Stmt& stmt, const For* loop, const Machine& machine) 
       const double share = machine.has_caches && bytes_of(e[0]->type.scalar) <= 2 ? short_offset_share : 1;
       loads += std::min(e->type.lanes * costs.gathered_lane * share,
                         permutes ? permuted_lanes * costs.permuted_lane : INFINITY);
-    } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty() && !is_hoisted(e, loop)) {
+    } else if (e->op != Op::Broadcast && e->op != Op::Neg && !e->args.empty() && !is_hoisted(e, loop, machine)) {
       arithmetic += operation_cost(e, loop, machine);
     }
   }
@@ -179,6 +182,12 @@ double steps_of(const For& loop, const Machine& machine) {
     if (atom->op == Op::Div && as_integer(atom[1]) > 0) {
       return std::max(expected_count(atom[0]) / static_cast<double>(*as_integer(atom[1])), 1.0);
     }
+  }
+  // The last of the long parts of a sum is not a whole one, though its loop is counted as the others are.
+  constexpr int64_t least_part_terms = 256;
+  if (count->op == Op::Div && as_integer(count[1]) >= least_part_terms && is_of_sizes(count)) {
+    const auto size = static_cast<double>(*as_integer(count[1]));
+    return std::max((expected_count(count[0]) + 1) / size - 1, 1.0);
   }
   return expected_count(loop.end - loop.first);
 }
