@@ -82,6 +82,19 @@ std::vector<Step> share_reductions(const Node& node, const Machine& machine) {
   return {partials, totals};
 }
 
+/// Whether a few results share the operands of a long sum, which threads with a few each would read again and again.
+bool is_one_register_tile(const Node& node) {
+  constexpr int64_t most_points = 256;
+  constexpr double least_terms = 2048;
+  const auto is_long_and_shared = [&](const Expr& sum) {
+    return expected_trips(sum) >= least_terms && std::ranges::any_of(find_all({sum}, Op::Read), [&](const Expr& e) {
+             return depends_on(e, sum[0]) && !depends_on(e, node.axes[0].index);
+           });
+  };
+  return node.axes.size() > 1 && !has_bounded_axis(node) && node.points() <= most_points &&
+         std::ranges::any_of(outer_reductions(expressions(node)), is_long_and_shared);
+}
+
 std::vector<Step> with_copies(const Node& scatter, const Privatization& how) {
   std::vector<Node> nodes = privatize(scatter, how);
   Expr& total = nodes.back().writes[0].value;
@@ -194,7 +207,8 @@ std::vector<Step> split_into_partials(const Node& node, const Machine& machine, 
   const bool has_open_axis = std::ranges::any_of(node.axes, [&](const Axis& axis) {
     return axis.kind == AxisKind::Parallel && is_bounded(axis) && work_of(node, machine) < least_shared_work;
   });
-  const bool starves_threads = parallel && independent_slabs(node) < enough_slabs && !has_open_axis;
+  const bool starves_threads =
+      parallel && (independent_slabs(node) < enough_slabs || is_one_register_tile(node)) && !has_open_axis;
   if (!is_scatter(node)) return starves_threads ? share_reductions(node, machine) : std::vector<Step>();
   std::vector<Step> shared = starves_threads ? share_scatter(node, machine) : std::vector<Step>();
   return shared.empty() ? interleave_scatter(node, machine) : std::move(shared);

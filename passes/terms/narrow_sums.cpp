@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "ir/simplify.h"
 #include "ir/traverse.h"
 #include "passes/cost.h"
 #include "passes/terms/scope.h"
@@ -34,18 +35,28 @@ Expr narrowed(const Expr& sum) {
   return in_place_of(sum, shared ? shared * total : total);
 }
 
+/// Its range holds the result of no terms too, if there may be none.
+Expr narrowed_extreme(const Expr& e) {
+  if (!hull(e->range, e[3]->range).within(full_range(Scalar::I32))) return {};
+  const Expr term = simplify(cast(Scalar::I32, e[3]));
+  return in_place_of(e, cast(e->type.scalar, reduce(reduction_of(e), e[0], e[1], e[2], {term})));
+}
+
 }  // namespace
 
 std::vector<Expr> with_narrow_sums(const std::vector<Expr>& roots) {
   std::unordered_set<Expr> whole_terms;
   for (const Expr& e : find_all(roots, Op::Reduce)) whole_terms.insert(e[3]);
   return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
-    const bool is_wide = old->op == Op::Reduce && reduction_of(old) == Reduction::Sum && is_integer(old->type.scalar) &&
-                         bytes_of(old->type.scalar) == 8;
-    return is_wide && !args[3]->reduces &&
-                   expected_trips(old) >= (whole_terms.contains(old) ? least_terms : least_lone_terms)
-               ? narrowed(with_args(old, args))
-               : Expr();
+    if (old->op != Op::Reduce || !is_integer(old->type.scalar) || bytes_of(old->type.scalar) != 8 ||
+        args.back()->op == Op::Reduce) {
+      return Expr();
+    }
+    const Reduction kind = reduction_of(old);
+    const double least = kind == Reduction::Sum && whole_terms.contains(old) ? least_terms : least_lone_terms;
+    if (expected_trips(old) < least) return Expr();
+    if (kind == Reduction::Sum) return old[3]->op == Op::Reduce ? Expr() : narrowed(with_args(old, args));
+    return kind == Reduction::Min || kind == Reduction::Max ? narrowed_extreme(with_args(old, args)) : Expr();
   });
 }
 

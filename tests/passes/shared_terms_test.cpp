@@ -371,6 +371,14 @@ TEST_CASE("The rows of a 64-bit sum take 32 bits where those hold them", "[passe
   CHECK(disagreement(source) == "");
 }
 
+TEST_CASE("The extremes of positions take 32 bits, unless there may be none", "[passes][terms]") {
+  const Case extremes[] = {
+      {"a box", true, "(a: u8[40, 90]) -> (y: i64) { y = max[r < 40, c < 90](a[r, c] > 250 ? c : -1); }"},
+      {"a triangle", false, "(a: u8[40, 90]) -> (y: i64[40]) { y[r] = max[c < r](a[r, c] > 250 ? c : -1); }"},
+  };
+  for (const Case& one : extremes) check(one, "lanes = 1 x i32");
+}
+
 TEST_CASE("A long filter goes through transforms", "[passes][terms]") {
   for (const Case& one : long_filters) {
     INFO(one.about);
@@ -473,6 +481,14 @@ TEST_CASE("Rows that share one vector of weights are used while they are in the 
          let d[j < 3000] = sum[p < W](x[p, j] * v[p]); y[n, j] = x[n, j] - d[j] * v[n]; })"},
   };
   for (const Case& one : passes) check(one, "advance along");
+}
+
+TEST_CASE("Threads share the terms of a small product with long sums, and not its rows", "[passes][terms]") {
+  const auto [terms, is_cut] = GENERATE(table<std::string, bool>({{"60001", true}, {"2000", false}}));
+  const std::string source = "const N = " + terms + R"(; kernel k(a: f32[N, 15], b: f32[N, 14]) -> (g: f32[15, 14]) {
+    g[i, j] = sum[n < N](a[n, i] * b[n, j]); })";
+  CHECK((kc_on("compile", source, {"--threads", "2"}).out.find("g.partial") != std::string::npos) == is_cut);
+  CHECK(disagreement(source, {"--threads", "2"}) == "");
 }
 
 TEST_CASE("Half of a symmetric product is copied", "[passes][terms]") {
