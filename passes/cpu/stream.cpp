@@ -191,8 +191,8 @@ class Streamer {
   }
 
   /// The offset that an access which jumps about reaches a little later. A short run goes on in the next iteration of
-  /// an outer loop.
-  [[nodiscard]] Expr ahead(const Expr& access) const {
+  /// an outer loop. Its statement has `loaded` bytes of the same array.
+  [[nodiscard]] Expr ahead(const Expr& access, int64_t loaded) const {
     const int64_t size = bytes_of(access->tensor->element);
     int64_t run = 0;
     for (auto loop = loops_.rbegin(); loop != loops_.rend(); ++loop) {
@@ -202,13 +202,12 @@ class Streamer {
       const int64_t trips = trips_of(**loop);
       if (stride == 0 || std::abs(stride) > std::max<int64_t>(run, 4 * line_bytes)) {
         if (trips <= most_taps && run == 0 && std::next(loop) != loops_.rend()) continue;
-        return stride == 0
-                   ? Expr()
-                   : simplify(access[0],
-                              {{index,
-                                index + (run == 0 ? 2 : std::clamp<int64_t>(bytes_ahead / run, 1, most_runs_ahead))}});
+        const int64_t steps =
+            run == 0 ? 2 : std::clamp<int64_t>(bytes_ahead / std::max(run, loaded), 1, most_runs_ahead);
+        return stride == 0 ? Expr() : simplify(access[0], {{index, index + steps}});
       }
       run = std::abs(stride) * trips;
+      loaded *= trips;
       if (run >= long_run_bytes) break;
     }
     return {};
@@ -275,11 +274,14 @@ class Streamer {
   }
 
   void add_prefetches(const Stmt& stmt, Lines& lines, Block& block) const {
-    for (const Expr& access : find_all(expressions(stmt), Op::Load)) {
+    const std::vector<Expr> accesses = find_all(expressions(stmt), Op::Load);
+    for (const Expr& access : accesses) {
       const int64_t size = bytes_of(access->tensor->element);
       if (access->tensor->bytes() <= machine_.far_bytes || access->type.lanes == 1 || reaches_few_places(access))
         continue;
-      const Expr offset = access[0]->reads_memory ? picked_ahead(access) : ahead(access);
+      const auto loads = std::ranges::count(accesses, access->tensor, [](const Expr& e) { return e->tensor; });
+      const Expr offset =
+          access[0]->reads_memory ? picked_ahead(access) : ahead(access, loads * access->type.lanes * size);
       if (!offset) continue;
       Linear base = linear_form(offset);
       // Accesses within half a line of each other, like the taps of a stencil, are one stream.
