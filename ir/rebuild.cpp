@@ -1,6 +1,7 @@
 #include "ir/rebuild.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/bounds.h"
 #include "ir/simplify.h"
@@ -12,9 +13,11 @@ namespace {
 
 class Rebuilder {
  public:
-  /// With `fixes_layouts`, every extent becomes a constant.
-  Rebuilder(TensorMap tensors, ExprMap variables, bool fixes_layouts)
-      : tensors_(std::move(tensors)), variables_(std::move(variables)), fixes_layouts_(fixes_layouts) {}
+  /// What `variables` make of the sizes.
+  enum class Sizes { Same, Constants, OtherUsuals };
+
+  Rebuilder(TensorMap tensors, ExprMap variables, Sizes sizes)
+      : tensors_(std::move(tensors)), variables_(std::move(variables)), sizes_(sizes) {}
 
   Graph operator()(Graph graph) {
     for (TensorRef& tensor : graph.inputs) update(tensor);
@@ -28,7 +31,7 @@ class Rebuilder {
     if (!tensors_.contains(tensor)) {
       TensorRef replaced = tensor->replaces;
       if (replaced) update(replaced);
-      const bool changes = replaced != tensor->replaces || (fixes_layouts_ && has_dynamic_layout(*tensor));
+      const bool changes = replaced != tensor->replaces || (sizes_ != Sizes::Same && has_dynamic_layout(*tensor));
       tensors_[tensor] = changes ? remade(*tensor, replaced) : tensor;
     }
     tensor = tensors_.at(tensor);
@@ -36,9 +39,13 @@ class Rebuilder {
 
   TensorRef remade(Tensor tensor, TensorRef replaced) {
     tensor.replaces = std::move(replaced);
-    if (fixes_layouts_) {
-      for (int d = 0; d < tensor.rank(); ++d) tensor.shape[d] = simplify(extent_of(tensor, d), variables_)->data.at(0);
-      tensor.extents = tensor.strides = nullptr;
+    if (sizes_ != Sizes::Same) {
+      const std::vector<Expr> extents = simplify(extents_of(tensor), variables_);
+      for (int d = 0; d < tensor.rank(); ++d) tensor.shape[d] = usual_value(extents[d]);
+      tensor.extents = dynamic_extents(extents);
+      if (sizes_ == Sizes::Constants) tensor.strides = nullptr;
+      if (tensor.strides)
+        tensor.strides = std::make_shared<const std::vector<Expr>>(simplify(*tensor.strides, variables_));
     }
     return make_tensor(std::move(tensor));
   }
@@ -53,25 +60,32 @@ class Rebuilder {
     });
   }
 
-  /// Gives a new index to an axis whose bounds have become constants, since its old one has too wide a range.
+  /// Gives a bounded axis a new index, since its old one has too wide a range or another usual value.
   void fix(Axis& axis) {
-    if (!fixes_layouts_ || !is_bounded(axis) || axis.first->reads_memory || axis.end->reads_memory) return;
+    if (sizes_ == Sizes::Same || !is_bounded(axis) || axis.first->reads_memory || axis.end->reads_memory) return;
     const Expr first = simplify(axis.first, variables_);
     const Expr end = simplify(axis.end, variables_);
-    const Axis fixed = make_axis(axis.index->name, first, end, usual_value(end - first), axis.kind);
+    Axis fixed = make_axis(axis.index->name, first, end, usual_value(end - first), axis.kind);
+    if (sizes_ == Sizes::OtherUsuals)
+      fixed.index = variable_around(axis.index->name, axis.index->range, usual_value(fixed.index));
     variables_[axis.index] = fixed.index;
     axis = fixed;
   }
 
   /// The same for the index of each reduction, from the outermost in.
   void fix_reductions(const std::vector<Expr>& roots) {
-    if (!fixes_layouts_) return;
+    if (sizes_ == Sizes::Same) return;
     std::vector<Expr> reductions = find_all(roots, Op::Reduce);
     std::ranges::sort(reductions, {}, [](const Expr& e) { return e[0]; });
     std::unordered_map<Expr, Range> ranges;
     for (size_t r = 0; r < reductions.size(); ++r) {
       const Expr& index = reductions[r][0];
       const std::vector<Expr> bounds = simplify({reductions[r][1], reductions[r][2]}, variables_);
+      if (sizes_ == Sizes::OtherUsuals) {
+        const int64_t middle = std::midpoint(usual_value(bounds[0]), usual_value(bounds[1]));
+        if (has_usual_value(index)) variables_.try_emplace(index, variable_around(index->name, index->range, middle));
+        continue;
+      }
       const Wide lo = std::clamp(bounds[0]->range.lo, index->range.lo, index->range.hi);
       const Range range{lo, std::clamp(bounds[1]->range.hi - 1, lo, index->range.hi)};
       Range& all = ranges.try_emplace(index, range).first->second;
@@ -115,21 +129,39 @@ class Rebuilder {
 
   TensorMap tensors_;
   ExprMap variables_;
-  bool fixes_layouts_;
+  Sizes sizes_;
 };
 
 }  // namespace
 
-Graph with_tensors(const Graph& graph, TensorMap tensors) { return Rebuilder(std::move(tensors), {}, false)(graph); }
+Graph with_tensors(const Graph& graph, TensorMap tensors) {
+  return Rebuilder(std::move(tensors), {}, Rebuilder::Sizes::Same)(graph);
+}
 
 Graph with_sizes(const Graph& graph, std::span<const int64_t> values) {
   if (size_arguments(graph).empty()) return graph;
   ExprMap sizes;
   for (size_t s = 0; s < graph.sizes.size(); ++s) sizes[graph.sizes[s].variable] = integer(values[s]);
-  Graph fixed = Rebuilder({}, std::move(sizes), true)(graph);
+  Graph fixed = Rebuilder({}, std::move(sizes), Rebuilder::Sizes::Constants)(graph);
   fixed.sizes.clear();
   fixed.requirements.clear();
   return fixed;
+}
+
+Graph with_usual_sizes(const Graph& graph, std::span<const int64_t> values) {
+  const Sizing sizing(graph);
+  std::vector<std::optional<int64_t>> given(sizing.variables().size());
+  std::ranges::copy(values, given.begin());
+  const std::vector<int64_t> usual = sizing.completed(given);
+  ExprMap sizes;
+  for (size_t s = 0; s < usual.size(); ++s) {
+    const Expr& old = sizing.variables()[s];
+    sizes[old] = size_variable(old->name, old->range, usual[s]);
+  }
+  Graph other = Rebuilder({}, sizes, Rebuilder::Sizes::OtherUsuals)(graph);
+  for (size_t s = 0; s < other.sizes.size(); ++s) other.sizes[s] = {sizes.at(other.sizes[s].variable), usual[s]};
+  other.requirements = substitute(other.requirements, sizes);
+  return other;
 }
 
 Graph with_sizes_of(const Graph& graph, std::span<const Array> inputs) {

@@ -17,7 +17,9 @@ using TensorMap = std::unordered_map<TensorRef, TensorRef>;
 /// The graph of fixed sizes and dense arrays that the kernel is at admitted values of its sizes. Any values past those
 /// are strides, and are left aside.
 [[nodiscard]] Graph with_sizes(const Graph& graph, std::span<const int64_t> values);
-/// The same at the sizes that the inputs' shapes give. Any other is its usual self.
+/// The kernel with these as the usual values of its sizes, which it must admit.
+[[nodiscard]] Graph with_usual_sizes(const Graph& graph, std::span<const int64_t> values);
+/// `with_sizes` at the sizes that the inputs' shapes give. Any other is its usual self.
 [[nodiscard]] Graph with_sizes_of(const Graph& graph, std::span<const Array> inputs);
 
 }  // namespace kc

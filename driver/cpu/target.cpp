@@ -11,6 +11,7 @@
 #include "driver/cache.h"
 #include "driver/cpu/library.h"
 #include "driver/cpu/limits.h"
+#include "driver/cpu/planned_sizes.h"
 #include "driver/cpu/verdict.h"
 #include "driver/native.h"
 #include "driver/pipelines.h"
@@ -138,7 +139,7 @@ class CpuProgram : public Program {
     sizes_.assign(values.begin(), values.end());
     if (kernel_.sizes.empty()) return;
     Compilation aside = quiet_compilation();
-    const Graph graph = function_ ? compilation_.prepared : prepare(kernel_, processor_.machine, aside);
+    const Graph graph = function_ ? compilation_.prepared : prepared(processor_.machine, aside);
     facts_.work = count_work(with_sizes(graph, sizes_));
   }
 
@@ -170,9 +171,13 @@ class CpuProgram : public Program {
          .help = "write a library for it with 'kc compile -o DIR'"});
   }
 
+  [[nodiscard]] Graph prepared(const Machine& machine, Compilation& compilation) const {
+    return prepare(with_planned_sizes(kernel_, compilation.remarks), machine, compilation);
+  }
+
   const Function& function() {
     if (function_) return *function_;
-    const Graph graph = prepare(kernel_, processor_.machine, compilation_);
+    const Graph graph = prepared(processor_.machine, compilation_);
     const Function& loops = function_.emplace(lower_for_cpu(graph, processor_.machine, compilation_));
     const int64_t alone = buffer_bytes(loops.body, 1);
     facts_ = {count_work(with_sizes_of(graph, {})), alone, buffer_bytes(loops.body, 2) - alone,
@@ -199,9 +204,7 @@ class CpuProgram : public Program {
       }
       Compilation aside = quiet_compilation();
       const Machine& machine = processor.machine;
-      const auto lower = [&] {
-        all.push_back({processor, lower_for_cpu(prepare(kernel_, machine, aside), machine, aside)});
-      };
+      const auto lower = [&] { all.push_back({processor, lower_for_cpu(prepared(machine, aside), machine, aside)}); };
       compilation_.run_pass("for " + machine.name, lower, nullptr, nullptr);
     }
     return all;
@@ -227,7 +230,7 @@ class CpuProgram : public Program {
     const Work& work = facts_.work;
     const char* basis = kernel_.sizes.empty() ? "."
                         : sizes_.empty()      ? " at the usual sizes."
-                                              : " (if the sizes were the usual ones).";
+                                              : ". The buffers are counted at the usual sizes.";
     const std::string amounts = amounts_text(work, working_bytes()) + basis;
     if (!seconds_) return amounts + "\n" + expectation_text(work, processor_.machine);
     if (request().command != Command::Bench) {

@@ -294,6 +294,17 @@ constexpr const char* particles = R"(const N = 16;
     twice = dt + dt;
   })";
 
+TEST_CASE("Tiny usual sizes get a plan for larger ones, within what the kernel admits", "[dynamic]") {
+  const std::string source = R"(const N = 20; const C = 3; const K = 40;
+    kernel k(a: f32[N, N, C], b: u8[K]) -> (c: f32[N, C], total: u16) {
+      c[i, d] = sum[i <= j < N](a[i, j, d]);
+      total = sum[k < K](u16(b[k]));
+    })";
+  CHECK_THAT(kc_on("compile", source, {"--dynamic", "N,C"}).out, Catch::Contains("N = 2560, C = 3"));
+  CHECK_THAT(kc_on("compile", source, {"--dynamic", "N,C,K"}).out, Catch::Contains("N = 80, C = 3, K = 160"));
+  CHECK_THAT(kc_on("compile", source, {"--dynamic", "N", "-D", "N=999"}).out, !Catch::Contains("tiny"));
+}
+
 TEST_CASE("A run counts the work of its own sizes", "[dynamic]") {
   const std::string source = R"(const T = 300; kernel k(x: f32[T, 50]) -> (y: f32[50]) {
     var s[j < 50] = x[0, j];
