@@ -16,7 +16,7 @@ Expr filled_row(const Repeat& loop, const Carried& carried) {
     const auto* update = std::get_if<Update>(&one);
     return update != nullptr && update->old == carried.current && update->result() == carried.next;
   });
-  if (step == loop.body.end() || loop.condition || first_of(loop.counter) != integer(0)) return {};
+  if (step == loop.body.end() || loop.condition || first_of(loop.counter)->op != Op::Const) return {};
   const Node& node = *node_of(*step);
   const std::vector<Expr>& indices = node.writes[0].indices;
   if (node.writes.size() != 1 || indices.size() != node.axes.size() + 1) return {};
@@ -63,7 +63,8 @@ void put_off(Node& start, Repeat& loop, const Carried& carried, const Expr& row)
   for (Step& step : loop.body) {
     if (Node* node = node_of(step)) *node = simplify(with_expressions(*node, rewrite(expressions(*node), from_start)));
   }
-  start = slab_of(start, start.axes[0].index, integer(0), std::max<int64_t>(linear_form(row).offset, 1));
+  const int64_t first = linear_form(simplify(row, {{loop.counter.index, first_of(loop.counter)}})).offset;
+  start = slab_of(start, start.axes[0].index, integer(0), std::max<int64_t>(first, 1));
 }
 
 }  // namespace
