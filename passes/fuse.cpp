@@ -130,8 +130,10 @@ bool is_remainder(const Expr& index) { return !index->reads_memory && !find_all(
 
 /// Whether it gives an array a border, which each of its readers would have again.
 bool pads(const Node& node) {
-  return std::ranges::any_of(node.axes,
-                             [&](const Axis& axis) { return terms::has_border(node.writes[0].value, axis.index); });
+  const auto is_clamped = [&](const Expr& access) {
+    return std::ranges::any_of(node.axes, [&](const Axis& axis) { return terms::has_border(access, axis.index); });
+  };
+  return std::ranges::any_of(find_all(expressions(node), Op::Read), is_clamped);
 }
 
 /// How far a row lies from the nearest of the others, up to `most`. Clamped rows are taken for neighbours.
