@@ -91,7 +91,7 @@ class Outline {
         const std::string size = bytes_text(static_cast<double>(buffer.bytes()));
         std::string type = type_string(buffer);
         if (type.size() > longest_range)
-          type = fmt::format("{}[{}] at the usual sizes", to_string(Type(buffer.element)),
+          type = fmt::format("{}[{}] at the planned sizes", to_string(Type(buffer.element)),
                              join(buffer.shape, ", ", [](int64_t extent) { return std::to_string(extent); }));
         if (buffer.name != simd::runs_buffer_name) {
           line(depth, fmt::format("buffer {}: {}, {}", buffer.name, type, size), buffer.location);

@@ -229,8 +229,8 @@ class CpuProgram : public Program {
   [[nodiscard]] std::string verdict(const std::optional<Limits>& limits) const {
     const Work& work = facts_.work;
     const char* basis = kernel_.sizes.empty() ? "."
-                        : sizes_.empty()      ? " at the usual sizes."
-                                              : ". The buffers are counted at the usual sizes.";
+                        : sizes_.empty()      ? " at the planned sizes."
+                                              : ". The buffers are counted at the planned sizes.";
     const std::string amounts = amounts_text(work, working_bytes()) + basis;
     if (!seconds_) return amounts + "\n" + expectation_text(work, processor_.machine);
     if (request().command != Command::Bench) {

@@ -57,10 +57,26 @@ bool takes_guards(const Node& tile, const Axis& axis, const Machine& machine) {
   return can_guard(tile, machine) && (machine.has_masked_access || !is_repeatable(tile, axis));
 }
 
+bool is_split_of(const Expr& e, const Expr& index) {
+  return (e->op == Op::Div || e->op == Op::Mod) && !e->reads_memory && e->type == Scalar::I64 && depends_on(e, index);
+}
+
 Expr whole_vector(const Stride& stride, Widener& widener) {
   if (!stride.is_vector) return integer(0);
   const Expr lane = widener.lane(widener.lanes());
   return stride.pair_bytes > 0 ? pair_at(lane, widener.lanes(), stride.pair_bytes) : lane;
+}
+
+/// After how many points the tile's quotients of the index start again, if that divides the lanes. Otherwise the lanes.
+int64_t period_of(const Node& tile, const Expr& index, int lanes) {
+  int64_t period = 1;
+  for (const Expr& e : postorder(expressions(tile))) {
+    if (!is_split_of(e, index)) continue;
+    const auto divisor = static_cast<int64_t>(as_integer(e[1]).value_or(0));
+    if (divisor < 1 || lanes % divisor != 0 || linear_form(e[0]).coefficient(index) == 0) return lanes;
+    period = std::max(period, divisor);
+  }
+  return period;
 }
 
 /// Counts in units. Those are single points, unless steps must start at multiples of their length: masked vectors do so
@@ -83,8 +99,11 @@ class BoundedCutter {
   std::vector<Piece> run() && {
     Interior interior = find_interior();
     const bool is_scan = lanes_ == 1 && axis_.kind == AxisKind::Sequential && machine_.has_caches;
-    if (is_aligned_ || is_scan || splits_index(interior.tile, axis_.index))
+    if (is_aligned_ || is_scan) {
       unit_ = lanes_ > 1 ? lanes_ : stride_.unroll;
+    } else if (splits_index(interior.tile, axis_.index)) {
+      unit_ = lanes_ > 1 ? period_of(interior.tile, axis_.index, lanes_) : stride_.unroll;
+    }
     const int64_t size = int64_t{stride_.unroll} * lanes_;
     const auto inner = std::make_shared<const Node>(std::move(interior.tile));
     if (stride_.is_sketch && axis_.extent >= least_sketched_steps * size) return {sketch(inner, size)};
@@ -104,7 +123,8 @@ class BoundedCutter {
     const std::vector<int> factors = unrollings();
     for (const int unroll : factors) {
       const int64_t units = int64_t{unroll} * lanes_ / unit_;
-      if (unroll == factors.back() && units > 1 && !masks_ && unit_ == 1 && is_repeatable(tile_, axis_)) {
+      if (unroll == factors.back() && units > 1 && !masks_ && (unit_ == 1 || unit_ < lanes_) &&
+          is_repeatable(tile_, axis_)) {
         const Expr taken = keep("taken", select(less(whole, integer(units)), integer(0), left), usual_value(left));
         add_overlapping_steps(inner, reached, taken, unroll);
         reached = keep("reached", reached + taken, 0);
@@ -331,11 +351,11 @@ class BoundedCutter {
     pieces_.push_back(std::move(piece));
   }
 
-  /// The last step moves back, and computes some points again. Needs: there are no points, or enough for one step.
+  /// The last step moves back, and computes some points again. Needs: there are no units, or enough for one step.
   void add_overlapping_steps(const std::shared_ptr<const Node>& tile, const Expr& from, const Expr& points,
                              int unroll) {
-    const int64_t size = int64_t{unroll} * lanes_;
-    if (lanes_ == 1 || has_reduction(*tile) || !tile->carries.empty() ||
+    const int64_t size = int64_t{unroll} * lanes_ / unit_;
+    if (lanes_ == 1 || unit_ > 1 || has_reduction(*tile) || !tile->carries.empty() ||
         postorder(expressions(*tile)).size() > most_peeled_size) {
       const auto start = [&](const Expr& step) { return from + minimum(step * size, points - size); };
       return add_steps_at(tile, (points + (size - 1)) / size, size, start);
@@ -351,13 +371,13 @@ class BoundedCutter {
 
   void add_steps_at(const std::shared_ptr<const Node>& tile, const Expr& count, int64_t size,
                     const std::function<Expr(const Expr&)>& start_of) {
-    const Range starts{axis_.index->range.lo, axis_.index->range.hi + 1 - size};
+    const Range starts{floor_div(axis_.index->range.lo, unit_), floor_div(axis_.index->range.hi + 1, unit_) - size};
     Piece piece{loop_of(count, starts.lo <= starts.hi ? count->range.hi : 0, usual_value(count))};
     if (!piece.loop) return;
     const Expr start = variable(axis_.index->name, Scalar::I64, starts);
     piece.start = {Assign{{{start, simplify(start_of(piece.loop->index))}}, {}, tile_.location()}};
     piece.tile = tile;
-    piece.values = step_from(start, size);
+    piece.values = step_from(start * unit_, size * unit_);
     pieces_.push_back(std::move(piece));
   }
 
@@ -492,9 +512,7 @@ bool may_step_together(const Node& tile, int position, int vector_axis, const Ma
 }
 
 bool splits_index(const Node& tile, const Expr& index) {
-  return std::ranges::any_of(postorder(expressions(tile)), [&](const Expr& e) {
-    return (e->op == Op::Div || e->op == Op::Mod) && !e->reads_memory && e->type == Scalar::I64 && depends_on(e, index);
-  });
+  return std::ranges::any_of(postorder(expressions(tile)), [&](const Expr& e) { return is_split_of(e, index); });
 }
 
 }  // namespace kc::simd

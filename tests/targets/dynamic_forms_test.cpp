@@ -176,6 +176,15 @@ TEST_CASE("The last bytes of a row are the end of one vector", "[dynamic]") {
   for (const int64_t w : {1, 7, 8, 9, 31, 32, 33, 95, 257}) CHECK(kernel.disagreement({{"W", w}}) == "");
 }
 
+TEST_CASE("A stencil that tells odd pixels from even ones leaves only a few to its borders", "[dynamic]") {
+  const std::string source = R"(const W = 640; kernel k(s: u8[300, W]) -> (d: u8[300, W]) {
+    d[y, x] = x % 2 == 0 ? s[y, max(x - 1, 0)] : s[y, min(x + 1, W - 1)] ^ s[y, x / 4];
+  })";
+  CHECK_THAT(plan_of(source, "W"), Catch::Contains("for x: about 8 steps"));
+  const SizedKernel kernel(source, {.dynamic = {"W"}}, small_machine(like_avx2));
+  for (const int64_t w : {1, 2, 35, 36, 37, 38, 39, 40, 41, 69, 103}) CHECK(kernel.disagreement({{"W", w}}) == "");
+}
+
 TEST_CASE("A few scans share one vector", "[dynamic]") {
   const SizedKernel kernel(R"(const C = 16; const N = 400; kernel k(x: f32[C, N]) -> (y: f32[C, N]) {
       y[c] = scan[t < N](s = 0; s + (x[c, t] > s ? 0.25 : 0.01) * (x[c, t] - s));
