@@ -138,12 +138,15 @@ std::string SizedKernel::disagreement(const Constants& sizes) const {
     for (size_t s = 0; s < graph_.sizes.size(); ++s)
       fixed.defines[graph_.sizes[s].variable->name] = std::to_string(values[s]);
     const Trial trial(build_kernel(source_, fixed));
-    const Runner runner = [&](const Arena&, const std::vector<Call>& calls) {
-      call_with_gaps(calls[0], values, Place::AtEnd);
-      call_with_gaps(calls[1], values_for(sizes, false), Place::AtStart);
-    };
-    const std::string fault = trial.judge(trial.run(runner, {Layout::AtEnd, Layout::AtStart})).fault;
-    return fault.empty() ? "" : at + ": " + fault;
+    for (const std::vector<int64_t>& own : std::set{values, values_for(sizes, false)}) {
+      const Runner runner = [&](const Arena&, const std::vector<Call>& calls) {
+        call_with_gaps(calls[0], own, Place::AtEnd);
+        call_with_gaps(calls[1], own, Place::AtStart);
+      };
+      const std::string fault = trial.judge(trial.run(runner, {Layout::AtEnd, Layout::AtStart})).fault;
+      if (!fault.empty()) return fmt::format("{}: {}", at, fault);
+    }
+    return "";
   } catch (const std::runtime_error& fault) {
     return at + ": " + fault.what();
   }
