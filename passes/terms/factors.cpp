@@ -1,6 +1,7 @@
 #include "passes/terms/factors.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "ir/bounds.h"
@@ -70,12 +71,15 @@ class Elimination {
   bool take(const Axis& loop) {
     std::erase_if(left_.loops, [&](const Axis& other) { return other.index == loop.index; });
     Expr product;
+    std::vector<Expr> taken;
     const size_t count = std::erase_if(left_.factors, [&](const Expr& factor) {
       if (!left_.loops.empty() && !depends_on(factor, loop.index)) return false;
+      taken.push_back(factor);
       product = product ? product * factor : factor;
       return true;
     });
     if (!product || !depends_on(product, loop.index)) return false;
+    note_later_factors(taken);
     Scope scope{node_, node_.axes, sums};
     scope.axes.insert(scope.axes.end(), left_.loops.begin(), left_.loops.end());
     std::vector<Axis> over = scope.axes_of(product);
@@ -93,8 +97,16 @@ class Elimination {
 
   std::vector<Node> sums;
   double work = 0;
+  std::vector<Expr> later_factors;  ///< Those that multiply a product which may have underflowed.
 
  private:
+  void note_later_factors(const std::vector<Expr>& taken) {
+    const bool follows_last_sum =
+        !sums.empty() && taken.size() == 2 && taken.back()->tensor == sums.back().writes[0].tensor;
+    const auto first = taken.begin() + (sums.empty() ? std::min<ptrdiff_t>(std::ssize(taken), 2) : 0);
+    later_factors.insert(later_factors.end(), first, taken.end() - (follows_last_sum ? 1 : 0));
+  }
+
   /// An axis that some factor lies along in memory can fill the vectors.
   static void put_row_last(std::vector<Axis>& axes, const Expr& product) {
     const std::vector<Expr> reads = find_all({product}, Op::Read);
@@ -126,17 +138,40 @@ double direct_work(const Nest& nest, const Node& node, const Expr& reduction) {
   return points_of(scope.axes_of(reduction)) * points_of(nest.loops) * static_cast<double>(multiplications);
 }
 
-/// Replaces the last sums by the Reduce itself if any of them is not finite.
-void add_guard(Factored& factored, const Expr& reduction, const Node& node) {
+Expr over_all(Reduction kind, const std::vector<Axis>& axes, Expr term) {
+  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+    term = reduce(kind, axis->index, integer(0), end_of(*axis), {term});
+  }
+  return term;
+}
+
+/// What underflow loses is at most the least number for each term, times the later factors. Up to this product of
+/// those it stays about the least normal number, and beyond it the results must be large enough not to notice.
+Expr may_have_underflowed(const Expr& least_result, const std::vector<Expr>& later_factors, const Scope& scope) {
+  const Type type = least_result->type;
+  const bool is_single = type == Scalar::F32;
+  const double harmless_growth = is_single ? 0x1p24 : 0x1p53;
+  const double least_normal = is_single ? std::numeric_limits<float>::min() : std::numeric_limits<double>::min();
+  Expr growth = real(type, 1);
+  for (const Expr& factor : later_factors) {
+    growth = growth * maximum(over_all(Reduction::Max, scope.axes_of(factor), make(Op::Abs, {factor})), real(type, 1));
+  }
+  return make(Op::And, {less(real(type, harmless_growth), growth),
+                        less(least_result, growth * real(type, least_normal * harmless_growth))});
+}
+
+/// Replaces the last sums by the Reduce itself if any of them is not finite, or may have lost terms to underflow.
+void add_guard(Factored& factored, const std::vector<Expr>& later_factors, const Scope& scope, const Expr& reduction) {
+  const Node& node = scope.node;
   const Node& last = factored.sums.back();
   const TensorRef& sums = last.writes[0].tensor;
   const Expr zero = constant(reduction->type, 0);
-  Expr zero_if_finite = factored.value * zero;
-  for (auto axis = last.axes.rbegin(); axis != last.axes.rend(); ++axis) {
-    zero_if_finite = reduce(Reduction::Sum, axis->index, integer(0), end_of(*axis), {zero_if_finite});
-  }
-  Node test = helper_of(node, ".finite", {});
-  const Expr fails = make(Op::Ne, {add_result(test, zero_if_finite)({}), zero});
+  const Expr zero_if_finite = over_all(Reduction::Sum, last.axes, factored.value * zero);
+  const Expr least = over_all(Reduction::Min, last.axes, make(Op::Abs, {factored.value}));
+  const Expr is_unsafe =
+      make(Op::Or, {make(Op::Ne, {zero_if_finite, zero}), may_have_underflowed(least, later_factors, scope)});
+  Node test = helper_of(node, ".unsafe", {});
+  const Expr fails = add_result(test, is_unsafe)({});
   const Carried carried{sums, temporary_like(*sums), temporary_like(*sums), temporary_like(*sums)};
   Node direct = helper_of(node, ".direct", last.axes);
   direct.writes = {{carried.next, indices_of(last.axes), reduction}};
@@ -153,6 +188,7 @@ std::optional<Factored> with_factors_apart(const Expr& reduction, const Node& no
   if (!nest || std::ranges::any_of(node.carries, feeds_it)) return std::nullopt;
   double least_work = direct_work(*nest, node, reduction) / least_gain;
   std::optional<Factored> best;
+  std::vector<Expr> later_factors;
   std::vector<size_t> order(nest->loops.size());
   std::iota(order.rbegin(), order.rend(), 0);
   do {
@@ -161,8 +197,12 @@ std::optional<Factored> with_factors_apart(const Expr& reduction, const Node& no
     if (!is_possible || steps.work >= least_work) continue;
     least_work = steps.work;
     best = {steps.sums, {}, steps.value()};
+    later_factors = steps.later_factors;
   } while (std::ranges::prev_permutation(order).found);
-  if (best && is_float(reduction->type.scalar)) add_guard(*best, reduction, node);
+  std::vector<Node> unused;
+  Scope scope{node, node.axes, unused};
+  scope.axes.insert(scope.axes.end(), nest->loops.begin(), nest->loops.end());
+  if (best && is_float(reduction->type.scalar)) add_guard(*best, later_factors, scope, reduction);
   return best;
 }
 

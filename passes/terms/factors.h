@@ -10,7 +10,8 @@
 //   y[i, j] = sum[k, l](a[i, k] * p[k, l] * b[l, j])     becomes     t[i, l] = sum[k](a[i, k] * p[k, l])
 //                                                                    y[i, j] = sum[l](t[i, l] * b[l, j])
 //
-// Floats keep to that only while they are finite. So if any result is not, all are summed again as they were written.
+// Floats keep to that only while they stay within their range. So if any result is not finite, or may have lost terms
+// to underflow, all are summed again as they were written.
 namespace kc::terms {
 
 struct Factored {

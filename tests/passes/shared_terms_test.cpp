@@ -150,6 +150,19 @@ TEST_CASE("A nest of sums over several factors is taken one index at a time", "[
   for (const Case& one : nests) check(one, "one index at a time");
 }
 
+TEST_CASE("Factors that underflow in another order are summed as written", "[passes][terms]") {
+  const std::string scales =
+      GENERATE("1e30; const A = 1e-25; const Y = 1e-25", "1e-25; const A = 1e30; const Y = 1e-25");
+  const std::string source = "const X = " + scales + R"(;
+    kernel k(p: f32[40, 50], q: f32[50, 60], r: f32[60, 30]) -> (y: f32[40, 30]) {
+      let x = p * X; let a = q * A; let z = r * Y;
+      y[i, j] = sum[k < 50, l < 60](x[i, k] * a[k, l] * z[l, j]);
+    })";
+  const ProcessResult run = kc_on("run", source, {"--check"});
+  CHECK_THAT(run.out, Catch::Contains("agrees with the interpreter"));
+  CHECK_THAT(kc_on("compile", source).out, Catch::Contains("one index at a time"));
+}
+
 TEST_CASE("Factors that are not finite, or overflow in another order, are summed as written", "[passes][terms]") {
   const auto [first, rest] = GENERATE(table<std::string, std::string>({{"inf", "1"}, {"1e-30", "1e30"}}));
   // In row 0, an infinity meets terms of both signs, or a tiny factor makes up for two huge ones.
