@@ -8,7 +8,6 @@
 #include "passes/math/shortcuts.h"
 #include "passes/prepare.h"
 #include "passes/share_terms.h"
-#include "passes/terms/columns.h"
 #include "passes/vectorize.h"
 
 namespace kc {
@@ -18,7 +17,7 @@ constexpr IrPass preparation[] = {
     {"share-terms", [](Graph& g, const Machine& m, Remarks& r) -> Ir { return share_terms(std::move(g), m, r); }},
     {"specialize",
      [](Graph& g, const Machine& m, Remarks&) -> Ir {
-       g = specialize(std::move(g), terms::has_few_registers(m));
+       g = specialize(std::move(g), m.has_few_registers());
        return m.has_fma ? std::move(g) : split_multiply_adds(std::move(g));
      }},
     {"expand-transforms",

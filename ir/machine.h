@@ -79,6 +79,9 @@ struct Machine {
   SpecialInstructions special;
   VectorCosts vector_costs;
   TransformCosts transform_costs;
+
+  /// A host with AVX2 or SSE, where the weights of a filter or two long chains already spill.
+  [[nodiscard]] bool has_few_registers() const { return has_caches && vector_registers <= 16; }
 };
 
 }  // namespace kc

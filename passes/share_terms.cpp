@@ -166,7 +166,7 @@ class TermSharer {
       remark("sends each term to its bin");
       return bins;
     }
-    if (has_few_registers(machine_)) {
+    if (machine_.has_few_registers()) {
       if (std::optional<Expr> turned = by_columns(reduction, scope, machine_.vector_registers)) return turned;
     }
     std::optional<Expr> phased = in_phases(reduction, scope, machine_.vector_bytes);

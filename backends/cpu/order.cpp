@@ -137,7 +137,7 @@ class Ordering {
 }  // namespace
 
 std::vector<Expr> evaluation_order(const std::vector<Expr>& roots, const Machine& machine) {
-  const bool is_cramped = machine.vector_registers <= 16;
+  const bool is_cramped = machine.has_few_registers();
   Ordering ordering(roots, is_cramped ? machine.vector_registers : INT_MAX);
   if (ordering.follows_factors()) return std::move(ordering).run();
   if (is_cramped) {

@@ -9,7 +9,6 @@
 #include "passes/cpu/recurrence.h"
 #include "passes/cpu/slabs.h"
 #include "passes/extents.h"
-#include "passes/terms/columns.h"
 #include "passes/terms/scope.h"
 
 namespace kc::cpu {
@@ -216,7 +215,7 @@ std::optional<Pipeline> find_pipeline(const tile::Grouping& grouping, int last, 
     const bool longer = !best || pipeline.stages.size() > best->stages.size();
     if (longer && choose_slab(pipeline, machine)) best = std::move(pipeline);
   }
-  if (best && terms::has_few_registers(machine)) choose_step(*best, machine);
+  if (best && machine.has_few_registers()) choose_step(*best, machine);
   return best;
 }
 

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "ir/simplify.h"
+#include "passes/vector/branches.h"
 
 namespace kc {
 namespace {
@@ -30,23 +31,12 @@ bool may_join(const Stmt& first, const Stmt& second) {
   });
 }
 
-/// The statement where a vector's condition is known.
-Block given(const Stmt& stmt, const Expr& condition, bool holds) {
-  Block block{stmt};
-  transform_expressions(block, [&](const std::vector<Expr>& roots) {
-    return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
-      return old->op == Op::Select && old[0] == condition ? args[holds ? 1 : 2] : Expr();
-    });
-  });
-  return block;
-}
-
 Stmt with_idle_calls_skipped(Stmt stmt) {
   const int64_t calls = calls_in(stmt);
   if (calls == 0) return stmt;
   for (const Expr& choice : find_all(expressions(stmt), Op::Select)) {
     if (choice[0]->op != Op::Broadcast) continue;
-    If branch{choice[0][0], given(stmt, choice[0], true), given(stmt, choice[0], false)};
+    If branch = simd::as_branch(stmt, choice[0]);
     // Otherwise the code would grow, and take longer to compile.
     if (calls_in(branch.then[0]) + calls_in(branch.otherwise[0]) <= calls) return branch;
   }

@@ -20,17 +20,20 @@ Expr shared_condition(const Stmt& stmt) {
   return most != choices.end() && most->second >= least_choices ? most->first : Expr();
 }
 
-Block where(const Expr& condition, bool holds, const Stmt& stmt) {
-  Block side{stmt};
-  transform_expressions(side, [&](const std::vector<Expr>& roots) {
-    return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
-      return old->op == Op::Select && old[0] == condition ? args[holds ? 1 : 2] : Expr();
-    });
-  });
-  return side;
-}
-
 }  // namespace
+
+If as_branch(const Stmt& stmt, const Expr& condition) {
+  const auto where = [&](bool holds) {
+    Block side{stmt};
+    transform_expressions(side, [&](const std::vector<Expr>& roots) {
+      return rewrite(roots, [&](const Expr& old, const std::vector<Expr>& args) {
+        return old->op == Op::Select && old[0] == condition ? args[holds ? 1 : 2] : Expr();
+      });
+    });
+    return side;
+  };
+  return {condition[0], where(true), where(false)};
+}
 
 void branch_on_shared_choices(Block& loops) {
   bool follows_loop = false;
@@ -40,7 +43,7 @@ void branch_on_shared_choices(Block& loops) {
     follows_loop = follows_loop || assign == nullptr;
     if (!follows_loop || assign == nullptr || !assign->sets.empty()) continue;
     if (const Expr condition = shared_condition(stmt)) {
-      stmt = If{condition[0], where(condition, true, stmt), where(condition, false, stmt)};
+      stmt = as_branch(stmt, condition);
     }
   }
 }

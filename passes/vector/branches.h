@@ -4,6 +4,9 @@
 
 namespace kc::simd {
 
+/// The statement once for each value of `condition`, which is one bool in every lane, without its choices by that.
+[[nodiscard]] If as_branch(const Stmt& stmt, const Expr& condition);
+
 /// Where the results of a register tile all make one choice between values from memory, it becomes a branch. So the
 /// first block of a product's terms loads no partial sums:
 ///

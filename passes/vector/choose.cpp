@@ -14,7 +14,6 @@
 #include "passes/cost.h"
 #include "passes/extents.h"
 #include "passes/rewrite/split_axis.h"
-#include "passes/terms/columns.h"
 #include "passes/terms/words.h"
 #include "passes/vector/blocks.h"
 #include "passes/vector/column_tables.h"
@@ -214,7 +213,7 @@ class Search {
     // With 16 registers even two chains spill, and enough of them to fill the pipes are then quickest.
     constexpr int spilling_chains = 4;
     const bool is_chain = calls_ > 0 || (is_chain_ && lanes == full_lanes_) ||
-                          (warps_ && terms::has_few_registers(machine_) && !machine_.has_masked_access);
+                          (warps_ && machine_.has_few_registers() && !machine_.has_masked_access);
     if (!is_chain || !machine_.has_caches || size_ >= max_scalar_size || lanes < wide_lanes_) return 1;
     const int chains = machine_.vector_registers > 16
                            ? machine_.vector_registers / registers_for_a_chain / std::max(calls_, 1)
@@ -316,14 +315,13 @@ class Search {
       transposes = transposes || (is_short(along_other[i]) && along_vector[i] > along_other[i]);
     }
     const Axis& axis = tile.axes[other];
-    const size_t max_size = terms::has_few_registers(machine_) ? max_cramped_row_size : max_row_size;
+    const size_t max_size = machine_.has_few_registers() ? max_cramped_row_size : max_row_size;
     const bool is_row = other + 1 == tiling.axis && axis.kind == AxisKind::Parallel && size_ < max_size;
     std::vector<int> factors;
     if (transposes) factors = {tiling.lanes};
     if (is_row && !transposes) factors = {2, 4, 8};
     // The few rows of a pipeline's step share loads that lie further apart too.
-    const bool has_few_rows =
-        terms::has_few_registers(machine_) && is_row && !transposes && axis.extent <= most_step_rows;
+    const bool has_few_rows = machine_.has_few_registers() && is_row && !transposes && axis.extent <= most_step_rows;
     if (has_few_rows) factors = {2, most_step_rows};
     // Rows of results that fall into one set of the cache must leave it a way for the operands.
     const int64_t pitch = along_other[0].value_or(0) * bytes_of(tile.writes[0].tensor->element);
