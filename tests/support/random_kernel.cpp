@@ -1,5 +1,7 @@
 #include "tests/support/random_kernel.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cstdlib>
