@@ -98,16 +98,18 @@ bool is_warped(const Expr& offset, const Expr& index) {
                              [&](const Expr& e) { return is_float(e[0]->type.scalar) && depends_on(e, index); });
 }
 
-/// Whether its float operations wait for each other so long that even the next few points cannot fill the pipes.
+/// Whether its float operations and gathers wait for each other so long that even the next few points cannot fill the pipes.
 bool is_one_long_chain(const std::vector<Expr>& body) {
   constexpr int least_depth = 10;
+  constexpr int depth_of_gather = 2;
   std::unordered_map<Expr, int> depths;
   int deepest = 0;
   int operations = 0;
   for (const Expr& e : body) {
     int depth = 0;
     for (const Expr& arg : e->args) depth = std::max(depth, depths[arg]);
-    const int own = is_lanewise(e->op) && is_float(e->type.scalar) ? 1 : 0;
+    const bool gathers = e->op == Op::Load && e[0]->reads_memory;
+    const int own = gathers ? depth_of_gather : is_lanewise(e->op) && is_float(e->type.scalar) ? 1 : 0;
     operations += own;
     deepest = std::max(deepest, depths[e] = depth + own);
   }
