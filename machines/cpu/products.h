@@ -40,6 +40,13 @@ constexpr int64_t least_ways_to_fetch_rows = 12;
 constexpr int64_t streamed_terms = 8;
 constexpr int64_t matrix_vector_rows = 2;
 
+/// Instructions. Threads that share a smaller block lose more in passing its packed operand between their caches.
+constexpr double least_shared_block = 8e5;
+/// Panels. Blocks are made no narrower to give each thread its own.
+constexpr int64_t least_shared_panels = 2;
+/// A streamed block stores its partial sums so often that a thread's prefetches of its neighbour's slow both.
+constexpr int64_t least_shared_streamed_columns = 512;
+
 /// A product of any size has code of its own for the calls within all of these.
 constexpr int64_t small_rows = 32;
 constexpr int64_t small_columns = 64;

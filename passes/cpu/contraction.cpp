@@ -38,15 +38,21 @@ class BlockLoops {
         blocking_(blocking),
         panel_(product.panel_width(machine)),
         tasks_(tasks_for(run_time_work(node, machine))),
+        term_work_(work_of(node, machine) / static_cast<double>(product.column.extent * product.depth.extent)),
         emit_(emit) {}
 
   Block write(bool parallel) {
     if (has_several_blocks()) place_partial_sums();
     const bool may_turn = blocking_.packs && has_whole_axes(node_) && is_whole(product_.depth);
     Block block = may_turn ? turn_other_operands(parallel) : Block();
-    const bool share = parallel && shares_evenly(ceil_div(product_.column.extent, blocking_.columns));
-    const auto body = [&](const Expr& first, int64_t count) { return over_depth({first, count}, parallel && !share); };
-    append(block, over_slabs(product_.column, blocking_.columns, {}, share, body, tasks_));
+    parallel = parallel && (blocking_.packs || most_points(product_.column) >= 2 * least_shared_streamed_columns);
+    // Threads take whole blocks of columns. Or else they share each block and meet after it, if it pays for that.
+    const bool by_columns = shares_evenly(ceil_div(product_.column.extent, blocking_.columns)) || has_short_blocks();
+    const auto body = [&](const Expr& first, int64_t count) {
+      return over_depth({first, count}, parallel && !by_columns);
+    };
+    const int64_t columns = parallel && by_columns ? columns_to_share() : blocking_.columns;
+    append(block, over_slabs(product_.column, columns, {}, parallel && by_columns, body, tasks_));
     return allocating(scratch_, std::move(block));
   }
 
@@ -55,6 +61,21 @@ class BlockLoops {
     Expr first;
     int64_t count;
   };
+
+  [[nodiscard]] bool has_short_blocks() const {
+    const int64_t columns = std::min(blocking_.columns, product_.column.extent);
+    return blocking_.depth < product_.depth.extent &&
+           term_work_ * static_cast<double>(columns * blocking_.depth) < least_shared_block;
+  }
+
+  /// Narrower blocks, where one more makes an even number.
+  [[nodiscard]] int64_t columns_to_share() const {
+    const int64_t all = product_.column.extent;
+    const int64_t blocks = ceil_div(all, blocking_.columns);
+    const int64_t narrower = round_up(ceil_div(all, blocks + 1), panel_);
+    const int64_t least = blocking_.packs ? least_shared_panels * panel_ : least_shared_streamed_columns;
+    return shares_evenly(blocks) || narrower < least ? blocking_.columns : narrower;
+  }
 
   [[nodiscard]] bool has_several_blocks() const {
     if (!is_bounded(product_.depth)) return blocking_.depth < product_.depth.extent;
@@ -195,6 +216,7 @@ class BlockLoops {
   const Blocking& blocking_;
   int64_t panel_;
   Expr tasks_;
+  double term_work_;  ///< Of one term of one column, in all rows.
   const TileEmitter& emit_;
   std::vector<Expr> partials_;  ///< Where each sum waits.
   ExprMap turned_reads_;

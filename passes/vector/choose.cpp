@@ -98,7 +98,8 @@ bool is_warped(const Expr& offset, const Expr& index) {
                              [&](const Expr& e) { return is_float(e[0]->type.scalar) && depends_on(e, index); });
 }
 
-/// Whether its float operations and gathers wait for each other so long that even the next few points cannot fill the pipes.
+/// Whether its float operations and gathers wait for each other so long that even the next few points cannot fill the
+/// pipes.
 bool is_one_long_chain(const std::vector<Expr>& body) {
   constexpr int least_depth = 10;
   constexpr int depth_of_gather = 2;

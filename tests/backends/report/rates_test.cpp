@@ -79,9 +79,9 @@ TEST_CASE("Code that saves work is not beyond the limit", "[report]") {
 }
 
 TEST_CASE("The loop nest gives run-time bounds in the kernel's own words", "[report]") {
-  const std::string source = "const N = 1000; kernel k(x: f32[N]) -> (y: f32[N]) { y = x * x; }";
+  const std::string source = "const N = 1000000; kernel k(x: f32[N]) -> (y: f32[N]) { y = x * x; }";
   CHECK_THAT(test::kc_on("compile", source, {"--dynamic", "N", "--cpu", "haswell"}).out,
-             Contains("1.00 kFLOP") && Contains(": about 125 steps") && !Contains("< steps"));
+             Contains("1.00 MFLOP") && Contains(": about 17857 steps") && !Contains("< steps"));
 }
 
 TEST_CASE("A window that moves counts its own terms", "[report]") {
