@@ -50,7 +50,7 @@ constexpr int64_t least_shared_streamed_columns = 512;
 /// A product of any size has code of its own for the calls within all of these.
 constexpr int64_t small_rows = 32;
 constexpr int64_t small_columns = 64;
-constexpr int64_t small_terms = 256;
+constexpr int64_t small_terms = 192;  ///< So few that AVX2 ends eight dot products in one vector.
 /// And one register tile for each of these numbers of rows, with at least half of so many columns.
 constexpr int64_t tiny_rows[] = {8, 4};
 constexpr int64_t tiny_columns = 8;
