@@ -60,7 +60,8 @@ double updates_written_out(const std::vector<Step>& steps) {
   double count = 0;
   for (const Step& step : steps) {
     if (const auto* update = std::get_if<Update>(&step)) {
-      count += !update->old->extents && update->old->elements() <= max_unrolled_update_elements ? 1 : INFINITY;
+      const bool is_small = !update->old->extents && update->old->elements() <= max_unrolled_update_elements;
+      count += is_small && point_cost(update->node) <= max_unrolled_cost ? 1 : INFINITY;
     } else if (const auto* loop = std::get_if<Repeat>(&step)) {
       const bool is_decided_by_data =
           std::ranges::any_of(control_of(*loop), [](const Expr& e) { return e->reads_memory; });

@@ -35,6 +35,8 @@ namespace {
 
 /// Bounds the code of one iteration, and so the time that LLVM takes.
 constexpr size_t max_unrolled_expressions = 1600;
+/// The same where each result fills several registers, as wide ones do in the lanes of bytes.
+constexpr size_t max_unrolled_registers = 4 * max_unrolled_expressions;
 /// Past these sizes of a tile, in expressions, it is not worth building its scalar form, sharing loads between its rows
 /// or writing out its loop.
 constexpr size_t max_scalar_size = 200;
@@ -336,9 +338,11 @@ class Search {
       factors = {vectors * tiling.lanes};
       tiling.unroll[tiling.axis] = vectors;
     }
+    const size_t registers = tiling.lanes * bytes_of(tile.writes[0].tensor->element) / machine_.vector_bytes;
     for (const int factor : factors) {
       tiling.unroll[other] = static_cast<int>(std::min<int64_t>(factor, axis.extent));
-      if (size_ * tiling.unroll[other] > max_unrolled_expressions) break;
+      const size_t expressions = size_ * tiling.unroll[other];
+      if (expressions > max_unrolled_expressions || expressions * registers > max_unrolled_registers) break;
       if (!consider(tile, tiling, has_few_rows ? 0.99 : clear_gain) && !has_few_rows) break;
     }
   }

@@ -271,10 +271,10 @@ TEST_CASE("The filters of a layer are packed at any size", "[dynamic]") {
 TEST_CASE("A product is right on both sides of the sizes where its plan changes", "[dynamic]") {
   const KernelOptions options{.defines = {{"M", GENERATE("24", "512")}}, .dynamic = {"M", "N", "K"}};
   const SizedKernel kernel(read_file("examples/sgemm.k"), options, small_machine(GENERATE(0, 1)));
-  for (const auto& [m, n, k] : {std::tuple{32, 64, 256},
+  for (const auto& [m, n, k] : {std::tuple{32, 64, 192},
                                 {33, 64, 25},
                                 {3, 65, 25},
-                                {3, 9, 257},
+                                {3, 9, 193},
                                 {1, 200, 70},
                                 {16, 131, 33},
                                 {17, 131, 33},
@@ -283,6 +283,27 @@ TEST_CASE("A product is right on both sides of the sizes where its plan changes"
                                 {40, 23, 9}}) {
     CHECK(kernel.disagreement({{"M", m}, {"N", n}, {"K", k}}) == "");
   }
+}
+
+TEST_CASE("A small matrix of any size times a vector ends its rows together", "[dynamic]") {
+  const std::string source = R"(const M = 64; const N = 64;
+    kernel k(a: f32[M, N], x: f32[N]) -> (y: f32[M]) { y[i] = sum[j < N](a[i, j] * x[j]); })";
+  CHECK_THAT(plan_of(source, "M,N"), Catch::Contains("total = 1 x f32x8"));
+  const SizedKernel kernel(source, {.dynamic = {"M", "N"}}, small_machine(GENERATE(0, 1)));
+  for (const int64_t m : {1, 7, 8, 9, 64, 65}) {
+    for (const int64_t n : {1, 8, 13, 192, 193}) CHECK(kernel.disagreement({{"M", m}, {"N", n}}) == "");
+  }
+}
+
+TEST_CASE("A short loop of long sums stays a loop", "[dynamic]") {
+  const std::string source = R"(const N = 100000;
+    kernel k(x: i32[40], w: i32[N]) -> (y: i32[40]) {
+      var v = x;
+      for 1 <= r < 40 { v[r] = v[r - 1] * 3 + sum[k < N](w[k] ^ v[r - 1]); }
+      y = v;
+    })";
+  CHECK_THAT(plan_of(source, "N"), Catch::Contains("for r < 39"));
+  CHECK(SizedKernel(source, {.dynamic = {"N"}}).disagreement({{"N", 37}}) == "");
 }
 
 TEST_CASE("A tiny product is one register tile", "[dynamic]") {
