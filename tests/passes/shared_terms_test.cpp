@@ -504,6 +504,14 @@ TEST_CASE("Threads share the terms of a small product with long sums, and not it
   CHECK(disagreement(source, {"--threads", "2"}) == "");
 }
 
+TEST_CASE("Threads take whole blocks of a product's columns, where each block is short", "[passes][terms]") {
+  const std::string source = R"(kernel k(x: f32[300], a: f32[300, 4000]) -> (y: f32[4000]) {
+    y[j] = sum[k < 300](x[k] * a[k, j]); })";
+  CHECK_THAT(kc_on("compile", source, {"--threads", "2", "--cpu", "haswell"}).out,
+             Catch::Contains("Loop nest\n  parallel for j < 2"));
+  CHECK(disagreement(source, {"--threads", "2"}) == "");
+}
+
 TEST_CASE("Half of a symmetric product is copied", "[passes][terms]") {
   const Case cases[] = {
       {"a matrix and its transpose", true, R"((a: f64[W + 40, K]) -> (y: f64[W + 40, W + 40]) {
