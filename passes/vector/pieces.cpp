@@ -351,7 +351,8 @@ class BoundedCutter {
     pieces_.push_back(std::move(piece));
   }
 
-  /// The last step moves back, and computes some points again. Needs: there are no units, or enough for one step.
+  /// The last step moves back, and computes some points again. Needs: there are no `points`, or a whole step may end
+  /// with them. It may then start before `from`.
   void add_overlapping_steps(const std::shared_ptr<const Node>& tile, const Expr& from, const Expr& points,
                              int unroll) {
     const int64_t size = int64_t{unroll} * lanes_ / unit_;
@@ -365,7 +366,8 @@ class BoundedCutter {
     const Expr middle = maximum(points - lead, integer(0));
     add_whole_steps(tile, from + lead, middle / size, unroll, {});
     const Expr heads = keep("heads", minimum(minimum(lead, points), integer(1)), 1);
-    const auto start = [&](const Expr& step) { return select(less(step, heads), from, from + points - size); };
+    const Expr last = from + points - size;
+    const auto start = [&](const Expr& step) { return select(less(step, heads), minimum(from, last), last); };
     add_steps_at(tile, heads + minimum(middle % size, integer(1)), size, start);
   }
 

@@ -295,6 +295,15 @@ TEST_CASE("A small matrix of any size times a vector ends its rows together", "[
   }
 }
 
+TEST_CASE("The points left after a border and unrolled steps end with the axis", "[dynamic]") {
+  const SizedKernel kernel(R"(const N = 17; const M = 12; const C = 5;
+    kernel k(a: i16[C, M], b: f32[N, M, C], p: f32[N, C], q: f32[M, N]) -> (o: f32[N, M, C]) {
+      o[i, j, c] = f32(a[C - 1 - c, j]) - b[i, j, clamp(i64(f32(c) * 0.75), 0, C - 1)] - (p[(i - 1) % N, c] - q[j, i]);
+    })",
+                           {.dynamic = {"N", "M", "C"}});
+  for (int64_t n = 30; n < 76; ++n) CHECK(kernel.disagreement({{"N", n}, {"M", 2}, {"C", 2}}) == "");
+}
+
 TEST_CASE("A short loop of long sums stays a loop", "[dynamic]") {
   const std::string source = R"(const N = 100000;
     kernel k(x: i32[40], w: i32[N]) -> (y: i32[40]) {
