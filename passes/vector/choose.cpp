@@ -35,8 +35,10 @@ namespace {
 
 /// Bounds the code of one iteration, and so the time that LLVM takes.
 constexpr size_t max_unrolled_expressions = 1600;
-/// The same where each result fills several registers, as wide ones do in the lanes of bytes.
-constexpr size_t max_unrolled_registers = 4 * max_unrolled_expressions;
+/// The same, in instructions, for a transpose whose values each fill several registers.
+constexpr size_t max_transposed_size = 4000;
+/// Instructions that a math function becomes, or a division by a variable, which goes lane by lane.
+constexpr size_t long_operation_size = 60;
 /// Past these sizes of a tile, in expressions, it is not worth building its scalar form, sharing loads between its rows
 /// or writing out its loop.
 constexpr size_t max_scalar_size = 200;
@@ -119,11 +121,17 @@ bool is_one_long_chain(const std::vector<Expr>& body) {
   return deepest >= least_depth && 2 * deepest >= operations;
 }
 
+bool is_long_operation(const Expr& e) {
+  const bool divides = (e->op == Op::Div || e->op == Op::Mod) && is_integer(e->type.scalar);
+  return is_transcendental(e->op) || (divides && e[1]->op != Op::Const);
+}
+
 class Search {
  public:
   Search(const Machine& machine, const Node& tile) : machine_(machine) {
     const std::vector<Expr> body = postorder(expressions(tile));
     size_ = body.size();
+    expanded_size_ = size_ + long_operation_size * std::ranges::count_if(body, is_long_operation);
     reduces_ = has_reduction(tile);
     is_chain_ = is_one_long_chain(body);
     int narrowest = 8;
@@ -338,11 +346,12 @@ class Search {
       factors = {vectors * tiling.lanes};
       tiling.unroll[tiling.axis] = vectors;
     }
-    const size_t registers = tiling.lanes * bytes_of(tile.writes[0].tensor->element) / machine_.vector_bytes;
+    const size_t registers = std::max(tiling.lanes * bytes_of(tile.writes[0].tensor->element) / machine_.vector_bytes,
+                                      tiling.lanes / wide_lanes_);
     for (const int factor : factors) {
       tiling.unroll[other] = static_cast<int>(std::min<int64_t>(factor, axis.extent));
-      const size_t expressions = size_ * tiling.unroll[other];
-      if (expressions > max_unrolled_expressions || expressions * registers > max_unrolled_registers) break;
+      if (size_ * tiling.unroll[other] > max_unrolled_expressions) break;
+      if (transposes && registers > 1 && expanded_size_ * tiling.unroll[other] * registers > max_transposed_size) break;
       if (!consider(tile, tiling, has_few_rows ? 0.99 : clear_gain) && !has_few_rows) break;
     }
   }
@@ -359,6 +368,7 @@ class Search {
   }
 
   const Machine& machine_;
+  size_t expanded_size_;
   size_t size_ = 0;
   bool reduces_ = false;
   bool warps_ = false;
