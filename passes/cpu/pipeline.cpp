@@ -19,6 +19,8 @@ constexpr size_t max_stages = 64;
 constexpr int64_t least_row_bytes = 256;
 /// A window that is a large share of its tensor saves nothing.
 constexpr int64_t least_halos_in_axis = 8;
+/// A dynamic axis counts as no longer, unless it usually is. A halo that follows its size is then no constant.
+constexpr int64_t most_trusted_rows = 4096;
 
 /// Whether a reduction reads the same values for every point of the axis. Slicing that would undo the register tile.
 /// One vector of weights for all rows does not count, since it stays in the cache.
@@ -65,7 +67,8 @@ bool extend(Pipeline& pipeline, const Node& node, const tile::Grouping& grouping
   for (const Axis& axis : node.axes) {
     std::optional<Pipeline::Stage> stage =
         can_slice(node, axis) ? tile::align(node, axis, pipeline.stages) : std::nullopt;
-    if (!stage || least_halos_in_axis * stage->widest_halo > most_points(axis)) continue;
+    const int64_t rows = std::min(most_points(axis), std::max(axis.extent, most_trusted_rows));
+    if (!stage || stage->widest_halo > rows / least_halos_in_axis) continue;
     const std::vector<TensorRef> outputs = outputs_of(node);
     const auto is_stored = [&](const TensorRef& tensor) {
       return grouping.escapes(tensor) || recurs_along(node, axis);

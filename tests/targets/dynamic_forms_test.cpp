@@ -304,6 +304,16 @@ TEST_CASE("The points left after a border and unrolled steps end with the axis",
   for (int64_t n = 30; n < 76; ++n) CHECK(kernel.disagreement({{"N", n}, {"M", 2}, {"C", 2}}) == "");
 }
 
+TEST_CASE("A stage that is read from any distance gets no line buffer", "[dynamic]") {
+  const SizedKernel kernel(R"(const M = 2; const N = 7;
+    kernel k(x: f64[N, N], z: u8[M, N]) -> (y: f64[N, N]) {
+      let t = u8(sqrt(f32(z)));
+      y[j, m] = f64(t[j % 2, m]) * x[j, m];
+    })",
+                           {.dynamic = {"M", "N"}});
+  for (const int64_t n : {7, 40}) CHECK(kernel.disagreement({{"N", n}}) == "");
+}
+
 TEST_CASE("A short loop of long sums stays a loop", "[dynamic]") {
   const std::string source = R"(const N = 100000;
     kernel k(x: i32[40], w: i32[N]) -> (y: i32[40]) {
