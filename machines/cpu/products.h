@@ -45,7 +45,7 @@ constexpr double least_shared_block = 8e5;
 /// Panels. Blocks are made no narrower to give each thread its own.
 constexpr int64_t least_shared_panels = 2;
 /// A streamed block stores its partial sums so often that a thread's prefetches of its neighbour's slow both.
-constexpr int64_t least_shared_streamed_columns = 512;
+constexpr int64_t least_shared_streamed_columns = 1024;
 
 /// A product of any size has code of its own for the calls within all of these.
 constexpr int64_t small_rows = 32;
